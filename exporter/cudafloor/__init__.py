@@ -1,0 +1,46 @@
+"""Read, judge and write a compatibility card.
+
+These names are the whole Python API. Every submodule is private and may change.
+"""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING
+
+from cudafloor._version import __version__
+
+if TYPE_CHECKING:
+    from cudafloor.card.codec import dump_card, load_card, parse_card
+    from cudafloor.card.errors import InputError
+    from cudafloor.card.model import Card
+    from cudafloor.rules.judge import judge
+    from cudafloor.rules.what_if import with_driver
+
+__all__ = [
+    "Card",
+    "InputError",
+    "__version__",
+    "dump_card",
+    "judge",
+    "load_card",
+    "parse_card",
+    "with_driver",
+]
+
+# Imported on first use, so that the exporter's short-lived children start fast.
+_HOMES = {
+    "Card": "card.model",
+    "InputError": "card.errors",
+    "dump_card": "card.codec",
+    "judge": "rules.judge",
+    "load_card": "card.codec",
+    "parse_card": "card.codec",
+    "with_driver": "rules.what_if",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

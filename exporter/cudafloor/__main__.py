@@ -1,0 +1,3 @@
+from cudafloor.cli.main import main
+
+main(prog_name="cudafloor")

@@ -1,0 +1,1 @@
+"""The compatibility card: frozen value types and their JSON form."""

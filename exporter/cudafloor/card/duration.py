@@ -1,0 +1,22 @@
+"""Durations as Prometheus spells them."""
+
+from __future__ import annotations
+
+import re
+
+from cudafloor.card.errors import InputError
+
+_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_PART = re.compile(r"(\d{1,9}(?:\.\d{1,9})?) ?(ms|[smhdw]) ?", re.ASCII)
+
+
+class Duration:
+    """`15m`, `90s`, `1h30m`. A bare number is refused, since nothing says whether 15 is seconds or minutes."""
+
+    __slots__ = ("seconds",)
+
+    def __init__(self, text: str) -> None:
+        written = text.strip().lower()
+        if written != "0" and (not written or _PART.sub("", written)):
+            raise InputError(f"{text[:40]!r} is not a duration such as 90s, 15m or 1h30m")
+        self.seconds: float = sum(float(number) * _UNITS[unit] for number, unit in _PART.findall(written))

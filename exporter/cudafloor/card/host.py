@@ -1,0 +1,91 @@
+"""One node's driver, GPUs and fabric. `None` means "not known" unless a field says otherwise."""
+
+from __future__ import annotations
+
+from msgspec import UNSET, UnsetType
+
+from cudafloor.card.finding import Finding, Status
+from cudafloor.card.value import Value, Word
+from cudafloor.card.versions import Capability, CudaVersion, DriverVersion
+
+
+class Flavor(Word):
+    OPEN = "open"
+    PROPRIETARY = "proprietary"
+
+
+class Platform(Word):
+    """Hosts whose driver is not the ordinary Linux one."""
+
+    WSL2 = "wsl2"
+    JETSON = "jetson"
+
+
+class Gpu(Value, frozen=True):
+    name: str | None = None
+    compute_capability: Capability | None = None
+    brand: str | None = None
+    index: int | None = None
+    uuid: str | None = None
+    pci_bus_id: str | None = None
+    pci_device_id: str | None = None
+    minor: int | None = None
+    """The N of /dev/nvidiaN, which need not be the index."""
+    persistence_mode: bool | None = None
+    fabric_state: str | None = None
+    lost: str | None = None
+    """Why this GPU is not usable, where it is known not to be."""
+
+    @property
+    def id(self) -> str | None:
+        return self.uuid or self.pci_bus_id
+
+    @property
+    def label(self) -> str:
+        return self.name or (f"GPU {self.id}" if self.id else "the GPU")
+
+
+class FabricManager(Value, frozen=True):
+    required: bool | None = None
+    running: bool | None = None
+    installed: bool | None = None
+    version: str | None = None
+    driver_library: DriverVersion | None = None
+    """From R620 Fabric Manager has its own numbers, and libnvidia-fmdrv must match the driver."""
+    shared: bool = False
+    """The switches serve virtual machines, whose GPUs register only when a partition starts."""
+
+
+class Host(Value, frozen=True):
+    driver: DriverVersion | UnsetType | None = UNSET
+    """The loaded kernel module. None: no module is loaded. UNSET: not known."""
+    installed_driver: DriverVersion | None = None
+    driver_cuda: CudaVersion | None = None
+    """The highest CUDA that the driver supports, as NVML reported it."""
+    module_flavor: Flavor | None = None
+    platform: Platform | None = None
+    gpus: tuple[Gpu, ...] | None = None
+    gpus_counted: bool = True
+    """False where NVML gave no answer, so that a GPU not marked `lost` may still be."""
+    gpus_on_bus: int | None = None
+    gpus_expected: int | None = None
+    fabric_manager: FabricManager | None = None
+    nvml_error: str | None = None
+    errors: tuple[str, ...] = ()
+    """The collectors that failed."""
+    status: Status | None = None
+    findings: tuple[Finding, ...] | None = None
+
+    @property
+    def loaded_driver(self) -> DriverVersion | None:
+        return self.driver or None
+
+    @property
+    def usable_gpus(self) -> int | None:
+        if self.gpus is None or not self.gpus_counted:
+            return None
+        return sum(gpu.lost is None for gpu in self.gpus)
+
+
+NVML_MISMATCH = "LibRmVersionMismatch"
+"""`nvml_error` for NVML's error 18. The names are pynvml's."""

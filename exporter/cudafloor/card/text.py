@@ -1,0 +1,16 @@
+"""Text from outside, made safe to store, label and print."""
+
+from __future__ import annotations
+
+import zlib
+
+
+def printable(text: str, limit: int = 900) -> str:
+    """Control characters and undecodable bytes as escapes, within `limit` bytes of UTF-8."""
+    if not text.isprintable():
+        text = "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+    encoded = text.encode()
+    if len(encoded) <= limit:
+        return text
+    # Two long names that differ only at the end must stay two names.
+    return f"{encoded[: limit - 12].decode(errors='ignore')}...{zlib.crc32(encoded):08x}"

@@ -1,0 +1,23 @@
+"""The base of every value type."""
+
+from __future__ import annotations
+
+import enum
+
+import msgspec
+
+
+class Value(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Immutable and hashable. A field left at its default is left out of the JSON."""
+
+
+class Word(str, enum.Enum):
+    """One word of a closed set, in any letter case on the way in."""
+
+    def __str__(self) -> str:
+        return str(self.value)
+
+    @classmethod
+    def _missing_(cls, value: object) -> Word | None:
+        word = str(value).strip().lower()
+        return next((member for member in cls if member.value == word), None)

@@ -1,0 +1,165 @@
+"""A workload and the CUDA software that it carries. `None` means "not known" or "none found"."""
+
+from __future__ import annotations
+
+from msgspec import UNSET, UnsetType
+from msgspec.structs import replace
+
+from cudafloor.card.finding import Finding, Floor, Status
+from cudafloor.card.host import Gpu
+from cudafloor.card.value import Value, Word
+from cudafloor.card.versions import CudaVersion, DriverVersion, PtxVersion, Target
+
+
+class Evidence(Word):
+    """Where a bundle's CUDA was learned, weakest first."""
+
+    VARIABLES = "variables"
+    TOOLKIT = "toolkit"
+    SEARCH = "search"
+    PROGRAM = "program"
+    MAPPED = "mapped"
+
+    @property
+    def strength(self) -> int:
+        return Evidence._member_names_.index(self.name) + 1
+
+
+class Activation(Word):
+    FORCED = "forced"
+    NEVER = "never"
+    AUTOMATIC = "automatic"
+
+
+class Kernels(Value, frozen=True):
+    """The GPU code in one library."""
+
+    library: str = "a library"
+    cubin: tuple[Target, ...] | None = None
+    ptx: tuple[Target, ...] | None = None
+    ptx_isa: PtxVersion | None = None
+    compression: str | None = None
+    required: bool = True
+    damaged: bool = False
+    """Its headers made no sense, so what it runs on is not known."""
+
+
+class Compat(Value, frozen=True):
+    """A forward-compatibility libcuda."""
+
+    driver: DriverVersion | None = None
+    cuda: CudaVersion | None = None
+    active: bool | None = None
+    activation: Activation | None = None
+    probed: bool = False
+    """NGC's entrypoint tries the library first, and switches it on only if it works."""
+    branches: tuple[int, ...] | None = None
+    """The host branches that its ELF note allows."""
+
+
+class Require(Value, frozen=True):
+    """The NVIDIA_REQUIRE_* variables."""
+
+    expressions: tuple[str, ...] = ()
+    enforced: bool | None = None
+
+
+class NvJitLink(Value, frozen=True):
+    version: CudaVersion | None = None
+    needed: CudaVersion | None = None
+    nvrtc: CudaVersion | None = None
+    shadowed_by: str | None = None
+    """The folder on LD_LIBRARY_PATH whose copy the loader takes in place of the environment's."""
+
+
+class Triton(Value, frozen=True):
+    version: str | None = None
+    ptxas: CudaVersion | None = None
+    ptxas_blackwell: CudaVersion | None = None
+
+
+class Bundle(Value, frozen=True):
+    cuda: CudaVersion | UnsetType | None = UNSET
+    """None: it was read and has no CUDA. UNSET: not known."""
+    cpu_only: bool = False
+    framework: str | None = None
+    framework_version: str | None = None
+    cudnn: str | None = None
+    nccl: str | None = None
+    evidence: Evidence | None = None
+    location: str | None = None
+    kernels: tuple[Kernels, ...] = ()
+    compat: Compat | None = None
+    nvjitlink: NvJitLink | None = None
+    triton: Triton | None = None
+
+    @property
+    def known_cuda(self) -> CudaVersion | None:
+        return self.cuda or None
+
+    @property
+    def was_read(self) -> bool:
+        return self.cuda is not UNSET or self.cpu_only
+
+    @property
+    def label(self) -> str:
+        """How a finding names it: "torch 2.14.1"."""
+        if self.framework:
+            return f"{self.framework} {self.framework_version or ''}".strip()
+        return self.location or "this workload"
+
+
+class Workload(Bundle, frozen=True):
+    name: str = ""
+    runtime: str | None = None
+    container: str | None = None
+    namespace: str | None = None
+    pod: str | None = None
+    hpc_job: str | None = None
+    image: str | None = None
+    gpu_access: bool = True
+    gpus: tuple[int | str | Gpu, ...] | None = None
+    """Those that it was given: by index, by UUID or PCI address, or described in full."""
+    running: bool = True
+    refused: bool = False
+    recent_failures: int = 0
+    last_failure: float | None = None
+    require: Require | None = None
+    alternatives: tuple[Bundle, ...] = ()
+    """It uses one of these, and nothing shows which."""
+    selects_alternative: bool = False
+    """The program takes whichever alternative works, as Ollama does."""
+    others: tuple[Bundle, ...] = ()
+    """What its other processes use at the same time."""
+    error: str | None = None
+    """Why it could not be read."""
+    limit: str | None = None
+    """The limit of ours that it exceeded, if that is why."""
+    status: Status | None = None
+    floor: Floor | None = None
+    required_branch: int | None = None
+    findings: tuple[Finding, ...] | None = None
+    deciding: int = 0
+    """Which of `bundles` gave the verdict."""
+
+    @property
+    def choices(self) -> tuple[Bundle, ...]:
+        """The bundles of which one is enough."""
+        own = (self,) if self.was_read or not self.alternatives else ()
+        return (*own, *map(self._with_own_compat, self.alternatives))
+
+    @property
+    def bundles(self) -> tuple[Bundle, ...]:
+        return (*self.choices, *map(self._with_own_compat, self.others))
+
+    @property
+    def deciding_bundle(self) -> Bundle:
+        return self.bundles[self.deciding]
+
+    @property
+    def is_of_interest(self) -> bool:
+        """False for a workload with neither CUDA nor a GPU."""
+        return self.gpu_access or any(b.known_cuda or not b.was_read for b in self.bundles)
+
+    def _with_own_compat(self, bundle: Bundle) -> Bundle:
+        return replace(bundle, compat=self.compat) if self.compat and not bundle.compat else bundle
