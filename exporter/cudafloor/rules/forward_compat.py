@@ -1,0 +1,119 @@
+"""Forward compatibility: a newer libcuda in the workload, over the host's older kernel module."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from cudafloor.card.finding import Finding, Severity
+from cudafloor.card.host import Gpu
+from cudafloor.card.versions import CudaVersion, DriverVersion
+from cudafloor.card.workload import Activation, Compat
+from cudafloor.rules.driver_support import DriverSupport, support_of
+from cudafloor.rules.situation import GivenGpus, Situation
+from cudafloor.rules.tables import Tables
+
+_TURN_OFF = "take the compat folder off LD_LIBRARY_PATH and /etc/ld.so.conf.d, or remove it from the image"
+
+
+def compat_findings(situation: Situation) -> Iterator[Finding]:
+    compat, host = situation.bundle.compat, situation.host
+    if not compat or not compat.active or not host or compat.driver == host.version:
+        return
+    library = f"forward-compatibility libcuda {compat.driver or ''}".strip()
+    if compat.driver and compat.driver < host.version:
+        if not compat.driver.is_bare or compat.driver.branch < host.version.branch:
+            yield Finding(
+                "compat_older_than_driver",
+                Severity.FATAL,
+                f"The {library} is loaded in place of the host's newer {host.version}: CUDA error 803.",
+                f"The host's driver is enough: {_TURN_OFF}.",
+            )
+        return
+    problems = list(_problems(situation, compat, host, library))
+    yield from problems
+    if all(problem.severity is not Severity.FATAL for problem in problems):
+        target = f"R{compat.driver.branch}" if compat.driver else "the library's branch"
+        yield Finding(
+            "compat_in_use",
+            Severity.RISK,
+            f"It runs on the {library}, not on the host's {host.version}. That is a stopgap.",
+            f"Upgrade the host to {target} or newer, and make sure that the library is not forced on.",
+        )
+
+
+def working_compat(situation: Situation) -> DriverSupport | None:
+    """The compat library, where it is in use and not known to fail."""
+    compat = situation.bundle.compat
+    if not compat or not any(finding.reason == "compat_in_use" for finding in compat_findings(situation)):
+        return None
+    release = _release(compat, situation.bundle.known_cuda, situation.tables)
+    branch = situation.tables.branch_of(release) if release else None
+    version = compat.driver or (DriverVersion(str(branch)) if branch else None)
+    return support_of(version, compat.cuda, situation.tables) if version else None
+
+
+def would_be_active(
+    compat: Compat, driver: DriverVersion, given: GivenGpus, cuda: CudaVersion | None, tables: Tables
+) -> bool | None:
+    """Whether a new start on this driver would load the library."""
+    if compat.activation is None:
+        return compat.active
+    if compat.activation is not Activation.AUTOMATIC:
+        return compat.activation is Activation.FORCED
+    if compat.driver is None:
+        return compat.active
+    if compat.probed:
+        return (
+            compat.driver.branch > driver.branch
+            and _branch_trouble(compat, driver.branch, cuda, tables) is not Severity.FATAL
+            and not any(_is_ineligible(gpu, tables) for gpu in given.gpus)
+        )
+    # The container toolkit's enable-cuda-compat hook. It never looks at the GPU.
+    if compat.branches is not None:
+        return driver.branch in compat.branches and compat.driver > driver
+    return compat.driver.branch > driver.branch
+
+
+def _problems(situation: Situation, compat: Compat, host: DriverSupport, library: str) -> Iterator[Finding]:
+    tables = situation.tables
+    fix = f"Upgrade the host's driver, or {_TURN_OFF}."
+    if failing := situation.given.failing(lambda gpu: _is_ineligible(gpu, tables)):
+        gpu, severity = failing
+        message = f"The {library} is in use, and {gpu.label} is not a GPU that allows it: CUDA error 804."
+        yield Finding("compat_unsupported_gpu", severity, message, fix)
+    branch = host.version.branch
+    if trouble := _branch_trouble(compat, branch, situation.bundle.known_cuda, tables):
+        if trouble is Severity.FATAL:
+            message = f"The {library} is in use, and does not accept an R{branch} host: CUDA error 803."
+        else:
+            message = f"The {library} is in use, and NVIDIA does not clearly support it on R{branch}."
+        yield Finding("compat_unsupported_branch", trouble, message, fix)
+
+
+def _release(compat: Compat, bundled: CudaVersion | None, tables: Tables) -> CudaVersion | None:
+    if compat.driver is None:
+        return compat.cuda or bundled
+    covered = tables.covers(compat.driver.branch)
+    return compat.cuda or (tables.cuda_of(compat.driver.branch) if covered else None)
+
+
+def _branch_trouble(compat: Compat, branch: int, bundled: CudaVersion | None, tables: Tables) -> Severity | None:
+    """None where the library accepts this host branch, a risk where that is in doubt."""
+    release = _release(compat, bundled, tables)
+    row = next((row for row in tables.compat if row.cuda == release), None)
+    if (row and branch in row.matrix) or (compat.driver and compat.driver.branch == branch):
+        return None
+    if compat.branches is not None:
+        return None if branch in compat.branches else Severity.FATAL
+    if row and branch in row.disputed:
+        return Severity.RISK
+    if row and row.listed is not None:
+        return None if branch in row.listed else Severity.FATAL
+    newest = release or bundled
+    never = any(newest and newest.major >= r.major and branch in r.branches for r in tables.compat_never)
+    return Severity.FATAL if never else Severity.RISK
+
+
+def _is_ineligible(gpu: Gpu, tables: Tables) -> bool:
+    words = [gpu.brand.replace(" ", "")] if gpu.brand else (gpu.name or "").split()
+    return any(word.lower() in tables.compat_ineligible_brands for word in words)

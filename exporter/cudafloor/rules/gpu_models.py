@@ -1,0 +1,54 @@
+"""GPUs by the names that people use, and by their PCI ids."""
+
+from __future__ import annotations
+
+import difflib
+import re
+
+from msgspec.structs import replace
+
+from cudafloor.card.errors import InputError
+from cudafloor.card.host import Gpu, Host
+from cudafloor.card.versions import Capability, Target
+from cudafloor.rules.tables import Tables
+
+_NOT_PART_OF_A_MODEL = {"nvidia", "geforce", "tesla", "gtx", "rtx"}
+
+
+def gpu_named(text: str, tables: Tables) -> Gpu:
+    """`H100`, `rtx 4090`, `NVIDIA A100-SXM4-80GB`, `9.0` or `sm_90`."""
+    target = Target.maybe(re.sub(r"(?i)^\s*sm(?=\d)", "sm_", text))
+    if capability := target.capability if target else Capability.maybe(text):
+        return Gpu(name=f"{capability.sm} GPU", compute_capability=capability)
+    models = {
+        "".join(_words(name)): Gpu(name=name, compute_capability=row.capability, brand=row.brand)
+        for row in reversed(tables.models)
+        for name in row.names
+    }
+    # The longest run of leading words wins: what follows is memory size or form factor.
+    words = _words(text)
+    for length in range(len(words), 0, -1):
+        if gpu := models.get("".join(words[:length])):
+            return gpu
+    nearest = difflib.get_close_matches("".join(words), models, n=4, cutoff=0)
+    raise InputError(
+        f"unknown GPU {text[:40]!r}; the nearest are {', '.join(models[key].label for key in nearest)}."
+        " A compute capability such as 9.0 works too"
+    )
+
+
+def with_pci_capabilities(host: Host, tables: Tables) -> Host:
+    """NVML cannot see a GPU that the driver refuses, but its PCI id still tells its generation."""
+
+    def described(gpu: Gpu) -> Gpu:
+        chip = tables.pci_chip(gpu.pci_device_id) if gpu.pci_device_id else None
+        if gpu.compute_capability or not chip:
+            return gpu
+        return replace(gpu, compute_capability=chip.capability, name=gpu.name or f"NVIDIA {chip.chip}")
+
+    return replace(host, gpus=host.gpus and tuple(map(described, host.gpus)))
+
+
+def _words(name: str) -> list[str]:
+    spaced = re.sub(r"(rtx|gtx)(?=\w)|(?<=\d)(?=ti\b|super\b)", r"\1 ", name.lower())
+    return [word for word in re.findall(r"[a-z0-9]+", spaced) if word not in _NOT_PART_OF_A_MODEL]

@@ -1,0 +1,62 @@
+"""The host's GPUs: all there, and ones that this driver can run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from cudafloor.card.finding import Finding, Severity
+from cudafloor.card.host import Flavor, Gpu, Host
+from cudafloor.rules.tables import Tables
+
+
+def refusal(gpu: Gpu, host: Host, tables: Tables) -> Finding | None:
+    """Why the driver will not run this GPU, if it will not."""
+    # A module that finds no GPU to run does not stay loaded.
+    driver = host.loaded_driver or (host.installed_driver if host.driver is None else None)
+    row = tables.architecture(gpu.compute_capability) if gpu.compute_capability else None
+    if not row:
+        return None
+    what = f"{gpu.label} is a {row.name} GPU"
+    if driver and row.last_branch and driver.branch > row.last_branch:
+        message = f"{what}, and R{row.last_branch} was the last branch for those; the driver is {driver}."
+        return Finding("gpu_unsupported_by_driver", Severity.FATAL, message, f"Use R{row.last_branch}.")
+    if driver and row.first_branch and driver.branch < row.first_branch:
+        message = f"{what}, which needs R{row.first_branch} or newer; the driver is {driver}."
+        fix = f"Upgrade to R{row.first_branch} or newer."
+        return Finding("gpu_unsupported_by_driver", Severity.FATAL, message, fix)
+    if host.module_flavor and row.flavor and host.module_flavor is not row.flavor:
+        package = "nvidia-open" if row.flavor is Flavor.OPEN else "cuda-drivers"
+        message = f"{what}, which needs the {row.flavor} kernel module; this one is {host.module_flavor}."
+        fix = f"Install the {row.flavor} module (`{package}` in NVIDIA's repository) and reboot."
+        return Finding("wrong_module_flavor", Severity.FATAL, message, fix)
+    return None
+
+
+def gpus_refused(host: Host, tables: Tables) -> Iterator[Finding]:
+    findings = (refusal(gpu, host, tables) for gpu in host.gpus or ())
+    yield from dict.fromkeys(finding for finding in findings if finding)
+
+
+def gpu_missing(host: Host, tables: Tables) -> Iterator[Finding]:
+    gpus = host.gpus or ()
+    # A GPU that the driver refuses has its own reason, and its own fix.
+    lost = [gpu for gpu in gpus if gpu.lost and not refusal(gpu, host, tables)]
+    evidence = [f"{' at '.join(filter(None, (g.name or 'A GPU', g.pci_bus_id)))} {g.lost}." for g in lost]
+    found = host.gpus_on_bus if host.gpus is None else len(gpus)
+    if found is not None and found < (host.gpus_expected or 0):
+        evidence.append(f"{host.gpus_expected} GPUs are expected, and {found} found.")
+    elif host.usable_gpus is not None and host.driver is not None and len(gpus) < (host.gpus_on_bus or 0):
+        evidence.append(f"{host.gpus_on_bus} GPUs are on the bus, and the driver has {len(gpus)}.")
+    if evidence:
+        fix = "Look for Xid errors in `dmesg`, then drain and power-cycle the node. If it recurs, repair it."
+        yield Finding("gpu_missing", Severity.FATAL, " ".join(evidence), fix)
+
+
+def persistence_off(host: Host) -> Iterator[Finding]:
+    if count := sum(gpu.persistence_mode is False for gpu in host.gpus or ()):
+        yield Finding(
+            "persistence_off",
+            Severity.NOTE,
+            f"Persistence mode is off on {count} GPU(s), so each first use takes seconds longer.",
+            "Run `systemctl enable --now nvidia-persistenced`.",
+        )

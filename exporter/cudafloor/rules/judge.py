@@ -1,0 +1,148 @@
+"""The one function that turns facts into verdicts."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from cudafloor.card.finding import Finding, Floor, Severity, Status
+from cudafloor.card.host import Host, Platform
+from cudafloor.card.model import Card
+from cudafloor.card.workload import Bundle, Workload
+from cudafloor.rules import access, architecture, driver, fabric, floor, forward_compat, gpus, jit, require
+from cudafloor.rules.driver_support import host_support
+from cudafloor.rules.situation import Situation, given_gpus
+from cudafloor.rules.tables import Tables, builtin_tables
+
+_WORKLOAD_RULES = (
+    floor.below_floor,
+    forward_compat.compat_findings,
+    architecture.gpu_dropped_by_cuda,
+    architecture.kernels_fit,
+    require.requirements,
+    access.access,
+    jit.nvjitlink,
+    jit.triton_ptxas,
+)
+# Jetson has its own driver, toolkit builds and GPU code, to which the tables do not apply.
+_JETSON_RULES = (access.access, jit.nvjitlink)
+_FLOORS_WORST_FIRST = (
+    Floor.UNSATISFIED,
+    Floor.UNKNOWN,
+    Floor.FORWARD_COMPAT,
+    Floor.MINOR_VERSION,
+    Floor.NATIVE,
+)
+
+
+class _Verdict(NamedTuple):
+    position: int
+    status: Status
+    floor: Floor
+    required_branch: int | None
+    findings: tuple[Finding, ...]
+
+    @property
+    def goodness(self) -> tuple[int, int]:
+        return self.status.rank, _FLOORS_WORST_FIRST.index(self.floor)
+
+
+def judge(card: Card, tables: Tables | None = None, today: datetime.date | None = None) -> Card:
+    """The card with `status`, `findings`, `floor` and `required_branch` worked out afresh."""
+    tables = tables or builtin_tables()
+    host = judge_host(card.host, tables, today or datetime.date.today())
+    workloads = card.workloads and tuple(judge_workload(w, card.host, tables) for w in card.workloads)
+    parts = (host.status, *(workload.status for workload in workloads or ()))
+    return replace(card, host=host, workloads=workloads, status=Status.worst(filter(None, parts)))
+
+
+def judge_host(host: Host, tables: Tables, today: datetime.date) -> Host:
+    findings: list[Finding] = []
+    if host.platform is not Platform.JETSON:
+        findings += gpus.gpus_refused(host, tables)
+        findings += gpus.gpu_missing(host, tables)
+    if host.platform is None:
+        findings += driver.driver_missing(host)
+        findings += driver.driver_mismatch(host)
+        findings += fabric.fabric_not_ready(host)
+        findings += gpus.persistence_off(host)
+        findings += driver.end_of_life(host, tables, today)
+    has_no_gpus = host.platform is None and (host.gpus == () or host.gpus_on_bus == 0)
+    driver_told = host_support(host, tables) is not None or (host.driver is None and has_no_gpus)
+    status = _status(findings, told=driver_told and not host.errors)
+    return replace(host, status=status, findings=_worst_first(findings))
+
+
+def judge_workload(workload: Workload, host: Host, tables: Tables) -> Workload:
+    verdicts = [_judge_bundle(i, bundle, workload, host, tables) for i, bundle in enumerate(workload.bundles)]
+    count = len(workload.choices)
+    all_needed = [_best_choice(verdicts[:count], workload), *verdicts[count:]]
+    worst = min(all_needed, key=lambda verdict: verdict.goodness)
+    floors = [v.floor for v in all_needed if workload.bundles[v.position].cuda is not None]
+    return replace(
+        workload,
+        status=worst.status,
+        floor=min(floors, key=_FLOORS_WORST_FIRST.index, default=Floor.UNKNOWN),
+        required_branch=max((v.required_branch for v in all_needed if v.required_branch), default=None),
+        findings=_worst_first(finding for verdict in all_needed for finding in verdict.findings),
+        deciding=worst.position,
+    )
+
+
+def _judge_bundle(position: int, bundle: Bundle, workload: Workload, host: Host, tables: Tables) -> _Verdict:
+    support = host_support(host, tables)
+    situation = Situation(workload, bundle, given_gpus(host, workload), support, support, tables)
+    situation = situation._replace(libcuda=forward_compat.working_compat(situation) or support)
+    rules = _JETSON_RULES if host.platform is Platform.JETSON else _WORKLOAD_RULES
+    findings = [finding for rule in rules for finding in rule(situation)]
+    if not workload.gpu_access:
+        findings = [_at_most_a_risk(finding) for finding in findings]
+    verdict = floor.floor_of(situation)
+    # With no driver and no GPU there is nothing left to find out.
+    floor_matters = bool(bundle.cuda) and (workload.gpu_access or host.driver is UNSET)
+    code_is_damaged = any(kernels.required and kernels.damaged for kernels in bundle.kernels)
+    told = bundle.was_read and not code_is_damaged and not (floor_matters and verdict is Floor.UNKNOWN)
+    branch = floor.required_branch(bundle.known_cuda, tables)
+    return _Verdict(position, _status(findings, told), verdict, branch, tuple(findings))
+
+
+def _best_choice(verdicts: list[_Verdict], workload: Workload) -> _Verdict:
+    """Alternatives fail only if all of them fail. One that would fail, and may be in use, is a risk."""
+    best = max(verdicts, key=lambda verdict: (verdict.goodness, -(verdict.required_branch or 0)))
+    lowest = min((v.required_branch for v in verdicts if v.required_branch), default=None)
+    best = best._replace(required_branch=lowest)
+    if workload.selects_alternative or best.status is Status.FAILS:
+        return best
+    doubts = tuple(
+        replace(_at_most_a_risk(finding), message=f"If it uses {_where(bundle)}: {finding.message}")
+        for verdict, bundle in zip(verdicts, workload.choices, strict=True)
+        for finding in verdict.findings
+        if finding.severity is Severity.FATAL
+    )
+    status = Status.worst((best.status, Status.AT_RISK)) if doubts else best.status
+    return best._replace(status=status, findings=best.findings + doubts)
+
+
+def _where(bundle: Bundle) -> str:
+    return bundle.location or (f"its CUDA {bundle.cuda} build" if bundle.cuda else bundle.label)
+
+
+def _at_most_a_risk(finding: Finding) -> Finding:
+    return replace(finding, severity=Severity.RISK) if finding.severity is Severity.FATAL else finding
+
+
+def _worst_first(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    return tuple(sorted(dict.fromkeys(findings), key=lambda finding: finding.severity.rank))
+
+
+def _status(findings: list[Finding], told: bool) -> Status:
+    severities = {finding.severity for finding in findings}
+    if Severity.FATAL in severities:
+        return Status.FAILS
+    if not told:
+        return Status.UNKNOWN
+    return Status.AT_RISK if Severity.RISK in severities else Status.OK
