@@ -1,0 +1,86 @@
+"""A forward-compatibility libcuda in a root: whether it is in use, and what switches it on."""
+
+from __future__ import annotations
+
+import posixpath
+
+from cudafloor.bundle.facts.nvidia_binaries import compat_note
+from cudafloor.bundle.files.index import Index
+from cudafloor.bundle.loader import configured_folders, find_library
+from cudafloor.bundle.program import Program
+from cudafloor.card.versions import DriverVersion
+from cudafloor.card.workload import Activation, Compat
+
+_HOOK_FOLDER = "/usr/local/cuda/compat"
+_HOOK_FILE_PREFIX = "00-compat-"
+_NGC_FOLDER = "/usr/local/cuda/compat/lib.real"
+
+
+def compat_of(index: Index, program: Program, has_toolkit_hook: bool, uses_image: bool) -> Compat | None:
+    loaded = _loaded_libcuda(index, program)
+    shipped = _shipped(index) if uses_image else []
+    in_use = loaded if loaded and "compat" in posixpath.dirname(loaded) else None
+    library = in_use or next(iter(shipped), None)
+    if not library:
+        return None
+    folder = posixpath.dirname(library)
+    hook_files = {name for name, listed in configured_folders(index) if index.folder(listed) == folder}
+    # Up to 1.17.3 the toolkit mounted the library into the system's folder instead.
+    is_mounted = bool(loaded and not in_use and posixpath.basename(loaded) == posixpath.basename(library))
+    is_ngc = folder == index.folder(_NGC_FOLDER) and bool(
+        index.file("/etc/shinit_v2") or program.get("_CUDA_COMPAT_PATH")
+    )
+    hook_applies = len([path for path in shipped if path.startswith(f"{folder}/")]) == 1 and (
+        folder == index.folder(_HOOK_FOLDER)
+    )
+    if is_ngc:
+        activation = Activation.AUTOMATIC
+    elif in_use and (_is_named_by_variables(index, program, folder) or not _by_hook(hook_files, has_toolkit_hook)):
+        activation = Activation.FORCED
+    elif in_use or (hook_applies and has_toolkit_hook):
+        activation = Activation.AUTOMATIC
+    else:
+        activation = Activation.NEVER
+    note = index.facts(library, compat_note)
+    return Compat(
+        driver=DriverVersion.maybe(library.rpartition("libcuda.so.")[2]),
+        cuda=note.cuda if note else None,
+        active=bool(in_use) or (is_mounted and has_toolkit_hook),
+        activation=activation,
+        probed=is_ngc,
+        branches=note.branches if note else None,
+    )
+
+
+def _by_hook(configured_in: set[str], has_toolkit_hook: bool) -> bool:
+    """The toolkit leaves a file of its own, or passes the folder to ldconfig and leaves none."""
+    if configured_in:
+        return all(name.startswith(_HOOK_FILE_PREFIX) for name in configured_in)
+    return has_toolkit_hook
+
+
+def _preloaded(program: Program) -> list[str]:
+    return [path for path in program.get("LD_PRELOAD").replace(":", " ").split() if "/libcuda.so" in path]
+
+
+def _is_named_by_variables(index: Index, program: Program, folder: str) -> bool:
+    named = [*program.folders("LD_LIBRARY_PATH"), *map(posixpath.dirname, _preloaded(program))]
+    return folder in map(index.folder, named)
+
+
+def _loaded_libcuda(index: Index, program: Program) -> str | None:
+    for path in (*program.maps("libcuda.so"), *_preloaded(program)):
+        return index.file(path) or path
+    found = find_library(index, program, "libcuda.so.1")
+    return index.file(found) if found else None
+
+
+def _shipped(index: Index) -> list[str]:
+    versioned = [f"/usr/local/{name}/compat" for name in index.names("/usr/local") if name.startswith("cuda-")]
+    paths = (
+        index.file(f"{folder}/{name}")
+        for folder in (_HOOK_FOLDER, _NGC_FOLDER, *versioned[:-17:-1])
+        for name in index.names(folder)
+        if name.startswith("libcuda.so.") and name.count(".") >= 3
+    )
+    return list(dict.fromkeys(filter(None, paths)))

@@ -1,0 +1,18 @@
+"""Why a bundle could not be read."""
+
+
+class Unreadable(Exception):
+    """The answer is "not known". The message may go on a card, so it never quotes file contents."""
+
+
+class LimitHit(Unreadable):
+    def __init__(self, limit: str, message: str) -> None:
+        super().__init__(limit, message)
+        self.limit = limit
+
+    def __str__(self) -> str:
+        return str(self.args[1])
+
+
+class Malformed(Exception):
+    """A file is not what its parser expects."""

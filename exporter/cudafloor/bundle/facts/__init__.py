@@ -1,0 +1,1 @@
+"""Parsers: each turns one untrusted file into plain data, with bounded reads."""

@@ -1,0 +1,52 @@
+"""What NVIDIA's own binaries say of themselves."""
+
+from __future__ import annotations
+
+import json
+from typing import NamedTuple
+
+from cudafloor.bundle.errors import Malformed
+from cudafloor.bundle.facts.elf import Elf
+from cudafloor.bundle.facts.fatbin import RELEASE
+from cudafloor.bundle.files.node import Blob
+from cudafloor.card.versions import CudaVersion
+
+_NOTE_TEXT_OFFSET = 32  # three u32, then "NVIDIA Corporation" padded to 20 bytes
+_MAX_NOTE_BYTES = 4096
+_MAX_RODATA_BYTES = 64 << 20
+_CHUNK_BYTES = 1 << 20
+
+
+class CompatNote(NamedTuple):
+    cuda: CudaVersion | None
+    branches: tuple[int, ...] | None
+
+
+def compat_note(blob: Blob) -> CompatNote | None:
+    """The allow-list that a forward-compatibility libcuda has carried since R575 at the latest."""
+    elf = Elf(blob)
+    section = elf.section(".note.cuda.fwd_compatibility")
+    if not section:
+        return None
+    try:
+        note = json.loads(elf.contents(section, _MAX_NOTE_BYTES)[_NOTE_TEXT_OFFSET:].partition(b"\0")[0])
+        fields = {key.lower(): value for key, value in note.items()}
+    except (ValueError, AttributeError, RecursionError) as error:
+        raise Malformed("the note is not a JSON object") from error
+    branches = fields.get("driver")
+    cuda = CudaVersion.maybe(str(fields.get("cuda version")))
+    if isinstance(branches, list) and all(type(branch) is int and 0 < branch < 10_000 for branch in branches):
+        return CompatNote(cuda, tuple(branches))
+    return CompatNote(cuda, None)
+
+
+def tool_release(blob: Blob) -> CudaVersion | None:
+    """What `ptxas --version` would print."""
+    section = Elf(blob).section(".rodata")
+    size = min(section.size, _MAX_RODATA_BYTES) if section else 0
+    for start in range(0, size, _CHUNK_BYTES):
+        assert section
+        overlapping = blob.read(section.offset + start, min(_CHUNK_BYTES + 64, size - start))
+        if match := RELEASE.search(overlapping):
+            return CudaVersion.maybe(match[1].decode())
+    return None

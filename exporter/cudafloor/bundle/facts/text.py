@@ -1,0 +1,68 @@
+"""Facts from text files. Only what matches a narrow pattern leaves this module."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from cudafloor.bundle.files.node import Blob
+from cudafloor.card.versions import CudaVersion
+
+_HEAD_BYTES = 1 << 16
+# `cuda: Optional[str] = '13.0'`, `('is_cuda_build', True)`, `"cuda_version": "12.3"`
+_LITERAL = re.compile(
+    rb"(?:^(\w{1,40})(?: ?:[^=\n]{1,60})? ?=|['\"](\w{1,40})['\"][,:]) ?"
+    rb"(?:['\"](\d[\w.+]{0,60})['\"]|(None|True|False))",
+    re.MULTILINE,
+)
+_TOOLKIT_VERSION = re.compile(
+    rb'"cuda"\s*:\s*\{[^{}]{0,200}"version"\s*:\s*"([\d.]+)"|CUDA Version ([\d.]+)|TF_CUDA_VERSION "([\d.]+)"'
+)
+_RECORDED_LIBRARY = re.compile(rb"\.so(?:\.[\d.]{1,20})?,sha256=[\w-]+,(\d{1,12})")
+_SMALLEST_GPU_LIBRARY = 8192
+_MAX_LIBRARIES = 400
+
+
+def python_literals(blob: Blob) -> dict[str, str]:
+    """The versions and constants that a generated Python file assigns. It is never run."""
+    matches = _LITERAL.findall(blob.head(_HEAD_BYTES))
+    return {(name or key).decode(): (version or constant).decode() for name, key, version, constant in matches}
+
+
+def toolkit_version(blob: Blob) -> CudaVersion | None:
+    """From a toolkit's version.json or version.txt, or TensorFlow's cuda_config.h."""
+    match = _TOOLKIT_VERSION.search(blob.head(_HEAD_BYTES))
+    return CudaVersion.maybe(next(filter(None, match.groups())).decode()) if match else None
+
+
+def venv_settings(blob: Blob) -> dict[str, str]:
+    """The two keys of pyvenv.cfg that decide where packages come from."""
+    pairs = re.findall(rb"(?m)^(home|include-system-site-packages) *= *(.{1,1000})$", blob.head(_HEAD_BYTES))
+    return {key.decode(): os.fsdecode(value.strip()) for key, value in pairs}
+
+
+def shebang(blob: Blob) -> tuple[str, ...]:
+    """A script's interpreter and its arguments."""
+    head = blob.head(1024)
+    if not head.startswith(b"#!"):
+        return ()
+    # pip and uv write this where the interpreter's path is too long for a shebang.
+    if wrapped := re.search(rb"\n'''exec' ['\"]?(/[^'\" \n]+)", head):
+        return (os.fsdecode(wrapped[1]),)
+    return tuple(os.fsdecode(head[2:].partition(b"\n")[0]).split()[:4])
+
+
+def listed_folders(blob: Blob) -> tuple[str, ...]:
+    """The folders in one file of /etc/ld.so.conf.d."""
+    return tuple(map(os.fsdecode, re.findall(rb"(?m)^[ \t]*(/[^\s#]{0,1000})", blob.head(_HEAD_BYTES))[:64]))
+
+
+def recorded_libraries(blob: Blob) -> tuple[str, ...]:
+    """The shared libraries that a distribution's RECORD lists, so that its folders need no walk."""
+    data = blob.whole()
+    paths: list[str] = []
+    for match in _RECORDED_LIBRARY.finditer(data):
+        if int(match[1]) >= _SMALLEST_GPU_LIBRARY and len(paths) < _MAX_LIBRARIES:
+            line = data[max(match.start() - 1000, 0) : match.end()].rpartition(b"\n")[2]
+            paths.append(os.fsdecode(line.rsplit(b",", 2)[0]))
+    return tuple(paths)

@@ -1,0 +1,109 @@
+"""The bundle of a compiled program, such as llama.cpp or Ollama."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+
+from msgspec import UNSET
+
+from cudafloor.bundle import gpu_libraries, toolkit
+from cudafloor.bundle.facts.linkage import linkage
+from cudafloor.bundle.files.index import Index
+from cudafloor.bundle.jit_tools import nvjitlink_of
+from cudafloor.bundle.loader import dependencies
+from cudafloor.bundle.program import Program
+from cudafloor.card.text import printable
+from cudafloor.card.workload import Bundle, Evidence
+
+GGML_BACKEND = "libggml-cuda.so"
+_MAIN_LIBRARIES = {
+    "libtorch_cuda": "torch",
+    "libtensorflow_cc": "tensorflow",
+    "libonnxruntime_providers_cuda": "onnxruntime",
+    "libggml-cuda": "ggml",
+}
+_LOADS_GGML_BACKENDS = re.compile(r"ollama|llama|libggml|whisper")
+_MAX_MAPPED = 1000
+
+
+def of_mapped(index: Index, program: Program, uses_image: bool) -> list[Bundle]:
+    """From the libraries that a process has loaded; nothing if none of them is CUDA's or holds GPU code."""
+    libraries = {posixpath.basename(path): path for path in program.mapped[:_MAX_MAPPED]}
+    bundle = _bundle(index, program, None, libraries, Evidence.MAPPED, uses_image)
+    if bundle and program.executable:
+        bundle = _bundle(index, program, program.executable, libraries, Evidence.MAPPED, uses_image)
+    return [bundle] if bundle else []
+
+
+def of_file(index: Index, program: Program, path: str, evidence: Evidence, uses_image: bool) -> list[Bundle]:
+    """From a program or library and what it links, or the backends that it would load."""
+    real = index.file(path)
+    links = index.facts(real, linkage) if real else None
+    if not real or not links:
+        return []
+    if bundle := _bundle(index, program, real, dependencies(index, program, real), evidence, uses_image):
+        return [bundle]
+    if not any(map(_LOADS_GGML_BACKENDS.match, (posixpath.basename(real), *links.needed))):
+        return []
+    backends = dict.fromkeys(filter(None, map(index.file, _backends_near(index, posixpath.dirname(real)))))
+    backends.pop(real, None)
+    found = (
+        _bundle(index, program, backend, dependencies(index, program, backend), evidence, uses_image)
+        for backend in backends
+    )
+    return list(filter(None, found))
+
+
+def ollama_backends(index: Index, prefix: str) -> Iterator[str]:
+    folder = f"{prefix}/lib/ollama"
+    yield f"{folder}/{GGML_BACKEND}"
+    yield from (f"{folder}/{name}/{GGML_BACKEND}" for name in index.names(folder) if name.startswith("cuda"))
+
+
+def _backends_near(index: Index, folder: str) -> Iterator[str]:
+    yield f"{folder}/{GGML_BACKEND}"
+    yield f"{folder}/../lib/{GGML_BACKEND}"
+    yield from ollama_backends(index, f"{folder}/..")
+    yield from ollama_backends(index, folder)
+
+
+def _bundle(
+    index: Index,
+    program: Program,
+    start: str | None,
+    libraries: Mapping[str, str | None],
+    evidence: Evidence,
+    uses_image: bool,
+) -> Bundle | None:
+    files = list(dict.fromkeys(filter(None, (start, *libraries.values()))))
+    with_code = [path for path in files if gpu_libraries.has_gpu_code(index, path)]
+    named = [cuda for name in (*libraries, *files) if (cuda := gpu_libraries.cuda_in_name(name))]
+    if not with_code and not named:
+        return None
+    built = [cuda for path in with_code if (cuda := gpu_libraries.cuda_of(index, path))]
+    # A library found on the machine that we run on is not the program's own: only its major counts.
+    cuda = max((*named, *built) if uses_image or not built else built, default=None)
+    if cuda and uses_image:
+        homes = (posixpath.dirname(posixpath.dirname(path)) for path in files if "libcudart" in path)
+        cuda = gpu_libraries.refined(cuda, (toolkit.toolkit_at(index, home) for home in homes))
+    mains = {path: name for path in with_code for stem, name in _MAIN_LIBRARIES.items() if f"/{stem}." in path}
+    required = set(mains) or ({start} if start in with_code else set(with_code) if len(with_code) == 1 else set())
+    tensorrt = any(name.startswith("libnvinfer") for name in libraries)
+    return Bundle(
+        cuda=cuda or UNSET,
+        framework=next(iter(mains.values()), "tensorrt" if tensorrt else None),
+        framework_version=toolkit.system_version(index, program, "nvinfer") if tensorrt and not mains else None,
+        cudnn=_linked_version(files, "libcudnn.so."),
+        nccl=_linked_version(files, "libnccl.so."),
+        evidence=evidence,
+        location=printable(start or files[0]),
+        kernels=tuple(filter(None, (gpu_libraries.kernels_of(index, p, p in required) for p in with_code[:24]))),
+        nvjitlink=nvjitlink_of(index, program, cuda, files) if cuda else None,
+    )
+
+
+def _linked_version(files: list[str], stem: str) -> str | None:
+    matches = (re.search(rf"/{re.escape(stem)}(\d{{1,3}}(\.\d{{1,3}}){{1,3}})$", path) for path in files)
+    return next((match[1] for match in matches if match), None)

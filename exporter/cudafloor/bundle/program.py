@@ -1,0 +1,50 @@
+"""What a workload runs, as far as that chooses among the files of its root."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+_KEPT_VARIABLE = re.compile(
+    r"PATH|HOME|LD_LIBRARY_PATH|LD_PRELOAD|PYTHONPATH|PYTHONNOUSERSITE|VIRTUAL_ENV|CONDA_PREFIX"
+    r"|CUDA_HOME|CUDA_VERSION|CUDNN_VERSION|NCCL_VERSION|TRT_VERSION|NV_CUDNN_VERSION|NV_CUDA_CUDART_VERSION"
+    r"|NVIDIA_(REQUIRE_\w+|DISABLE_REQUIRE|VISIBLE_DEVICES)|(PYTORCH|TENSORFLOW|JAX)_VERSION"
+    r"|_CUDA_COMPAT_PATH|TRITON_PTXAS(_BLACKWELL)?_PATH",
+    re.ASCII,
+)
+_MAX_VARIABLE_BYTES = 16384
+_MAX_VARIABLES = 64
+_MAX_FOLDERS = 64
+
+
+class Program(NamedTuple):
+    arguments: tuple[str, ...] = ()
+    """May hold secrets: used to look files up, and never stored or shown."""
+    variables: tuple[tuple[str, str], ...] = ()
+    cwd: str = "/"
+    executable: str | None = None
+    mapped: tuple[str, ...] = ()
+    """The shared libraries that it has loaded."""
+
+    def get(self, name: str) -> str:
+        return next((value for key, value in self.variables if key == name), "")
+
+    def absolute(self, path: str) -> str:
+        return posixpath.join(self.cwd, path)
+
+    def folders(self, name: str) -> list[str]:
+        """The entries of a variable such as PATH."""
+        return [self.absolute(entry) for entry in self.get(name).split(":") if entry][:_MAX_FOLDERS]
+
+    def maps(self, name: str) -> list[str]:
+        """The loaded libraries whose file name starts so."""
+        return [path for path in self.mapped if path.rpartition("/")[2].startswith(name)]
+
+
+def kept_variables(environment: Iterable[str]) -> tuple[tuple[str, str], ...]:
+    """Of `NAME=value` entries, only the named ones that bear on CUDA. The rest may be secrets."""
+    pairs = (entry.partition("=") for entry in environment if len(entry) <= _MAX_VARIABLE_BYTES)
+    kept = {name: value for name, _, value in pairs if _KEPT_VARIABLE.fullmatch(name)}
+    return tuple(sorted(kept.items()))[:_MAX_VARIABLES]

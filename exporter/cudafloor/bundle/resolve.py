@@ -1,0 +1,172 @@
+"""The order of evidence: what is mapped, the program's environment, the image's toolkit, its variables."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import asdict, replace
+
+from cudafloor.bundle import native_bundle, sys_path, toolkit
+from cudafloor.bundle.compat import compat_of
+from cudafloor.bundle.errors import LimitHit, Unreadable
+from cudafloor.bundle.files.index import Index
+from cudafloor.bundle.loader import find_command
+from cudafloor.bundle.packages import Packages
+from cudafloor.bundle.program import Program
+from cudafloor.bundle.python_bundle import PythonEnvironment
+from cudafloor.bundle.search import search
+from cudafloor.card.workload import Bundle, Evidence, Workload
+
+_MAX_BUNDLES = 32
+_MAX_ENVIRONMENTS = 64
+_MAX_WORDS = 64
+_SWITCHES_ENVIRONMENT = {"activate", "conda", "mamba", "micromamba", "uv", "poetry", "pixi"}
+
+
+class Resolver:
+    def __init__(self, index: Index, has_toolkit_hook: bool = False, uses_image: bool = True) -> None:
+        """`uses_image` is False where the root is a host's, whose toolkit never matters."""
+        self._index = index
+        self._has_toolkit_hook = has_toolkit_hook
+        self._uses_image = uses_image
+
+    def workload(self, programs: Sequence[Program]) -> Workload:
+        """What these processes use between them. The first is the one that was started."""
+        groups = [group for program in programs if (group := self.of_program(program))]
+        if groups:
+            best = max(_strength(group) for group in groups)
+            groups = [group for group in groups if _strength(group) == best]
+        # A helper process with a CPU build does not make the workload one.
+        on_gpu = [group for group in groups if not group[0].cpu_only]
+        uses_driver = any(program.maps("libcuda.so") for program in programs)
+        groups = on_gpu or (groups if not uses_driver else [])
+        if not groups and self._uses_image and (inferred := self._inferred(programs[0])):
+            groups = [inferred] if not (uses_driver and inferred[0].cpu_only) else []
+        if self._index.denied and (not groups or _strength(groups[0]) < Evidence.PROGRAM.strength):
+            raise Unreadable(f"no right to read {self._index.denied}")
+        if not groups and uses_driver:
+            raise Unreadable("it has loaded libcuda, and nothing shows which CUDA it was built with")
+        return assemble(groups)
+
+    def of_program(self, program: Program) -> list[Bundle]:
+        """The alternatives that one process's own command line and mappings show."""
+        index = self._index
+        command = find_command(index, program, program.arguments[0]) if program.arguments else None
+        interpreter = next(
+            filter(None, (sys_path.interpreter_of(index, program, c) for c in (command, program.executable) if c)),
+            None,
+        )
+        sites = sys_path.sites_of_interpreter(index, program, interpreter) if interpreter else []
+        sites = [*(site for site in sys_path.mapped_sites(index, program) if site not in sites), *sites]
+        found = self.of_sites(program, sites, Evidence.PROGRAM)
+        if _strength(found) < Evidence.MAPPED.strength:
+            found = native_bundle.of_mapped(index, program, self._uses_image) or found
+        if not found and not interpreter and (path := program.executable or command):
+            found = native_bundle.of_file(index, program, path, Evidence.PROGRAM, self._uses_image)
+        return self.with_compat(found, program)
+
+    def of_sites(self, program: Program, sites: Sequence[str], evidence: Evidence) -> list[Bundle]:
+        if not sites:
+            return []
+        return PythonEnvironment(Packages(self._index, sites), program, self._uses_image).bundles(evidence)
+
+    def of_prefix(self, program: Program, prefix: str, evidence: Evidence) -> list[Bundle]:
+        packages = Packages(self._index, sys_path.sites_of_prefix(self._index, program, prefix), prefix)
+        if not packages.sites and not packages.conda:
+            return []
+        return PythonEnvironment(packages, program, self._uses_image).bundles(evidence)
+
+    def found_under(self, program: Program, start: str) -> list[Bundle]:
+        """Every environment with CUDA that a short search finds; failing that, every such program."""
+        index, seen = self._index, search(self._index, start)
+        files = seen.files
+        if start == "/":
+            seen.prefixes.extend(filter(None, map(index.folder, ("/usr", program.absolute(".venv")))))
+            files = [*native_bundle.ollama_backends(index, "/usr"), *files]
+        if len(seen.prefixes) + len(seen.sites) > _MAX_ENVIRONMENTS:
+            raise LimitHit("environments", f"it has more than {_MAX_ENVIRONMENTS} Python environments")
+        groups = [self.of_prefix(program, prefix, Evidence.SEARCH) for prefix in dict.fromkeys(seen.prefixes)]
+        groups += [self.of_sites(program, [site], Evidence.SEARCH) for site in seen.sites]
+        found = _flattened(groups)
+        if found and not found[0].cpu_only:
+            return found
+        compiled = (native_bundle.of_file(index, program, f, Evidence.SEARCH, self._uses_image) for f in files)
+        return _flattened(compiled) or found
+
+    def with_compat(self, bundles: list[Bundle], program: Program) -> list[Bundle]:
+        if all(bundle.cpu_only for bundle in bundles):
+            return bundles
+        compat = compat_of(self._index, program, self._has_toolkit_hook, self._uses_image)
+        return [replace(bundle, compat=compat) for bundle in bundles]
+
+    def _inferred(self, program: Program) -> list[Bundle]:
+        """For a shell, an init or `sleep`: what it is about to run, or could."""
+        words = re.findall(r"[^\s;&|()'\"]+", " ".join(program.arguments[1:])[:8192])[:_MAX_WORDS]
+        found = (
+            _flattened(self._named_by(program, word) for word in words)
+            or ([] if _SWITCHES_ENVIRONMENT.intersection(words) else self._activated(program))
+            or self.found_under(program, "/")
+            or toolkit.toolkits(self._index, program)
+            or toolkit.from_variables(self._index, program)
+        )
+        return self.with_compat(found, program)
+
+    def _named_by(self, program: Program, word: str) -> list[Bundle]:
+        index = self._index
+        command = find_command(index, program, word)
+        if not command:
+            return []
+        if command.endswith("/bin/activate"):
+            return self.of_prefix(program, command.removesuffix("/bin/activate"), Evidence.SEARCH)
+        if interpreter := sys_path.interpreter_of(index, program, command):
+            # A bare `python` may mean another by the time that the script gets to it.
+            sites = sys_path.sites_of_interpreter(index, program, interpreter) if "/" in word else []
+            return self.of_sites(program, sites, Evidence.SEARCH)
+        return native_bundle.of_file(index, program, command, Evidence.SEARCH, self._uses_image)
+
+    def _activated(self, program: Program) -> list[Bundle]:
+        """The environment that its variables have activated."""
+        on_path = [posixpath.dirname(folder.rstrip("/")) for folder in program.folders("PATH")]
+        for prefix in filter(None, (program.get("VIRTUAL_ENV"), program.get("CONDA_PREFIX"), *on_path)):
+            # conda's base is on PATH in every conda image, whichever environment the script activates.
+            if sys_path.is_environment(self._index, prefix) and not self._index.names(f"{prefix}/envs"):
+                return self.of_prefix(program, prefix, Evidence.SEARCH)
+        sites = list(filter(None, map(self._index.folder, program.folders("PYTHONPATH"))))
+        return self.of_sites(program, sites, Evidence.SEARCH)
+
+
+def assemble(groups: Sequence[list[Bundle]]) -> Workload:
+    """A workload that needs one bundle of each group."""
+    singles = _distinct(group[0] for group in groups if len(group) == 1)
+    singles.sort(key=lambda b: (b.cuda.major, b.cuda.minor) if b.cuda else (0, 0), reverse=True)
+    choices = _distinct(bundle for group in groups if len(group) > 1 for bundle in group)
+    if len(singles) + len(choices) > _MAX_BUNDLES:
+        raise LimitHit("environments", f"it has more than {_MAX_BUNDLES} different bundles")
+    if choices:
+        return Workload(
+            alternatives=tuple(choices),
+            selects_alternative=all("/ollama/" in (bundle.location or "") for bundle in choices),
+            others=tuple(singles),
+            evidence=choices[0].evidence,
+        )
+    return Workload(**asdict(singles[0]), others=tuple(singles[1:])) if singles else Workload(cuda=None)
+
+
+def _strength(group: Sequence[Bundle]) -> int:
+    return group[0].evidence.strength if group and group[0].evidence else 0
+
+
+def _distinct(bundles: Iterable[Bundle]) -> list[Bundle]:
+    """Two copies of one environment are one bundle."""
+    first: dict[Bundle, Bundle] = {}
+    for bundle in bundles:
+        first.setdefault(replace(bundle, location=None), bundle)
+    return list(first.values())
+
+
+def _flattened(groups: Iterable[list[Bundle]]) -> list[Bundle]:
+    """One list of alternatives. A CPU build counts only where there is nothing else."""
+    bundles = _distinct(bundle for group in groups for bundle in group)
+    return [bundle for bundle in bundles if not bundle.cpu_only] or bundles

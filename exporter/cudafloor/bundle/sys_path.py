@@ -1,0 +1,83 @@
+"""The folders that a Python interpreter imports from, worked out as `site` does, without running it."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterable
+
+from cudafloor.bundle.facts.text import shebang, venv_settings
+from cudafloor.bundle.files.index import Index
+from cudafloor.bundle.loader import find_command
+from cudafloor.bundle.program import Program
+
+_PYTHON = re.compile(r"(?:platform-)?python(\d\.\d+t?)?[\d.]*")
+_MAPPED_SITE = re.compile(r".*/(?:site|dist)-packages(?=/)")
+_MAX_SITES = 16
+
+
+def is_environment(index: Index, prefix: str) -> bool:
+    return bool(index.file(f"{prefix}/pyvenv.cfg") or index.folder(f"{prefix}/conda-meta"))
+
+
+def has_packages(index: Index, folder: str) -> bool:
+    """Whether it holds distributions itself, as site-packages does."""
+    return any(name.endswith(".dist-info") for name in index.names(folder))
+
+
+def interpreter_of(index: Index, program: Program, command: str) -> str | None:
+    """The Python that `command` is, or that its shebang names."""
+    if _PYTHON.fullmatch(posixpath.basename(command)):
+        return command
+    words = index.facts(command, shebang) or ()
+    word = next((word for word in words if _PYTHON.fullmatch(posixpath.basename(word))), None)
+    return word and (word if word.startswith("/") else find_command(index, program, word))
+
+
+def sites_of_interpreter(index: Index, program: Program, interpreter: str) -> list[str]:
+    prefix = _prefix_of(interpreter)
+    real = _PYTHON.fullmatch(posixpath.basename(path := index.file(interpreter) or ""))
+    if real and not index.file(f"{prefix}/pyvenv.cfg"):
+        prefix = _prefix_of(path)
+    return sites_of_prefix(index, program, prefix, real[1] if real else None)
+
+
+def sites_of_prefix(index: Index, program: Program, prefix: str, version: str | None = None) -> list[str]:
+    """PYTHONPATH, then the environment's own folders and those that it inherits."""
+    settings = index.facts(f"{prefix}/pyvenv.cfg", venv_settings)
+    own = _sites_under(index, prefix, version) or _sites_under(index, prefix, None if settings else version)
+    if own and not version and (match := re.search(r"/python(\d\.\d+t?)/", own[0])):
+        version = match[1]
+    home = "" if program.get("PYTHONNOUSERSITE") else program.get("HOME")
+    user = _sites_under(index, f"{home}/.local", version) if home else []
+    if settings is None:
+        sites = user + own
+    elif settings.get("include-system-site-packages", "").lower() == "true":
+        sites = own + user + _sites_under(index, posixpath.dirname(settings.get("home", "/usr/bin")), version)
+    else:
+        sites = own
+    return _existing(index, [*program.folders("PYTHONPATH"), *sites])
+
+
+def mapped_sites(index: Index, program: Program) -> list[str]:
+    """Where its extension modules really came from, whatever its command line says."""
+    return _existing(index, (match[0] for path in program.mapped if (match := _MAPPED_SITE.match(path))))
+
+
+def _prefix_of(interpreter: str) -> str:
+    return posixpath.dirname(posixpath.dirname(posixpath.normpath(interpreter))).rstrip("/")
+
+
+def _sites_under(index: Index, prefix: str, version: str | None) -> list[str]:
+    # A distribution's own Python also takes what pip puts under /usr/local.
+    prefixes = ("/usr/local", "/usr") if prefix in ("/usr", "") else (prefix,)
+    sites = []
+    for folder in (f"{each}/{lib}" for each in prefixes for lib in ("lib", "lib64")):
+        names = [f"python{version}", "python3"] if version else index.names(folder)[::-1]
+        for name in (name for name in names if name.startswith("python")):
+            sites += [f"{folder}/{name}/site-packages", f"{folder}/{name}/dist-packages"]
+    return _existing(index, sites)
+
+
+def _existing(index: Index, folders: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(filter(None, map(index.folder, dict.fromkeys(folders)))))[:_MAX_SITES]

@@ -1,0 +1,1 @@
+"""Linux itself: where /proc is, which processes run, and our own children."""

@@ -1,0 +1,64 @@
+"""Children for the work that can hang: NVML, and other people's filesystems."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import select
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+
+_GRACE_SECONDS = 0.5
+
+
+def start_module(module: str, *arguments: str, pass_fds: Sequence[int] = ()) -> subprocess.Popen[bytes]:
+    """Run one of our modules. It imports from where we do, and never from the current folder."""
+    search_path = os.pathsep.join(os.path.abspath(entry) for entry in sys.path[1:] + sys.path[:1])
+    command = [sys.executable, "-m", module, *arguments]
+    return start_program(command, {**os.environ, "PYTHONPATH": search_path}, pass_fds)
+
+
+def start_program(
+    command: Sequence[str], env: dict[str, str] | None = None, pass_fds: Sequence[int] = ()
+) -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        cwd="/",
+        env=env,
+        pass_fds=pass_fds,
+    )
+
+
+def output_of(child: subprocess.Popen[bytes], seconds: float, limit: int = 1 << 20) -> tuple[bytes, bool]:
+    """What it printed within the deadline, and whether it had finished by then."""
+    assert child.stdout
+    deadline = time.monotonic() + seconds
+    poller = select.poll()
+    poller.register(child.stdout, select.POLLIN)
+    output = b""
+    while len(output) < limit and poller.poll(max(deadline - time.monotonic(), 0) * 1000):
+        chunk = os.read(child.stdout.fileno(), 1 << 16)
+        if not chunk:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                child.wait(_GRACE_SECONDS)
+            return output, True
+        output += chunk
+    return output, False
+
+
+def stop(child: subprocess.Popen[bytes]) -> bool:
+    """Ask, then kill. False if it is still there: stuck in the kernel."""
+    # SIGKILL in the middle of an NVML call has frozen a GPU: NVIDIA/dcgm-exporter#84.
+    for signal_it in (child.terminate, child.kill):
+        if child.poll() is None:
+            signal_it()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                child.wait(_GRACE_SECONDS)
+    if child.stdout:
+        child.stdout.close()
+    return child.poll() is not None

@@ -1,0 +1,59 @@
+"""Where the host's filesystems are mounted, and reading their small files."""
+
+from __future__ import annotations
+
+import os
+from typing import NamedTuple
+
+
+class Paths(NamedTuple):
+    procfs: str = "/proc"
+    sysfs: str = "/sys"
+    rootfs: str = "/"
+
+    def on_host(self, path: str) -> str:
+        return os.path.join(self.rootfs, path.lstrip("/"))
+
+
+def read_bytes(path: str, limit: int = 1 << 20) -> bytes | None:
+    """Up to `limit` bytes of a file that the kernel or a runtime wrote; None if it cannot be read."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
+    except OSError:
+        return None
+    try:
+        chunks = []
+        while limit > 0 and (chunk := os.read(descriptor, min(limit, 1 << 16))):
+            chunks.append(chunk)
+            limit -= len(chunk)
+        return b"".join(chunks)
+    except OSError:
+        return None
+    finally:
+        os.close(descriptor)
+
+
+def read_text(path: str, limit: int = 1 << 20) -> str | None:
+    data = read_bytes(path, limit)
+    return None if data is None else os.fsdecode(data).strip()
+
+
+def read_link(path: str) -> str | None:
+    try:
+        return os.readlink(path)
+    except OSError:
+        return None
+
+
+def names_in(path: str) -> list[str]:
+    try:
+        return os.listdir(path)
+    except OSError:
+        return []
+
+
+def same_file(one: str, other: str) -> bool:
+    try:
+        return os.path.samefile(one, other)
+    except OSError:
+        return False

@@ -1,0 +1,80 @@
+"""Finding processes by name without reading every one of them every time."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from collections.abc import Collection
+
+from cudafloor.system.paths import names_in, read_bytes, read_text
+
+_CAP_DAC_OVERRIDE, _CAP_DAC_READ_SEARCH, _CAP_SYS_PTRACE = 1 << 1, 1 << 2, 1 << 19
+_UNMAPPED_UID = 65534
+
+
+class ProcessFinder:
+    """Finds the processes whose name, cut by the kernel to 15 bytes, is one of `names`."""
+
+    def __init__(self, procfs: str, names: tuple[str, ...], reread_after: float) -> None:
+        self._procfs = procfs
+        self._names = {name[:15] for name in names}
+        self._reread_after = reread_after
+        self._reread_at = 0.0
+        self._seen_once: set[str] = set()
+        self._ruled_out: set[str] = set()
+
+    def find(self, skip: Collection[int] = ()) -> dict[int, str]:
+        """The name of each, by its id."""
+        if time.monotonic() >= self._reread_at:
+            self._reread_at = time.monotonic() + self._reread_after
+            self._ruled_out.clear()
+        pids = {name for name in names_in(self._procfs) if name.isdigit()}.difference(map(str, skip))
+        candidates = {pid: name_of(self._procfs, int(pid)) for pid in pids - self._ruled_out}
+        found = {pid: name for pid, name in candidates.items() if name in self._names}
+        # A new process gets a second look, since it takes its name only at its exec.
+        self._ruled_out = (pids & self._seen_once) - found.keys()
+        self._seen_once = pids
+        return {int(pid): name for pid, name in found.items() if start_time(self._procfs, int(pid))}
+
+
+def name_of(procfs: str, pid: int) -> str:
+    return read_text(f"{procfs}/{pid}/comm", 64) or ""
+
+
+def arguments_of(procfs: str, pid: int) -> list[str]:
+    data = read_bytes(f"{procfs}/{pid}/cmdline", 1 << 16) or b""
+    return os.fsdecode(data).rstrip("\0").split("\0") if data else []
+
+
+def start_time(procfs: str, pid: int) -> int | None:
+    """With the pid, this names one process for good. None once it has died."""
+    fields = _stat(procfs, pid)
+    return int(fields[19]) if fields and fields[0] not in (b"Z", b"X") else None
+
+
+def parent_of(procfs: str, pid: int) -> int:
+    fields = _stat(procfs, pid)
+    return int(fields[1]) if fields else 0
+
+
+def why_blind(procfs: str) -> str | None:
+    """Why other users' processes cannot be read, if they cannot."""
+    advice = "run as root, or with CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH"
+    match = re.search(r"^CapEff:\s*([0-9a-f]+)", read_text("/proc/self/status") or "", re.MULTILINE)
+    held = int(match[1], 16) if match else 0
+    if not held & _CAP_SYS_PTRACE or not held & (_CAP_DAC_READ_SEARCH | _CAP_DAC_OVERRIDE):
+        return f"no rights to read other users' processes: {advice}"
+    try:
+        if os.stat(f"{procfs}/1").st_uid == _UNMAPPED_UID:
+            return f"a user namespace hides other users' processes: {advice}, outside it"
+    except OSError:
+        return f"{procfs} lists no process 1: point --path.procfs at the host's /proc"
+    if os.getpid() == 1:
+        return "this container sees only its own processes: give it the host's (--pid=host, hostPID)"
+    return None
+
+
+def _stat(procfs: str, pid: int) -> list[bytes]:
+    # The name, in brackets, may itself hold spaces and brackets.
+    return (read_bytes(f"{procfs}/{pid}/stat", 4096) or b"").rpartition(b")")[2].split()
