@@ -1,0 +1,1 @@
+"""The driver, GPUs and fabric: procfs and sysfs first, NVML in a child process."""

@@ -1,0 +1,89 @@
+"""The loaded kernel module and the libraries on disk, found without NVML, which fails when they differ."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import re
+from typing import NamedTuple
+
+from cudafloor.bundle.files.disk import DiskNode
+from cudafloor.bundle.files.index import FactCache, Index
+from cudafloor.bundle.loader import find_library
+from cudafloor.bundle.program import Program
+from cudafloor.card.host import Flavor, Platform
+from cudafloor.card.versions import DriverVersion
+from cudafloor.system.paths import Paths, read_text
+
+OPERATOR_ROOT = "/run/nvidia/driver"
+_MAX_CACHED_FILES = 8
+
+
+class Module(NamedTuple):
+    version: DriverVersion
+    flavor: Flavor | None
+
+
+class Library(NamedTuple):
+    path: str
+    """As this process can open it."""
+    version: DriverVersion | None
+
+
+def loaded_module(paths: Paths) -> Module | None:
+    """Raises OSError where that cannot be told."""
+    banner = (read_text(f"{paths.procfs}/driver/nvidia/version") or "").partition("\n")[0]
+    stated = read_text(f"{paths.sysfs}/module/nvidia/version")
+    words = [stated or "", *(word for word in banner.split() if re.fullmatch(r"\d+(\.\d+){1,2}", word))]
+    if version := next(filter(None, map(DriverVersion.maybe, words)), None):
+        flavor = Flavor.OPEN if "Open Kernel Module" in banner else Flavor.PROPRIETARY
+        return Module(version, flavor if banner else None)
+    if banner or stated:
+        raise OSError("the kernel module states no version that we can read")
+    if not os.path.isdir(f"{paths.sysfs}/module") and not os.path.isdir(f"{paths.procfs}/driver"):
+        raise OSError(f"{paths.sysfs} is not a sysfs, and {paths.procfs} is not a procfs")
+    return None
+
+
+def platform_of(paths: Paths) -> Platform | None:
+    family = read_text(f"{paths.sysfs}/devices/soc0/family") or ""
+    if family.lower().startswith("tegra") or os.path.exists(paths.on_host("/etc/nv_tegra_release")):
+        return Platform.JETSON
+    is_wsl = "microsoft" in (read_text(f"{paths.procfs}/sys/kernel/osrelease") or "").lower()
+    return Platform.WSL2 if is_wsl or os.path.exists(paths.on_host("/dev/dxg")) else None
+
+
+class InstalledLibraries:
+    """The driver's libraries that a new process on the host would load."""
+
+    def __init__(self, paths: Paths) -> None:
+        self._paths = paths
+        self._cache: FactCache = {}
+
+    def find(self, *sonames: str) -> list[Library | None]:
+        if len(self._cache) > _MAX_CACHED_FILES:
+            self._cache.clear()
+        own_path = os.environ.get("LD_LIBRARY_PATH", "") if self._paths.rootfs == "/" else ""
+        roots = [(self._paths.on_host(OPERATOR_ROOT), ""), (self._paths.rootfs, own_path)]
+        for root, search_path in roots:
+            if os.path.isdir(root):
+                index = Index(DiskNode.root(root), self._cache)
+                program = Program(variables=(("LD_LIBRARY_PATH", search_path),), cwd=os.getcwd())
+                found = [_library(index, root, find_library(index, program, name)) for name in sonames]
+                if any(found):
+                    return found
+        return [None] * len(sonames)
+
+
+def _library(index: Index, root: str, path: str | None) -> Library | None:
+    real = index.file(path) if path else None
+    if not real or "compat" in real or "/stubs/" in real:
+        return None
+    folder, name = posixpath.split(real)
+    stem, _, suffix = name.partition(".so.")
+    version = DriverVersion.maybe(suffix)
+    if not version:  # `.so.1` is a copy, not a link
+        siblings = (n.partition(".so.")[2] for n in index.names(folder) if n.startswith(f"{stem}.so."))
+        versions = list(filter(None, map(DriverVersion.maybe, siblings)))
+        version = versions[0] if len(versions) == 1 else None
+    return Library(root.rstrip("/") + real, version)

@@ -1,0 +1,114 @@
+"""One list of GPUs from three views of them: the bus, the kernel module and NVML."""
+
+from __future__ import annotations
+
+import os
+from typing import NamedTuple
+
+from msgspec.structs import asdict, replace
+
+from cudafloor.card.host import Gpu
+from cudafloor.card.text import printable
+from cudafloor.host.nvml import Answer
+from cudafloor.host.pci import Bus, PciGpu
+from cudafloor.system.paths import Paths, names_in, read_text
+
+_FELL_OFF = "fell off the bus"
+
+
+class Inventory(NamedTuple):
+    gpus: tuple[Gpu, ...]
+    counted: bool
+    on_bus: int
+
+
+class GpuLister:
+    def __init__(self, paths: Paths, remembers: bool) -> None:
+        """With `remembers`, a GPU that was on the bus once is missed when it goes."""
+        self._paths = paths
+        self._remembers = remembers
+        self._seen: dict[str, Gpu] = {}
+        self._described: dict[str, Gpu | None] = {}
+        self._described_for: object = None
+
+    def inventory(self, bus: Bus, nvml: Answer | None, driver_state: object) -> Inventory:
+        known = self._known_to_module(driver_state)
+        excluded = {address for address, gpu in known.items() if gpu is None}
+        devices = {device.address: device for device in bus.gpus if device.address not in excluded}
+        listed = {address: gpu for address, gpu in known.items() if gpu}
+        gpus = {address: _on_bus(device, listed.get(address)) for address, device in devices.items()}
+        counted = nvml is not None and nvml.error is None
+        extra: list[Gpu] = []
+        if nvml and counted:
+            extra = _with_nvml(gpus, devices, nvml.gpus)
+            # NVML leaves out the GPUs that a cgroup keeps from us. That is not their fault.
+            if hidden := [a for a, gpu in gpus.items() if gpu.index is None and self._is_denied(gpu)]:
+                gpus |= {address: replace(gpus[address], lost=None) for address in hidden}
+                counted = False
+        if bus.gpus or self._seen:
+            gone = (self._seen | listed).items()
+            present = {*gpus, *bus.passed_through, *excluded, *(_address(gpu.pci_bus_id) for gpu in extra)}
+            gpus |= {a: replace(gpu, index=None, lost=_FELL_OFF) for a, gpu in gone if a not in present}
+        if self._remembers:
+            self._seen |= {a: replace(gpu, persistence_mode=None, fabric_state=None) for a, gpu in gpus.items()}
+        on_bus = sum(device.responds for device in devices.values())
+        return Inventory((*(gpus[address] for address in sorted(gpus)), *extra), counted, on_bus)
+
+    def _is_denied(self, gpu: Gpu) -> bool:
+        node = f"/dev/nvidia{gpu.minor}"
+        return gpu.minor is not None and os.path.exists(node) and not os.access(node, os.R_OK | os.W_OK)
+
+    def _known_to_module(self, driver_state: object) -> dict[str, Gpu | None]:
+        """None for a GPU that was excluded on purpose. Read only on a change: a read can log a kernel error."""
+        top = f"{self._paths.procfs}/driver/nvidia/gpus"
+        addresses = sorted(names_in(top))
+        if (driver_state, addresses) != self._described_for:
+            self._described_for = (driver_state, addresses)
+            self._described = {a.lower(): _described(a, read_text(f"{top}/{a}/information")) for a in addresses}
+        return self._described
+
+
+def _described(address: str, information: str | None) -> Gpu | None:
+    lines = (line.partition(":") for line in (information or "").splitlines())
+    fields = {key.strip(): printable(value.strip(), 200) for key, _, value in lines}
+    if fields.get("GPU Excluded") == "Yes":
+        return None
+    name, uuid, minor = fields.get("Model"), fields.get("GPU UUID", "?"), fields.get("Device Minor", "")
+    return Gpu(
+        name=None if name == "Unknown" else name,
+        uuid=None if "?" in uuid else uuid,
+        pci_bus_id=_bus_id(address),
+        minor=int(minor) if minor.isdecimal() else None,
+    )
+
+
+def _on_bus(device: PciGpu, described: Gpu | None) -> Gpu:
+    gpu = described or Gpu(pci_bus_id=_bus_id(device.address))
+    return replace(gpu, pci_device_id=device.device_id, lost=None if device.responds else _FELL_OFF)
+
+
+def _with_nvml(gpus: dict[str, Gpu], devices: dict[str, PciGpu], answered: tuple[Gpu, ...]) -> list[Gpu]:
+    """Fills `gpus` in from NVML, and returns those of NVML's that the bus has no place for."""
+    unplaced = [gpu for gpu in answered if _address(gpu.pci_bus_id) not in gpus]
+    placed = {_address(gpu.pci_bus_id): gpu for gpu in answered}
+    for address, gpu in gpus.items():
+        # A lost GPU often cannot say where it is: it is one of those that no other claims.
+        if match := placed.get(address) or (unplaced.pop(0) if unplaced else None):
+            gpus[address] = replace(gpu, **{key: v for key, v in asdict(match).items() if v is not None})
+        elif not gpu.lost:
+            driver = devices[address].driver
+            is_foreign = driver not in (None, "nvidia")
+            gpus[address] = replace(gpu, lost=f"is bound to {driver}" if is_foreign else "is not listed by the driver")
+    return unplaced
+
+
+def _bus_id(address: str) -> str:
+    """As NVML and dcgm-exporter spell it, so that series join."""
+    domain, _, rest = address.partition(":")
+    return f"{domain:0>8}:{rest}".upper()
+
+
+def _address(bus_id: str | None) -> str:
+    """As sysfs spells it."""
+    domain, _, rest = (bus_id or "").lower().partition(":")
+    return f"{domain.lstrip('0'):0>4}:{rest}"

@@ -1,0 +1,67 @@
+"""NVIDIA's devices on the PCI bus, whatever the driver makes of them."""
+
+from __future__ import annotations
+
+import os
+from typing import NamedTuple
+
+from cudafloor.system.paths import Paths, read_bytes, read_link, read_text
+
+_NVIDIA, _MELLANOX = "0x10de", "0x15b3"
+_GPU_CLASSES = ("0x0300", "0x0302")
+_SWITCH_CLASS = "0x0680"
+# nForce chipsets, whose ids are lower, have the switches' vendor and class too.
+_FIRST_SWITCH_ID = "1a00"
+
+
+class PciGpu(NamedTuple):
+    address: str
+    device_id: str | None
+    driver: str | None
+    responds: bool
+
+
+class Bus(NamedTuple):
+    gpus: tuple[PciGpu, ...]
+    passed_through: frozenset[str]
+    switches: int
+    adapters: tuple[str, ...]
+    """The folders of ConnectX devices, one of which may be the bridge to NVLink 5 switches."""
+
+
+class BusReader:
+    def __init__(self, paths: Paths) -> None:
+        self._sysfs = paths.sysfs
+        self._vendors: dict[tuple[str, int], str | None] = {}
+
+    def read(self) -> Bus:
+        """Raises OSError where there is no sysfs."""
+        top = f"{self._sysfs}/bus/pci/devices"
+        # A machine with no PCI at all has no such folder.
+        has_pci = os.path.isdir(top) or not os.path.isdir(f"{self._sysfs}/bus")
+        devices = sorted((entry.name, entry.inode()) for entry in os.scandir(top)) if has_pci else []
+        self._vendors = {key: self._vendors.get(key) or read_text(f"{top}/{key[0]}/vendor") for key in devices}
+        gpus, passed_through, switches = [], set(), 0
+        for address in (address for (address, _), vendor in self._vendors.items() if vendor == _NVIDIA):
+            folder = f"{top}/{address}"
+            kind = read_text(f"{folder}/class") or ""
+            if not kind.startswith((*_GPU_CLASSES, _SWITCH_CLASS)) or os.path.lexists(f"{folder}/physfn"):
+                continue  # audio, USB, or a virtual function of a GPU that is counted already
+            driver = os.path.basename(read_link(f"{folder}/driver") or "") or None
+            device_id = (read_text(f"{folder}/device") or "").removeprefix("0x") or None
+            if driver and ("vfio" in driver or driver in ("pci-stub", "pciback")):
+                passed_through.add(address)
+            elif kind.startswith(_SWITCH_CLASS):
+                switches += (device_id or _FIRST_SWITCH_ID) >= _FIRST_SWITCH_ID
+            else:
+                gpus.append(PciGpu(address, device_id, driver, _responds(folder)))
+        adapters = (f"{top}/{address}" for (address, _), vendor in self._vendors.items() if vendor == _MELLANOX)
+        return Bus(tuple(gpus), frozenset(passed_through), switches, tuple(adapters))
+
+
+def _responds(folder: str) -> bool:
+    """A GPU that fell off the bus stays in sysfs, and its configuration space reads as all ones."""
+    if read_text(f"{folder}/power/runtime_status") == "suspended":
+        return True  # reading would wake it
+    # The revision, not the vendor id: a virtual function in a guest has all ones there when healthy.
+    return read_bytes(f"{folder}/config", 12) != b"\xff" * 12

@@ -1,0 +1,123 @@
+"""Puts the host's facts together. One collector's failure leaves the others' facts standing."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from msgspec import UNSET, UnsetType
+from msgspec.structs import replace
+
+from cudafloor.bundle.errors import Unreadable
+from cudafloor.card.host import Host, Platform
+from cudafloor.card.versions import DriverVersion
+from cudafloor.host.driver import InstalledLibraries, Library, Module, loaded_module, platform_of
+from cudafloor.host.fabric import FabricReader
+from cudafloor.host.gpus import GpuLister
+from cudafloor.host.nvml import NO_DRIVER, Answer, Nvml, NvmlSettings, Question
+from cudafloor.host.pci import Bus, BusReader
+from cudafloor.system.health import Health, HealthRecord
+from cudafloor.system.paths import Paths
+
+_T = TypeVar("_T")
+_EMPTY_BUS = Bus((), frozenset(), 0, ())
+_LIBRARIES = ("libnvidia-ml.so.1", "libcuda.so.1", "libnvidia-fmdrv.so.1")
+
+
+class HostReader:
+    def __init__(
+        self, paths: Paths, expected_gpus: int | None, nvml: NvmlSettings, on_answer: Callable[[], None]
+    ) -> None:
+        """`on_answer` is called, from another thread, when NVML has something new to say."""
+        self._paths = paths
+        self._expected_gpus = expected_gpus
+        self._platform = platform_of(paths)
+        self._libraries = InstalledLibraries(paths)
+        self._bus = BusReader(paths)
+        self._nvml = Nvml(nvml, on_answer)
+        self._gpus = GpuLister(paths, remembers=expected_gpus is None)
+        self._fabric = FabricReader(paths)
+        self._records = {name: HealthRecord(name) for name in ("driver", "pci", "fabric_manager")}
+        self._manager_was_running: bool | None = None
+
+    @property
+    def health(self) -> dict[str, Health]:
+        return {record.name: record.health for record in (*self._records.values(), self._nvml.record)}
+
+    def close(self) -> None:
+        self._nvml.close()
+
+    def read(self) -> Host:
+        """Quick: NVML's part is its last answer, or `nvml_error` "Pending"."""
+        found = self._collect("driver", lambda: (loaded_module(self._paths), self._libraries.find(*_LIBRARIES)))
+        module, (nvml_library, libcuda, fabric_library) = found or (None, [None, None, None])
+        bus = self._collect("pci", self._bus.read)
+        question = Question(module, nvml_library, bus.gpus if bus else ())
+        answer = self._ask_nvml(question)
+        inventory = self._gpus.inventory(bus or _EMPTY_BUS, answer, question)
+        manager = None
+        if bus:
+            library_version = fabric_library.version if fabric_library else None
+            manager = self._collect("fabric_manager", lambda: self._fabric.read(bus, inventory.gpus, library_version))
+        if manager and manager.running != self._manager_was_running:
+            if self._manager_was_running is not None:
+                self._nvml.ask_again()  # the GPUs' fabric state follows it
+            self._manager_was_running = manager.running
+        host = Host(
+            driver=_loaded_version(module, answer, driver_told=found is not None),
+            installed_driver=_installed_version(module, nvml_library, libcuda),
+            driver_cuda=answer.cuda if answer else None,
+            module_flavor=module.flavor if module else None,
+            platform=self._platform,
+            gpus=inventory.gpus if bus or inventory.counted else None,
+            gpus_counted=inventory.counted,
+            gpus_on_bus=inventory.on_bus if bus else None,
+            gpus_expected=self._expected_gpus,
+            fabric_manager=manager,
+            nvml_error=answer.error if answer else None,
+            errors=tuple(sorted(name for name, health in self.health.items() if not health.success)),
+        )
+        if answer and answer.error and "nvml" not in host.errors:  # it answered while we were reading
+            host = replace(host, errors=tuple(sorted((*host.errors, "nvml"))))
+        if self._platform:  # their GPUs are not on PCI, and their libraries are numbered otherwise
+            driver = UNSET if host.driver is None else host.driver
+            gpus = host.gpus if inventory.counted else None
+            host = replace(host, driver=driver, installed_driver=None, gpus=gpus, gpus_on_bus=None)
+        return host
+
+    def _ask_nvml(self, question: Question) -> Answer | None:
+        module, library, gpus = question
+        # NVML loads the kernel module if it can, which would undo an `rmmod` in the middle of an upgrade.
+        worth_asking = module or self._platform is Platform.WSL2 or (library and not gpus)
+        if worth_asking and self._platform is not Platform.JETSON:
+            answer = self._nvml.answer(question)
+            return answer if module or answer.error not in NO_DRIVER else None
+        self._nvml.forget()
+        return None
+
+    def _collect(self, name: str, read: Callable[[], _T]) -> _T | None:
+        began = time.monotonic()
+        try:
+            result = read()
+        except (OSError, Unreadable) as error:
+            self._records[name].failed(str(error), time.monotonic() - began)
+            return None
+        self._records[name].succeeded(time.monotonic() - began)
+        return result
+
+
+def _loaded_version(
+    module: Module | None, answer: Answer | None, driver_told: bool
+) -> DriverVersion | UnsetType | None:
+    if module:
+        return module.version
+    if answer:  # WSL2 has no module of NVIDIA's
+        return DriverVersion.maybe(answer.driver) or UNSET
+    return None if driver_told else UNSET
+
+
+def _installed_version(module: Module | None, *libraries: Library | None) -> DriverVersion | None:
+    """Of a half-finished upgrade, the part that does not match."""
+    versions = [library.version for library in libraries if library and library.version]
+    return next((v for v in versions if module and v != module.version), next(iter(versions), None))
