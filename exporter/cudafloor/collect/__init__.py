@@ -1,0 +1,1 @@
+"""Puts the host, its workloads and their bundles together as a card."""

@@ -1,0 +1,61 @@
+"""A saved card as a source, read again when the file changes."""
+
+from __future__ import annotations
+
+import os
+import time
+
+from cudafloor.card.codec import load_card
+from cudafloor.card.errors import InputError
+from cudafloor.card.model import Card
+from cudafloor.collect.snapshot import Snapshot
+from cudafloor.rules.what_if import with_expected_gpus
+from cudafloor.system.health import Health, HealthRecord
+
+_POLL_SECONDS = 0.5
+
+
+class CardFile:
+    def __init__(self, path: str, expected_gpus: int | None) -> None:
+        """Raises InputError if it is no card now. If it stops being one, its collector fails."""
+        self._path = path
+        self._expected_gpus = expected_gpus
+        self._record = HealthRecord("card")
+        self._identity = self._current_identity()
+        self._card: Card | None = self._load()
+
+    def start(self) -> None:
+        """Nothing runs in the background."""
+
+    def close(self) -> None:
+        """Nothing is held."""
+
+    def is_settled(self) -> bool:
+        return True
+
+    def wait(self, seconds: float) -> None:
+        time.sleep(min(seconds, _POLL_SECONDS))
+
+    def snapshot(self) -> Snapshot:
+        began, identity = time.monotonic(), self._current_identity()
+        if identity != self._identity:
+            self._identity = identity
+            try:
+                self._card = self._load()
+            except InputError as error:
+                self._card = None
+                self._record.failed(str(error))
+        if self._card:
+            self._record.succeeded(time.monotonic() - began)
+        failed = dict.fromkeys(self._card.host.errors if self._card else (), Health())
+        return Snapshot(self._card, {self._record.name: self._record.health} | failed)
+
+    def _load(self) -> Card:
+        return with_expected_gpus(load_card(self._path), self._expected_gpus)
+
+    def _current_identity(self) -> tuple[int, ...]:
+        try:
+            status = os.stat(self._path)
+        except OSError:
+            return ()
+        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -1,0 +1,87 @@
+"""Runs in a child: reads workloads' files, so that a hung mount or a slow read never touches a scrape."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import pickle
+import re
+import socket
+import sys
+from typing import Any
+
+from cudafloor.bundle.errors import LimitHit, Unreadable
+from cudafloor.bundle.files.disk import DiskNode
+from cudafloor.bundle.files.index import FactCache, Index
+from cudafloor.bundle.files.layers import LayeredFolder
+from cudafloor.bundle.files.node import Kind, Node
+from cudafloor.bundle.resolve import Resolver
+from cudafloor.card.text import printable
+from cudafloor.card.workload import Workload
+from cudafloor.collect import wire
+from cudafloor.workloads.sighting import FIRST_CONTROL_MINOR, NVIDIA_MAJOR, Layers, Reply, Request
+
+_GPU_DEVICE = re.compile(r"nvidia\d+|dxg")
+
+
+def read(request: Request, cache: FactCache) -> Reply:
+    minors = None
+    try:
+        if request.descriptors:
+            index = Index(DiskNode.root(request.descriptors[0]), cache)
+            minors = _gpus_in_dev(index)
+        elif request.layers:
+            index = Index(_assembled(request.layers), cache)
+        else:
+            raise Unreadable("neither its root nor its image could be reached")
+        return Reply(Resolver(index, request.has_toolkit_hook).workload(request.programs), minors)
+    except Unreadable as error:
+        limit = error.limit if isinstance(error, LimitHit) else None
+        return Reply(Workload(error=printable(str(error)), limit=limit), minors)
+    except OSError as error:
+        return Reply(Workload(error=f"its files could not be read: {error.strerror}"), minors)
+
+
+def _gpus_in_dev(index: Index) -> tuple[int, ...]:
+    """Whoever put them there: the runtime, CDI, or the toolkit's hook, which leaves no trace in the spec."""
+    minors = set()
+    for name in filter(_GPU_DEVICE.fullmatch, index.names("/dev")):
+        found = index.find(f"/dev/{name}")
+        if found and found.node.kind is Kind.DEVICE:
+            major, minor = os.major(found.node.device), os.minor(found.node.device)
+            if name == "dxg" or (major == NVIDIA_MAJOR and minor < FIRST_CONTROL_MINOR):
+                minors.add(minor)
+    return tuple(sorted(minors))
+
+
+def _assembled(layers: Layers) -> Node:
+    host = Index(DiskNode.root(layers.host))
+
+    def on_host(path: str) -> DiskNode | None:
+        found = host.find(path)
+        return found.node if found and isinstance(found.node, DiskNode) else None
+
+    if not all(map(host.folder, layers.image)):
+        raise Unreadable("its image was removed before it could be read")
+    folders = list(filter(None, map(on_host, (*layers.writable, *layers.image))))
+    binds = {tuple(filter(None, destination.split("/"))): on_host(source) for destination, source in layers.binds}
+    return LayeredFolder(folders, {path: node for path, node in binds.items() if path and node})
+
+
+def main(descriptor: int) -> None:
+    channel = socket.socket(fileno=descriptor)
+    channel.setblocking(True)
+    with contextlib.suppress(EOFError, ConnectionError):
+        known, _ = wire.receive(channel)
+        cache: dict[Any, Any] = {key: pickle.loads(facts) for key, facts in known.items()}
+        while True:
+            request, descriptors = wire.receive(channel)
+            request = request._replace(descriptors=tuple(descriptors))
+            size = len(cache)
+            reply = read(request, cache)
+            request.release()
+            wire.send(channel, (reply, {key: pickle.dumps(cache[key]) for key in list(cache)[size:]}))
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]))

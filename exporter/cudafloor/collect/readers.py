@@ -1,0 +1,177 @@
+"""The reader children: started when there is work, gone when there is none, and replaced when one hangs."""
+
+from __future__ import annotations
+
+import collections
+import select
+import socket
+import subprocess
+import threading
+from collections.abc import Callable, Hashable
+from typing import NamedTuple
+
+from cudafloor.card.workload import Workload
+from cudafloor.collect import wire
+from cudafloor.system import child
+from cudafloor.workloads.sighting import Reply, Request
+
+_MAX_READERS = 8
+_SLOW_SECONDS = 0.5
+"""After this, other workloads no longer wait behind it."""
+_OVERDUE_SECONDS = 3.0
+"""After this, it is published as "not known" while the reading goes on."""
+_IDLE_SECONDS = 3.0
+_READINGS_PER_CHILD = 300
+_MAX_CACHE_BYTES = 2 << 20
+_MAX_FACT_BYTES = 16 << 10
+
+
+class _Job(NamedTuple):
+    owner: Hashable
+    request: Request
+    on_reply: Callable[[Reply], None]
+
+
+class _Child:
+    def __init__(self, cache: dict[Hashable, bytes], timeout: float) -> None:
+        self.channel, theirs = socket.socketpair()
+        self.channel.settimeout(timeout)
+        self.readings = 0
+        with theirs:
+            descriptor = theirs.fileno()
+            self.process = child.start_module("cudafloor.collect.reader_child", str(descriptor), pass_fds=[descriptor])
+        self._first_message: dict[Hashable, bytes] | None = cache
+
+    def ask(self, request: Request) -> None:
+        if self._first_message is not None:
+            wire.send(self.channel, self._first_message)
+        self._first_message = None
+        self.readings += 1
+        wire.send(self.channel, request, request.descriptors)
+
+    def answers_within(self, seconds: float) -> bool:
+        poller = select.poll()
+        poller.register(self.channel, select.POLLIN)
+        return bool(poller.poll(max(seconds, 0) * 1000))
+
+    def stop(self) -> bool:
+        self.channel.close()
+        return child.stop(self.process)
+
+
+class Readers:
+    def __init__(self, timeout: float) -> None:
+        self._timeout = timeout
+        self._condition = threading.Condition()
+        self._jobs: collections.deque[_Job] = collections.deque()
+        self._workers = 0
+        self._slow_workers = 0
+        self._children: set[_Child] = set()
+        self._stuck: dict[Hashable, subprocess.Popen[bytes]] = {}
+        # The children come and go, so what they learn is kept here, as bytes that we never look into.
+        self._cache: dict[Hashable, bytes] = {}
+        self._cache_bytes = 0
+
+    def submit(self, owner: Hashable, request: Request, on_reply: Callable[[Reply], None]) -> None:
+        with self._condition:
+            self._jobs.append(_Job(owner, request, on_reply))
+            self._staff()
+            self._condition.notify()
+
+    def close(self) -> None:
+        for reader in list(self._children):
+            reader.process.kill()
+
+    def _staff(self) -> None:
+        if self._jobs and self._workers == self._slow_workers < _MAX_READERS:
+            self._workers += 1
+            threading.Thread(target=self._work, name="reader", daemon=True).start()
+
+    def _next_job(self) -> _Job | None:
+        with self._condition:
+            if self._condition.wait_for(lambda: self._jobs, _IDLE_SECONDS):
+                return self._jobs.popleft()
+            self._workers -= 1
+            return None
+
+    def _work(self) -> None:
+        reader: _Child | None = None
+        while job := self._next_job():
+            if self._is_stuck(job.owner):
+                job.request.release()
+                job.on_reply(_failure("its files still do not answer", "read_time"))
+                continue
+            try:
+                reader = reader or self._start()
+                reply = self._read(reader, job)
+            except (OSError, EOFError):
+                reply = None
+                job.on_reply(_failure("its reader died"))
+            else:
+                job.on_reply(reply or _failure(f"its files gave no answer in {self._timeout:g} s", "read_time"))
+            if reader and (reply is None or reader.readings >= _READINGS_PER_CHILD):
+                reader = self._retire(reader, job.owner)
+        if reader:
+            self._retire(reader, None)
+
+    def _start(self) -> _Child:
+        with self._condition:
+            cache = dict(self._cache)
+        reader = _Child(cache, self._timeout)
+        self._children.add(reader)
+        return reader
+
+    def _retire(self, reader: _Child, owner: Hashable) -> _Child | None:
+        self._children.discard(reader)
+        if not reader.stop():
+            with self._condition:
+                self._stuck[owner] = reader.process
+        return None
+
+    def _is_stuck(self, owner: Hashable) -> bool:
+        with self._condition:
+            self._stuck = {key: process for key, process in self._stuck.items() if process.poll() is None}
+            return owner in self._stuck
+
+    def _read(self, reader: _Child, job: _Job) -> Reply | None:
+        try:
+            reader.ask(job.request)
+        finally:
+            job.request.release()
+        if not reader.answers_within(_SLOW_SECONDS) and not self._wait_longer(reader, job):
+            return None
+        answer: tuple[Reply, dict[Hashable, bytes]] = wire.receive(reader.channel)[0]
+        reply, learned = answer
+        self._keep(learned)
+        return reply
+
+    def _wait_longer(self, reader: _Child, job: _Job) -> bool:
+        with self._condition:
+            self._slow_workers += 1
+            self._staff()
+        try:
+            overdue = min(_OVERDUE_SECONDS, self._timeout)
+            if reader.answers_within(overdue - _SLOW_SECONDS):
+                return True
+            job.on_reply(Reply(Workload(error="its files are slow to answer"), final=False))
+            return reader.answers_within(self._timeout - overdue)
+        finally:
+            with self._condition:
+                self._slow_workers -= 1
+
+    def _keep(self, learned: dict[Hashable, bytes]) -> None:
+        with self._condition:
+            for key, facts in learned.items():
+                if len(facts) <= _MAX_FACT_BYTES and key not in self._cache:
+                    self._cache[key] = facts
+                    self._cache_bytes += _cost(facts)
+            while self._cache_bytes > _MAX_CACHE_BYTES:
+                self._cache_bytes -= _cost(self._cache.pop(next(iter(self._cache))))
+
+
+def _cost(facts: bytes) -> int:
+    return len(facts) + 500  # with its key
+
+
+def _failure(why: str, limit: str | None = None) -> Reply:
+    return Reply(Workload(error=why, limit=limit))

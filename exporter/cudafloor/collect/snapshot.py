@@ -1,0 +1,29 @@
+"""What the server asks of a source of cards."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, Protocol
+
+from cudafloor.card.model import Card
+from cudafloor.system.health import Health
+
+
+class Snapshot(NamedTuple):
+    card: Card | None
+    health: dict[str, Health]
+    limits: frozenset[str] = frozenset()
+    """Those reached by the node as a whole. A workload's own is on the card."""
+
+
+class CardSource(Protocol):
+    def start(self) -> None: ...
+
+    def wait(self, seconds: float) -> None:
+        """Returns early when something has changed."""
+
+    def snapshot(self) -> Snapshot: ...
+
+    def is_settled(self) -> bool:
+        """Whether every collector has given its first answer, good or bad."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,121 @@
+"""Where the container runtimes keep their state, learned from their own processes."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import posixpath
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from cudafloor.bundle.files.disk import DiskNode
+from cudafloor.bundle.files.index import Index
+from cudafloor.system.paths import Paths, read_bytes, read_link, read_text, same_file
+from cudafloor.system.processes import ProcessFinder, arguments_of
+
+TASKS = "io.containerd.runtime.v2.task"
+_USUAL_STATE = ("/run/containerd", "/run/k3s/containerd", "/run/docker/containerd/daemon")
+_USUAL_DOCKER_ROOT = "/var/lib/docker"
+_REREAD_NAMES_SECONDS = 300.0
+
+
+class Folder(NamedTuple):
+    """A folder as a runtime names it."""
+
+    host: str
+    """Where that runtime's `/` is for us."""
+    path: str
+
+    @property
+    def here(self) -> str:
+        return self.host.rstrip("/") + self.path
+
+
+class RuntimeFolders(NamedTuple):
+    containerd_state: tuple[str, ...] = ()
+    docker_data: tuple[str, ...] = ()
+
+
+class Daemons:
+    def __init__(self, paths: Paths, configured: RuntimeFolders) -> None:
+        self._paths = paths
+        self._configured = configured
+        self._finder = ProcessFinder(paths.procfs, ("dockerd", "containerd", "containerd-shim"), _REREAD_NAMES_SECONDS)
+        self._shims: set[int] = set()
+        self.task_folders: set[Folder] = set()
+        self.docker_roots: set[Folder] = set()
+        self.pids: list[int] = []
+        """The daemons, whose mount tables hold their containers' roots."""
+
+    def look(self) -> None:
+        found = self._finder.find(skip=self._shims)
+        self._shims = {pid for pid in self._shims if os.path.exists(f"{self._paths.procfs}/{pid}")}
+        self.task_folders = {folder for folder in self.task_folders if os.path.isdir(folder.here)}
+        self.docker_roots = {folder for folder in self.docker_roots if os.path.isdir(folder.here)}
+        for state in (*_USUAL_STATE, *self._configured.containerd_state):
+            self.task_folders.update(self._resolved(f"{state}/{TASKS}"))
+        for root in (_USUAL_DOCKER_ROOT, *self._configured.docker_data):
+            self.docker_roots.update(self._resolved(root))
+        trusted = {pid: name for pid, name in found.items() if self._is_the_hosts(pid)}
+        self.pids = [pid for pid, name in trusted.items() if name != "containerd-shim"]
+        for pid, name in trusted.items():
+            with contextlib.suppress(OSError):  # it has just exited
+                self._learn_from(pid, name)
+
+    def _learn_from(self, pid: int, name: str) -> None:
+        process = f"{self._paths.procfs}/{pid}"
+        arguments = arguments_of(self._paths.procfs, pid)
+        cwd = read_link(f"{process}/cwd") or "/"
+        if name == "containerd-shim":  # it runs in its task's folder
+            self._shims.add(pid)
+            state, found, _ = cwd.partition(f"/{TASKS}/")
+            self.task_folders.update(self._resolved(f"{state}/{TASKS}", pid) if found else ())
+        elif name == "containerd":
+            config = _flag(arguments, "--config", "-c") or "/etc/containerd/config.toml"
+            stated = re.search(r"(?m)^\s*state\s*=\s*[\"'](.+)[\"']", self._file_of(pid, cwd, config).decode("latin1"))
+            if state := _flag(arguments, "--state") or (stated[1] if stated else ""):
+                self.task_folders.update(self._resolved(posixpath.join(cwd, state, TASKS), pid))
+        else:
+            config = _flag(arguments, "--config-file") or "/etc/docker/daemon.json"
+            root = _flag(arguments, "--data-root", "--graph", "-g") or _data_root(self._file_of(pid, cwd, config))
+            self.docker_roots.update(self._resolved(posixpath.join(cwd, root or _USUAL_DOCKER_ROOT), pid))
+
+    def _file_of(self, pid: int, cwd: str, path: str) -> bytes:
+        return read_bytes(f"{self._paths.procfs}/{pid}/root{posixpath.join(cwd, path)}") or b""
+
+    def _is_the_hosts(self, pid: int) -> bool:
+        """Anyone can name a process `dockerd`; and a daemon inside a container numbers its processes otherwise."""
+        status = read_text(f"{self._paths.procfs}/{pid}/status") or ""
+        return bool(re.search(r"(?m)^Uid:\t0\t0\t", status)) and not re.search(r"(?m)^NSpid:\t\d+\t", status)
+
+    def _resolved(self, path: str, pid: int | None = None) -> Iterator[Folder]:
+        """That folder, by the most lasting way to it."""
+        hosts = [self._paths.rootfs, f"{self._paths.procfs}/1/root"]
+        owner = f"{self._paths.procfs}/{pid}/root" if pid else None
+        for host in [owner] if owner else hosts:
+            try:
+                real = Index(DiskNode.root(host)).folder(path)
+            except OSError:
+                continue
+            if real:
+                yield next(
+                    (f for h in hosts if same_file((f := Folder(h, real)).here, host + real)), Folder(host, real)
+                )
+                return
+
+
+def _flag(arguments: list[str], *names: str) -> str | None:
+    for argument, following in zip(arguments, [*arguments[1:], None], strict=False):
+        name, equals, value = argument.partition("=")
+        if name in names:
+            return value if equals else following
+    return None
+
+
+def _data_root(daemon_json: bytes) -> str:
+    try:
+        return str(json.loads(daemon_json).get("data-root") or "")
+    except (ValueError, AttributeError):
+        return ""

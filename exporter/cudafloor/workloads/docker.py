@@ -1,0 +1,159 @@
+"""Docker's own records, under its data root: names, layers, and starts that left no task to watch."""
+
+from __future__ import annotations
+
+import datetime
+import json
+import os
+import re
+from typing import Any, NamedTuple
+
+from cudafloor.system.paths import read_bytes, read_text
+from cudafloor.workloads.daemons import Folder
+from cudafloor.workloads.oci import Spec, launch_of
+from cudafloor.workloads.sighting import Ending, Identity, Layers
+from cudafloor.workloads.source import Description
+
+RECORD = "config.v2.json"
+_GPU_DEVICE = re.compile(r".*/nvidia(\d{1,3})")
+_MAX_RECORD_BYTES = 8 << 20
+
+
+class State(NamedTuple):
+    running: bool
+    being_removed: bool
+    ending: Ending | None
+    """Of its last start. None while it runs, and before it ever has."""
+    ended: float
+
+
+class Container:
+    """The record as it was when this object was made."""
+
+    def __init__(self, root: Folder, container_id: str) -> None:
+        self.root = root
+        self.id = container_id
+        self._folder = f"{root.here}/containers/{container_id}"
+        self._record = _json(f"{self._folder}/{RECORD}")
+
+    def __bool__(self) -> bool:
+        return bool(self._record.get("Name"))
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return (self._record.get("Config") or {}).get("Labels") or {}
+
+    @property
+    def identity(self) -> Identity:
+        name = self._record["Name"].lstrip("/")
+        return Identity("docker", name, name, (self._record.get("Config") or {}).get("Image"))
+
+    def state(self) -> State:
+        state = self._record.get("State") or {}
+        running = bool(state.get("Running") and not state.get("Restarting"))
+        ended = _timestamp(state.get("FinishedAt"))
+        if self._record.get("HasBeenManuallyStopped") and not state.get("Error"):
+            ending: Ending | None = Ending.WELL
+        elif running:
+            ending = None
+        elif state.get("Error"):
+            ending, ended = Ending.REFUSED, _modified(f"{self._folder}/{RECORD}")
+        else:
+            ending = Ending.of_exit_code(state.get("ExitCode") or 0) if ended else None
+        return State(running, bool(state.get("RemovalInProgress") or state.get("Dead")), ending, ended)
+
+    def asked_for_gpu(self) -> bool:
+        """With --gpus, a CDI name or --device, which a privileged container's own devices would hide."""
+        host_config = _json(f"{self._folder}/hostconfig.json")
+        requests = json.dumps(host_config.get("DeviceRequests"))
+        return '"gpu"' in requests or "nvidia" in requests or bool(_requested_minors(host_config))
+
+    def layers(self) -> Layers | None:
+        """For the overlay2 storage driver."""
+        mount = read_text(f"{self.root.here}/image/overlay2/layerdb/mounts/{self.id}/mount-id")
+        lower = read_text(f"{self.root.here}/overlay2/{mount}/lower") if mount else None
+        if not lower:
+            return None
+        init, *image = (f"{self.root.path}/overlay2/{link}" for link in lower.split(":"))
+        return Layers(self.root.host, (f"{self.root.path}/overlay2/{mount}/diff", init), tuple(image))
+
+    def description(self) -> Description:
+        """Without an OCI spec, which is gone by now or was never written."""
+        config = self._record.get("Config") or {}
+        host_config = _json(f"{self._folder}/hostconfig.json")
+        mounts = (self._record.get("MountPoints") or {}).values()
+        by_toolkit = bool(host_config.get("DeviceRequests")) or host_config.get("Runtime") == "nvidia"
+        arguments = [self._record.get("Path") or "", *(self._record.get("Args") or ())]
+        spec = Spec(
+            launch=launch_of(arguments, config.get("Env"), config.get("WorkingDir")),
+            binds=tuple((m["Destination"], m["Source"]) for m in mounts if m.get("Source") and m.get("Destination")),
+            minors=_requested_minors(host_config),
+            asked_for_gpu=self.asked_for_gpu(),
+            has_legacy_hook="unsatisfied condition" in str((self._record.get("State") or {}).get("Error")),
+            has_toolkit_hook=by_toolkit,
+        )
+        layers = self.layers()
+        return Description(self.identity, spec, layers and layers._replace(binds=spec.binds))
+
+
+class RecordedFailure:
+    """A start known only from Docker's record: before we started, or refused before it had a task."""
+
+    def __init__(self, description: Description, container_id: str, state: State) -> None:
+        self.id = container_id
+        self.started = state.ended
+        self._description = description
+        self._state = state
+
+    def describe(self) -> Description:
+        return self._description
+
+    def pid(self) -> None:
+        return None
+
+    def owns(self, pid: int) -> bool:
+        return False
+
+    def exists(self) -> bool:
+        return False
+
+    def ending(self) -> tuple[Ending, float]:
+        return self._state.ending or Ending.UNKNOWN, self._state.ended
+
+    def close(self) -> None:
+        """It holds nothing."""
+
+
+def root_named_in(spec: Spec, container_id: str, host: str) -> Folder | None:
+    """Docker mounts /etc/hostname and its kin from the container's folder, which gives the data root away."""
+    marker = f"/containers/{container_id}/"
+    return next((Folder(host, source.rpartition(marker)[0]) for _, source in spec.binds if marker in source), None)
+
+
+def _requested_minors(host_config: dict[str, Any]) -> tuple[int, ...]:
+    matches = (_GPU_DEVICE.fullmatch(device.get("PathOnHost", "")) for device in host_config.get("Devices") or ())
+    return tuple(sorted(int(match[1]) for match in matches if match))
+
+
+def _json(path: str) -> dict[str, Any]:
+    try:
+        data = json.loads(read_bytes(path, _MAX_RECORD_BYTES) or b"{}")
+    except ValueError:
+        return {}
+    return data if isinstance(data, dict) else {}
+
+
+def _timestamp(text: str | None) -> float:
+    """Go's RFC 3339, whose nine decimals Python 3.10 cannot parse. 0 for Go's zero time."""
+    match = re.fullmatch(r"([1-9][\d-]+T[\d:]+)(\.\d+)?(Z|[+-][\d:]+)", text or "")
+    if not match:
+        return 0.0
+    whole = datetime.datetime.fromisoformat(match[1] + match[3].replace("Z", "+00:00"))
+    return whole.timestamp() + float(match[2] or 0)
+
+
+def _modified(path: str) -> float:
+    try:
+        return os.stat(path).st_mtime
+    except OSError:
+        return datetime.datetime.now().timestamp()

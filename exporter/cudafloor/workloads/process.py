@@ -1,0 +1,96 @@
+"""One process of a workload, through /proc: what it runs, and how it ended."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import re
+import struct
+
+from cudafloor.bundle.program import Program, kept_variables
+from cudafloor.system.paths import names_in, read_bytes, read_link, read_text
+from cudafloor.system.processes import arguments_of, start_time
+from cudafloor.workloads.oci import MAX_ARGUMENTS
+
+_LIBRARY = re.compile(rb" r-xp [^/\n]*(/[^\n]*?\.so[\d.]*)(?: \(deleted\))?\n")
+_SIGNATURE = re.compile(rb"^(?:Name|VmExe|VmLib):\s*(.*)", re.MULTILINE)
+_GPU_DEVICE = re.compile(r"/dev/(nvidia\d+|dxg)")
+_MAX_MAPS_BYTES = 16 << 20
+_MAX_LIBRARIES = 4096
+_MAX_DESCRIPTORS = 512
+# linux/pidfd.h, from 6.15: struct pidfd_info is 64 bytes, with `mask` first and `exit_code` last.
+_PIDFD_GET_INFO, _PIDFD_INFO_EXIT = 0xC040FF0B, 1 << 3
+_PIDFD_INFO = struct.Struct("Q52xi")
+
+
+def signature_of(procfs: str, pid: int) -> tuple[bytes, ...] | None:
+    """Changes with an exec or a newly loaded library, and is far cheaper to read than the mappings.
+
+    None for a process that has gone, and for runc's own, which has not become the workload yet.
+    """
+    fields = tuple(_SIGNATURE.findall(read_bytes(f"{procfs}/{pid}/status", 4096) or b""))
+    return fields if len(fields) == 3 and not fields[0].startswith(b"runc:[") else None
+
+
+def program_of(procfs: str, pid: int) -> Program | None:
+    """None if it died, or its id was reused, while we were reading."""
+    folder, born = f"{procfs}/{pid}", start_time(procfs, pid)
+    root = (read_link(f"{folder}/root") or "").rstrip("/")  # not empty only after a chroot
+    libraries = dict.fromkeys(_LIBRARY.findall(read_bytes(f"{folder}/maps", _MAX_MAPS_BYTES) or b""))
+    executable = read_link(f"{folder}/exe")
+    program = Program(
+        arguments=tuple(arguments_of(procfs, pid)[:MAX_ARGUMENTS]),
+        variables=kept_variables(os.fsdecode(read_bytes(f"{folder}/environ") or b"").split("\0")),
+        cwd=(read_link(f"{folder}/cwd") or "").removeprefix(root) or "/",
+        executable=executable and executable.removesuffix(" (deleted)").removeprefix(root),
+        mapped=tuple(os.fsdecode(path).removeprefix(root) for path in libraries)[:_MAX_LIBRARIES],
+    )
+    return program if born and executable and start_time(procfs, pid) == born else None
+
+
+def has_gpu_open(procfs: str, pid: int) -> bool:
+    folder = f"{procfs}/{pid}/fd"
+    links = (read_link(f"{folder}/{name}") or "" for name in names_in(folder)[:_MAX_DESCRIPTORS])
+    return any(map(_GPU_DEVICE.fullmatch, links))
+
+
+def descendants(procfs: str, pid: int, limit: int) -> list[int]:
+    found = [pid]
+    for parent in found:
+        tasks = f"{procfs}/{parent}/task"
+        for task in names_in(tasks) if len(found) < limit else ():
+            found += map(int, (read_text(f"{tasks}/{task}/children") or "").split())
+    return found[:limit]
+
+
+def hold_root(procfs: str, pid: int) -> tuple[int, ...]:
+    """Its root and mount namespace. Neither is the runtime's own mount, so neither delays its removal."""
+    try:
+        root = os.open(f"{procfs}/{pid}/root", os.O_PATH)
+    except OSError:
+        return ()
+    try:
+        return root, os.open(f"{procfs}/{pid}/ns/mnt", os.O_RDONLY)
+    except OSError:
+        os.close(root)
+        return ()
+
+
+def open_pidfd(pid: int) -> int | None:
+    """None before Linux 5.3, and for a process that has gone."""
+    try:
+        return os.pidfd_open(pid)
+    except (OSError, AttributeError):
+        return None
+
+
+def exit_code_of(pidfd: int) -> int | None:
+    """As a shell would show it. None before Linux 6.15, and until the process's parent has reaped it."""
+    try:
+        answer = fcntl.ioctl(pidfd, _PIDFD_GET_INFO, _PIDFD_INFO.pack(_PIDFD_INFO_EXIT, 0))
+    except OSError:
+        return None
+    mask, status = _PIDFD_INFO.unpack(answer)
+    if not mask & _PIDFD_INFO_EXIT:
+        return None
+    return 128 + os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)

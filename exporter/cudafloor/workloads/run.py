@@ -1,0 +1,228 @@
+"""One start of one container, from its spec being written to its end being known."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from cudafloor.bundle.requirements import requirements_of
+from cudafloor.card.workload import Workload
+from cudafloor.system.paths import read_link
+from cudafloor.system.processes import start_time
+from cudafloor.workloads import process
+from cudafloor.workloads.cgroups import Cgroups
+from cudafloor.workloads.sampler import MAX_PROCESSES, Sampler
+from cudafloor.workloads.sighting import Ending, Reply, Request, Sighting
+from cudafloor.workloads.source import Description, Source
+
+_POLL_SECONDS = 0.01
+_EXEC_WAIT_SECONDS = 0.5
+_STATUS_WAIT_SECONDS = 3.0
+_FIRST_RESAMPLE_SECONDS = 0.12
+
+
+class Surroundings(NamedTuple):
+    procfs: str
+    cgroups: Cgroups
+    rescan: float
+    read: Callable[[Run, Request], None]
+    """Hands the request to a reader, whose reply comes back through `Run.receive`."""
+    report: Callable[[Sighting], None]
+
+
+class Run:
+    """`step` does whatever is due, never waits, and sets `due` for the next time."""
+
+    def __init__(self, source: Source, surroundings: Surroundings) -> None:
+        self.source = source
+        self.due: float | None = 0.0
+        self.pidfd: int | None = None
+        """Readable once its first process has died."""
+        self.finished = False
+        self._around = surroundings
+        self._sampler = Sampler(surroundings.procfs)
+        self._description: Description | None = None
+        self._pid: int | None = None
+        self._born: int | None = None
+        self._attached_at = 0.0
+        self._held: tuple[int, ...] = ()
+        self._died_at: float | None = None
+        self._ending: tuple[Ending, float | None] | None = None
+        self._is_reading = False
+        self._waiting: Request | None = None
+        self._reply: Reply | None = None
+        self._was_submitted = False
+        self._uses_gpu = False
+
+    @property
+    def is_settled(self) -> bool:
+        """It has been read, or is not ready to be."""
+        return self.finished or self._reply is not None or (self._pid is None and self._died_at is None)
+
+    @property
+    def is_alive(self) -> bool:
+        return self._pid is not None and self._died_at is None
+
+    def step(self) -> None:
+        now = time.monotonic()
+        if self._died_at is None and self._pid is None:
+            self._wait_for_process(now)
+        if self._died_at is None and self._pid is not None:
+            self._look_at_processes(self._pid, now)
+        if self._died_at is not None and not self.finished:
+            self._wind_up(now - self._died_at, now)
+
+    def receive(self, reply: Reply) -> None:
+        if reply.final:
+            self._is_reading = False
+            if reply.contents.error:
+                self._sampler.forget()  # so that the next look tries again
+        # A failed second reading says less than a good first one.
+        if self._reply is None or self._reply.contents.error or not reply.contents.error:
+            self._reply = reply
+        if self._waiting and not self._is_reading:
+            request, self._waiting = self._waiting, None
+            self._submit(request)
+        if self._died_at is None:
+            self._report()
+        elif not self.finished:
+            self.due = 0.0
+
+    def close(self) -> None:
+        for request in filter(None, (self._waiting, Request((), descriptors=self._held))):
+            request.release()
+        if self.pidfd is not None:
+            os.close(self.pidfd)
+        self._waiting, self._held, self.pidfd = None, (), None
+
+    def _age(self) -> float:
+        return max(time.time() - self.source.started, 0.0)
+
+    def _wait_for_process(self, now: float) -> None:
+        existed = self.source.exists()
+        pid = self.source.pid()
+        self._description = self.source.describe() or self._description
+        if pid and self._description:
+            # By now runc has pivoted into the container's root, and waits for the word to exec.
+            self.pidfd, self._held = process.open_pidfd(pid), process.hold_root(self._around.procfs, pid)
+            self._born = start_time(self._around.procfs, pid)
+            if self._born and self.source.owns(pid):
+                self._pid, self._attached_at = pid, now
+                return
+            self.close()
+            self._died_at = now
+        elif not existed:
+            self._died_at = now
+        else:  # a hook may take many seconds
+            self.due = now + min(max(_POLL_SECONDS, self._age() / 50), self._around.rescan)
+
+    def _look_at_processes(self, pid: int, now: float) -> None:
+        assert self._description
+        procfs, spec = self._around.procfs, self._description.spec
+        if start_time(procfs, pid) != self._born:
+            self._died_at = now
+            return
+        if self._held and not process.signature_of(procfs, pid) and now - self._attached_at < _EXEC_WAIT_SECONDS:
+            self.due = now + _POLL_SECONDS
+            return
+        # Often while it is young and loading its libraries, then seldom.
+        self.due = now + min(max(_FIRST_RESAMPLE_SECONDS, self._age() * 0.6), self._around.rescan)
+        sample = self._sampler.changed(self._pids(pid), spec.launch, spec.sees_all_devices)
+        if not sample:
+            return
+        descriptors, self._held = self._held or process.hold_root(procfs, pid), ()
+        # The layers serve where a security module keeps us from a live root.
+        request = Request(sample.programs, spec.has_toolkit_hook, self._description.layers, descriptors)
+        if not self._was_submitted or start_time(procfs, pid) == self._born:
+            self._uses_gpu |= sample.uses_gpu
+            self._submit(request)
+        else:
+            request.release()
+
+    def _pids(self, first: int) -> list[int]:
+        procfs = self._around.procfs
+        cgroup = self._around.cgroups.of_process(first)
+        members = self._around.cgroups.processes(cgroup) if cgroup else []
+        if members == [first]:
+            return members
+        if first not in members:
+            members = process.descendants(procfs, first, MAX_PROCESSES)
+        # What has another root is another workload: a container inside this one.
+        namespace = read_link(f"{procfs}/{first}/ns/mnt")
+        others = (pid for pid in members[:MAX_PROCESSES] if pid != first)
+        return [first, *(pid for pid in others if read_link(f"{procfs}/{pid}/ns/mnt") == namespace)]
+
+    def _wind_up(self, dead_for: float, now: float) -> None:
+        if not self._description:
+            self.finished, self.due = True, None
+            return
+        if not self._was_submitted:
+            spec, layers = self._description.spec, self._description.layers
+            descriptors, self._held = self._held, ()
+            self._submit(Request((spec.launch,), spec.has_toolkit_hook, layers, descriptors))
+        self._ending = self._ending or self._find_ending(dead_for)
+        if not self._ending:
+            self.due = now + _POLL_SECONDS
+        elif self._reply and (not self._is_reading or not self._reply.final or self._reply.contents.error):
+            self._report()
+            self.finished, self.due = True, None
+        else:
+            self.due = None if dead_for < _STATUS_WAIT_SECONDS else now + 1  # until the reply comes
+
+    def _find_ending(self, dead_for: float) -> tuple[Ending, float | None] | None:
+        recorded = self.source.ending()
+        code = process.exit_code_of(self.pidfd) if self.pidfd is not None else None
+        if recorded and recorded[0] is not Ending.UNKNOWN:
+            return recorded
+        if code is not None and (Ending.of_exit_code(code) is not Ending.UNKNOWN or recorded):
+            return Ending.of_exit_code(code), None
+        # The kernel has the status only once the parent has reaped the process.
+        is_unreaped = self._pid is not None and dead_for < _EXEC_WAIT_SECONDS
+        if recorded and not is_unreaped:
+            return recorded
+        return (Ending.UNKNOWN, None) if dead_for >= _STATUS_WAIT_SECONDS else None
+
+    def _submit(self, request: Request) -> None:
+        self._was_submitted = True
+        if self._is_reading:
+            if self._waiting:
+                self._waiting.release()
+            self._waiting = request
+        else:
+            self._is_reading = True
+            self._around.read(self, request)
+
+    def _report(self) -> None:
+        assert self._description
+        assert self._reply
+        identity, spec, layers = self._description
+        seen = self._reply.minors
+        if seen is None:
+            has_gpu = spec.asked_for_gpu or self._uses_gpu
+        elif spec.sees_all_devices:
+            has_gpu = bool(seen) and (spec.asked_for_gpu or self._uses_gpu)
+        else:
+            has_gpu = bool(seen or spec.minors)
+        ending, ended = self._ending or (None, None)
+        reading: Workload = replace(
+            self._reply.contents,
+            gpu_access=has_gpu,
+            require=requirements_of(spec.launch, spec.has_legacy_hook) if has_gpu else None,
+        )
+        if ending and not ended:  # found dead, it ended we know not when: no earlier than it started
+            ended = time.time() if self._pid or self._age() < self._around.rescan else self.source.started
+        sighting = Sighting(
+            identity=identity,
+            started=self.source.started,
+            content=hash((identity.image, layers.image if layers else None, spec.launch)),
+            reading=reading,
+            minors=() if spec.sees_all_devices else seen or spec.minors,
+            seen_alive=self._pid is not None,
+            ending=ending,
+            ended=ended,
+        )
+        self._around.report(sighting)

@@ -1,0 +1,92 @@
+"""What discovery reports, and what it asks of whoever reads files for it."""
+
+from __future__ import annotations
+
+import contextlib
+import enum
+import os
+from collections.abc import Callable, Hashable
+from typing import NamedTuple, Protocol
+
+from cudafloor.bundle.program import Program
+from cudafloor.card.workload import Workload
+
+NVIDIA_MAJOR = 195
+FIRST_CONTROL_MINOR = 254  # nvidia-modeset and nvidiactl, which are no GPUs
+
+
+class Identity(NamedTuple):
+    runtime: str
+    name: str
+    container: str | None = None
+    image: str | None = None
+    namespace: str | None = None
+    pod: str | None = None
+    hpc_job: str | None = None
+
+
+class Ending(enum.Enum):
+    WELL = enum.auto()
+    """With status 0, or stopped by its operator."""
+    FAILED = enum.auto()
+    REFUSED = enum.auto()
+    UNKNOWN = enum.auto()
+    """Its status could not be had, or something else killed it."""
+
+    @staticmethod
+    def of_exit_code(code: int) -> Ending:
+        """As a shell counts: 128 plus the signal. SIGINT, SIGKILL and SIGTERM come from outside."""
+        return Ending.WELL if code == 0 else Ending.UNKNOWN if code in (130, 137, 143) else Ending.FAILED
+
+
+class Sighting(NamedTuple):
+    """One start of a workload, as last seen."""
+
+    identity: Identity
+    started: float
+    content: Hashable
+    """Equal for two starts of the same image with the same command."""
+    reading: Workload
+    minors: tuple[int, ...]
+    """The N of each /dev/nvidiaN that it was given."""
+    seen_alive: bool
+    ending: Ending | None = None
+    ended: float | None = None
+
+
+class Layers(NamedTuple):
+    """A root that no process has, as folders on the host."""
+
+    host: str
+    """Where the runtime's `/` is for us."""
+    writable: tuple[str, ...]
+    """Topmost first. These go when the container does."""
+    image: tuple[str, ...]
+    binds: tuple[tuple[str, str], ...] = ()
+    """Destination and source."""
+
+
+class Request(NamedTuple):
+    programs: tuple[Program, ...]
+    has_toolkit_hook: bool = False
+    layers: Layers | None = None
+    descriptors: tuple[int, ...] = ()
+    """A live root, then its mount namespace, which keeps its volumes there after it dies."""
+
+    def release(self) -> None:
+        for descriptor in self.descriptors:
+            with contextlib.suppress(OSError):
+                os.close(descriptor)
+
+
+class Reply(NamedTuple):
+    contents: Workload
+    minors: tuple[int, ...] | None = None
+    """The GPUs in its /dev. None if that was not seen."""
+    final: bool = True
+    """False for word that the reading is taking long."""
+
+
+class Reader(Protocol):
+    def submit(self, owner: Hashable, request: Request, on_reply: Callable[[Reply], None]) -> None:
+        """Takes over the request's descriptors. `on_reply` is called from another thread."""
