@@ -1,0 +1,102 @@
+"""`cudafloor check`."""
+
+from __future__ import annotations
+
+import datetime
+
+import click
+from msgspec.structs import replace
+
+from cudafloor.card.codec import dump_card, load_card, with_unique_names
+from cudafloor.card.errors import InputError
+from cudafloor.card.model import Card
+from cudafloor.card.versions import DriverVersion
+from cudafloor.cli.config import Config
+from cudafloor.cli.exit_status import exit_status
+from cudafloor.cli.options import NodeFlags, common_options, driver_version, node_options
+from cudafloor.rules.gpu_models import gpu_named
+from cudafloor.rules.judge import judge
+from cudafloor.rules.tables import Tables
+from cudafloor.rules.what_if import with_driver, with_expected_gpus, with_gpus
+from cudafloor.system.health import Health
+
+
+@click.command()
+@click.argument("paths", metavar="[PATH]...", nargs=-1)
+@click.option("--card", "card_file", metavar="FILE", help="Start from a saved card instead of this host.")
+@click.option(
+    "--driver", metavar="VERSION", callback=driver_version, help="What if the driver were 580.95.05, or R580?"
+)
+@click.option("--gpu", "gpus", metavar="NAME", multiple=True, help="What if the GPU were H100, 9.0 or sm_90?")
+@click.option("--format", "form", type=click.Choice(["text", "json", "prometheus"], case_sensitive=False))
+@click.option("--json", "as_json", is_flag=True, help="The same as --format json.")
+@click.option("--strict", is_flag=True, help="Exit 1 also for a card that is at risk.")
+@node_options
+@common_options
+def check(
+    paths: tuple[str, ...],
+    card_file: str | None,
+    driver: DriverVersion | None,
+    gpus: tuple[str, ...],
+    form: str | None,
+    as_json: bool,
+    strict: bool,
+    node: NodeFlags,
+    config: Config,
+) -> None:
+    """Print the card of this host and its workloads, or of each PATH.
+
+    A PATH is a Python or conda environment, a wheel, a compiled program or a root filesystem.
+    """
+    if as_json and form not in (None, "json"):
+        raise InputError(f"--json contradicts --format {form}")
+    tables, today = config.all_tables(), datetime.date.today()
+    assumed_gpus = tuple(gpu_named(name, tables) for name in gpus)
+    if paths:
+        from cudafloor.bundle.from_path import read_path
+
+        workloads = with_unique_names(tuple(map(read_path, dict.fromkeys(paths))))
+    if card_file:
+        card = with_expected_gpus(load_card(card_file), node.expected(config))
+        health = dict.fromkeys(card.host.errors, Health())
+    elif paths and driver:
+        card, health = Card(), {}
+    else:
+        card, health = _this_node(node, config, tables, with_workloads=not paths)
+    if paths:
+        host = replace(card.host, errors=tuple(name for name in card.host.errors if name != "workloads"))
+        card = replace(card, host=host, workloads=workloads)
+    if assumed_gpus:
+        card = with_gpus(card, assumed_gpus, tables)
+    card = judge(with_driver(card, driver, tables) if driver else card, tables, today)
+    _print("json" if as_json else form, card, health, tables, today)
+    click.get_current_context().exit(exit_status(card.status, strict))
+
+
+def _this_node(node: NodeFlags, config: Config, tables: Tables, with_workloads: bool) -> tuple[Card, dict[str, Health]]:
+    from cudafloor.collect.node import Node
+
+    source = Node(node.settings(config), tables, with_workloads)
+    try:
+        source.start()
+        while not source.is_settled():
+            source.wait(1)
+        snapshot = source.snapshot()
+    finally:
+        source.close()
+    return snapshot.card or Card(), snapshot.health
+
+
+def _print(form: str | None, card: Card, health: dict[str, Health], tables: Tables, today: datetime.date) -> None:
+    if form == "json":
+        click.echo(dump_card(card), nl=False)
+    elif form == "prometheus":
+        from cudafloor.metrics.from_card import card_series
+        from cudafloor.metrics.from_health import health_series
+
+        click.echo(card_series(card, tables, today).text() + health_series(health).text(), nl=False)
+    else:
+        from cudafloor.render.summary import summarize
+        from cudafloor.render.terminal import print_summary
+
+        print_summary(summarize(card, tables))

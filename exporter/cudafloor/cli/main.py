@@ -1,0 +1,51 @@
+"""The `cudafloor` command. It imports only the subcommand that is run."""
+
+from __future__ import annotations
+
+import importlib
+import traceback
+from typing import Any
+
+import click
+
+from cudafloor._version import __version__
+from cudafloor.card.errors import InputError
+from cudafloor.card.text import printable
+from cudafloor.cli.exit_status import BAD_INPUT, INTERRUPTED, NOT_KNOWN
+
+_COMMANDS = ("check", "serve")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = getattr(importlib.import_module(f"cudafloor.cli.{cmd_name}"), cmd_name)
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        # Python and click would both exit with 1, which is our "no".
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            click.echo(f"cudafloor: {printable(str(error))}", err=True)
+            ctx.exit(BAD_INPUT)
+        except KeyboardInterrupt:
+            ctx.exit(INTERRUPTED)
+        except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except Exception:
+            traceback.print_exc()
+            ctx.exit(NOT_KNOWN)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, message="cudafloor %(version)s")
+def main() -> None:
+    """Judge the CUDA that workloads bundle against the host's NVIDIA driver.
+
+    Exit status: 0 yes, 1 no, 2 bad usage or input, 3 not known.
+    """

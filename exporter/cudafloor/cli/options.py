@@ -1,0 +1,92 @@
+"""The flags that commands share."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import click
+
+from cudafloor.card.duration import Duration
+from cudafloor.card.errors import InputError
+from cudafloor.card.versions import DriverVersion
+from cudafloor.cli.config import Config, NvmlSection, WorkloadsSection, load_config
+from cudafloor.cli.logs import FORMATS, LEVELS, set_up_logging
+from cudafloor.system.paths import Paths
+
+if TYPE_CHECKING:
+    from cudafloor.collect.settings import NodeSettings
+
+_Command = Callable[..., None]
+_FOLDER = click.Path(exists=True, file_okay=False)
+
+
+class NodeFlags(NamedTuple):
+    paths: Paths
+    expected_gpus: int | None
+
+    def expected(self, config: Config) -> int | None:
+        return config.expected_gpus if self.expected_gpus is None else self.expected_gpus
+
+    def settings(self, config: Config) -> NodeSettings:
+        # Imported here: a check of a path against a given driver needs none of it.
+        from cudafloor.collect.settings import NodeSettings
+        from cudafloor.host.nvml import NvmlSettings
+        from cudafloor.workloads.daemons import RuntimeFolders
+        from cudafloor.workloads.tracker import TrackerSettings
+
+        workloads, nvml = config.workloads or WorkloadsSection(), config.nvml or NvmlSection()
+        return NodeSettings(
+            paths=self.paths,
+            expected_gpus=self.expected(config),
+            nvml=NvmlSettings(**_seconds(interval=nvml.interval, timeout=nvml.timeout)),
+            tracker=TrackerSettings(
+                **_seconds(remember=workloads.remember, rescan=workloads.rescan),
+                folders=RuntimeFolders(workloads.containerd_state or (), workloads.docker_data or ()),
+            ),
+            ignored=workloads.ignore or (),
+            **_seconds(read_timeout=workloads.read_timeout),
+        )
+
+
+def _seconds(**durations: Duration | None) -> dict[str, Any]:
+    """Those that are set."""
+    return {name: duration.seconds for name, duration in durations.items() if duration}
+
+
+def common_options(command: _Command) -> _Command:
+    """Gives the command `config`, and sets up logging."""
+
+    @click.option("--config.file", "config_file", metavar="FILE", help="An optional YAML config file.")
+    @click.option("--log.level", "log_level", type=click.Choice(list(LEVELS), case_sensitive=False), default="info")
+    @click.option("--log.format", "log_format", type=click.Choice(FORMATS, case_sensitive=False), default="logfmt")
+    @functools.wraps(command)
+    def wrapper(config_file: str | None, log_level: str, log_format: str, **others: Any) -> None:
+        set_up_logging(log_level, log_format)
+        command(config=load_config(config_file), **others)
+
+    return wrapper
+
+
+def node_options(command: _Command) -> _Command:
+    """Gives the command `node`."""
+
+    @click.option("--expected-gpus", type=click.IntRange(0, 1024), metavar="N", help="How many GPUs this node has.")
+    @click.option("--path.procfs", "procfs", type=_FOLDER, default="/proc", help="Where the host's /proc is.")
+    @click.option("--path.sysfs", "sysfs", type=_FOLDER, default="/sys", help="Where the host's /sys is.")
+    @click.option("--path.rootfs", "rootfs", type=_FOLDER, default="/", help="Where the host's / is.")
+    @functools.wraps(command)
+    def wrapper(expected_gpus: int | None, procfs: str, sysfs: str, rootfs: str, **others: Any) -> None:
+        # Not resolved: /proc/1/root is a link that reads as `/`, and leads elsewhere.
+        command(node=NodeFlags(Paths(*map(os.path.abspath, (procfs, sysfs, rootfs))), expected_gpus), **others)
+
+    return wrapper
+
+
+def driver_version(_context: click.Context, _parameter: click.Parameter, text: str | None) -> DriverVersion | None:
+    try:
+        return None if text is None else DriverVersion(text)
+    except InputError as error:
+        raise InputError(f"--driver: {error}") from error

@@ -1,0 +1,54 @@
+"""YAML in which every value stays the text that was written: an unquoted 550.120 is never 550.12."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from typing import TypeVar
+
+import yaml
+
+from cudafloor.card.errors import InputError
+from cudafloor.card.reading import convert, read_text
+
+_T = TypeVar("_T")
+_NULLS = ("", "~", "null")
+_MAX_VALUES = 100_000  # aliases can make a small file expand without end
+
+
+def load_yaml(path: str, kind: type[_T]) -> _T:
+    try:
+        return convert(_parsed(read_text(path)), kind)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def _parsed(text: str) -> object:
+    try:
+        node = yaml.compose(text, yaml.BaseLoader)
+        data = _plain(node, itertools.count()) if node else None
+    except yaml.MarkedYAMLError as error:
+        where = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
+        tabs = " (indent with spaces, not tabs)" if "'\\t'" in (error.problem or "") else ""
+        raise InputError(f"{where}not valid YAML: {error.problem}{tabs}") from error
+    except yaml.YAMLError as error:
+        raise InputError(f"not valid YAML: {str(error).splitlines()[0]}") from error
+    except RecursionError as error:
+        raise InputError("is nested too deeply") from error
+    return {} if data is None else data
+
+
+def _plain(node: yaml.Node, counter: Iterator[int]) -> object:
+    if next(counter) > _MAX_VALUES:
+        raise InputError(f"has more than {_MAX_VALUES} values")
+    if isinstance(node, yaml.ScalarNode):
+        return None if not node.style and node.value.lower() in _NULLS else node.value.strip()
+    if isinstance(node, yaml.SequenceNode):
+        return [_plain(item, counter) for item in node.value]
+    fields: dict[str, object] = {}
+    for key_node, value_node in node.value:
+        key = str(_plain(key_node, counter))
+        if key in fields:
+            raise InputError(f"line {key_node.start_mark.line + 1}: `{key}` is set twice")
+        fields[key] = _plain(value_node, counter)
+    return fields

@@ -1,0 +1,1 @@
+"""A judged card as Prometheus metrics."""

@@ -1,0 +1,53 @@
+"""Every metric: all are gauges. A test holds docs/metrics.md to this list."""
+
+from __future__ import annotations
+
+import enum
+
+WORKLOAD_LABELS = ("runtime", "workload", "container", "namespace", "pod", "hpc_job")
+"""`W` below. One that does not apply is left out."""
+LIMITS = ("entries", "environments", "file_size", "read_time", "remembered_workloads")
+
+
+class Metric(enum.Enum):
+    DRIVER_LOADED = ("", "1 if an NVIDIA kernel module is loaded.")
+    DRIVER_INFO = ("version branch branch_type cuda module_flavor", "The loaded driver.")
+    DRIVER_INSTALLED_INFO = ("version", "The driver libraries on disk.")
+    DRIVER_BRANCH = ("", "The loaded driver's branch, such as 580.")
+    DRIVER_BRANCH_END_OF_LIFE_TIMESTAMP_SECONDS = ("", "When that branch reaches its end of life.")
+    NVML_ERROR_INFO = ("error", "Why NVML gave no answer: its own error, or Hung, Crashed or Pending.")
+    GPUS = ("", "GPUs that the driver can use, as of NVML's last answer.")
+    GPUS_ON_BUS = ("", "GPUs that answer on the PCI bus and are not passed through to a virtual machine.")
+    GPUS_EXPECTED = ("", "GPUs that this node is configured to have.")
+    GPU_INFO = ("gpu uuid pci_bus_id name compute_capability brand", "Each GPU that is not known to be lost.")
+    GPU_PERSISTENCE_MODE = ("gpu uuid", "1 if persistence mode is on, as of NVML's last answer.")
+    GPU_FABRIC_STATE = ("gpu uuid state", "1 for the GPU's NVLink fabric state, as of NVML's last answer.")
+    FABRIC_MANAGER_STATE = ("state", "1 for Fabric Manager's state, 0 for the others.")
+    FABRIC_READY = ("", "1 if the fabric works or there is none.")
+    HOST_STATUS = ("status", "1 for the host's status, 0 for the others.")
+    HOST_FINDING = ("reason impact", "1 for each reason found on the host, with its worst severity.")
+    REQUIRED_BRANCH = ("", "The highest floor among this node's GPU workloads.")
+    BRANCH_BLOCKERS = ("branch", "GPU workloads that work now and would fail on that supported branch.")
+    BRANCH_UNKNOWN_WORKLOADS = ("branch", "GPU workloads whose fate on that supported branch is not known.")
+    WORKLOAD_STATUS = ("W status", "1 for the workload's status, 0 for the others.")
+    WORKLOAD_FLOOR_SATISFIED = ("W", "1 if the driver meets the floor of the workload's CUDA.")
+    WORKLOAD_REQUIRED_BRANCH = ("W", "The floor of the workload's CUDA, as a branch.")
+    WORKLOAD_INFO = ("W image cuda framework framework_version cudnn nccl", "The workload's stack, as last read.")
+    WORKLOAD_FINDING = ("W reason impact", "1 for each reason found in the workload, with its worst severity.")
+    WORKLOAD_GPU_ACCESS = ("W", "1 if it was given a GPU, or asked for one and was refused at start.")
+    WORKLOAD_RUNNING = ("W", "1 while it runs, 0 while it is only remembered.")
+    WORKLOAD_RECENT_FAILURES = ("W", "Its failed starts and exits that are still remembered.")
+    WORKLOAD_LAST_FAILURE_TIMESTAMP_SECONDS = ("W", "When the last of those was.")
+    LIMIT_REACHED = ("limit", "1 while a workload, or the node, is beyond that limit of the exporter's.")
+    SCRAPE_COLLECTOR_SUCCESS = ("collector", "1 if that collector's last run worked. They run in the background.")
+    SCRAPE_COLLECTOR_DURATION_SECONDS = ("collector", "How long that run took.")
+    COLLECTOR_LAST_SUCCESS_TIMESTAMP_SECONDS = ("collector", "When that collector's data was last collected.")
+    BUILD_INFO = ("version", "The exporter's version.")
+
+    def __init__(self, labels: str, help_text: str) -> None:
+        self.labels = tuple(labels.split())
+        self.help = help_text
+
+    @property
+    def full_name(self) -> str:
+        return f"cudafloor_{self.name.lower()}"

@@ -1,0 +1,127 @@
+"""The series of a judged card."""
+
+from __future__ import annotations
+
+import calendar
+import datetime
+from collections.abc import Iterable, Mapping
+
+from msgspec import UNSET
+
+from cudafloor.card.finding import Finding, Floor, Status
+from cudafloor.card.host import Host
+from cudafloor.card.model import Card
+from cudafloor.card.text import printable
+from cudafloor.card.versions import DriverVersion
+from cudafloor.card.workload import Workload
+from cudafloor.metrics.catalogue import LIMITS, WORKLOAD_LABELS, Metric
+from cudafloor.metrics.series import Series
+from cudafloor.rules.blockers import blockers
+from cudafloor.rules.driver_support import host_support
+from cudafloor.rules.fabric import ManagerState, fabric_ready, manager_state
+from cudafloor.rules.tables import Tables
+
+
+def card_series(card: Card, tables: Tables, today: datetime.date, limits: Iterable[str] = ()) -> Series:
+    series = Series()
+    _driver(series, card.host, tables)
+    _gpus(series, card.host)
+    series.one_of(Metric.HOST_STATUS, "status", card.host.status, Status)
+    _findings(series, Metric.HOST_FINDING, card.host.findings or (), None)
+    workloads = [workload for workload in card.workloads or () if workload.is_of_interest]
+    for workload in workloads:
+        _workload(series, workload)
+    # A sum over some of the workloads would pass for one over all of them.
+    if card.workloads is not None and "workloads" not in card.host.errors:
+        floors = [w.required_branch for w in workloads if w.gpu_access and w.required_branch]
+        series.add(Metric.REQUIRED_BRANCH, max(floors, default=None))
+        for row in tables.supported_branches(today):
+            failing, unknown = blockers(card, DriverVersion(str(row.branch)), tables)
+            series.add(Metric.BRANCH_BLOCKERS, failing, branch=row.branch)
+            series.add(Metric.BRANCH_UNKNOWN_WORKLOADS, unknown, branch=row.branch)
+    reached = {*limits, *(workload.limit for workload in workloads)}
+    for limit in LIMITS:
+        series.add(Metric.LIMIT_REACHED, limit in reached, limit=limit)
+    return series
+
+
+def _driver(series: Series, host: Host, tables: Tables) -> None:
+    series.add(Metric.DRIVER_LOADED, None if host.driver is UNSET else host.driver is not None)
+    if host.installed_driver:
+        series.add(Metric.DRIVER_INSTALLED_INFO, 1, version=host.installed_driver)
+    if host.nvml_error:
+        series.add(Metric.NVML_ERROR_INFO, 1, error=host.nvml_error)
+    if not host.driver:
+        return
+    support = host_support(host, tables)
+    branch = tables.branch(host.driver.branch) if not host.platform else None
+    series.add(
+        Metric.DRIVER_INFO,
+        1,
+        version=host.driver,
+        branch=host.driver.branch,
+        branch_type=branch and branch.type,
+        cuda=support.cuda if support and support.exact else None,
+        module_flavor=host.module_flavor,
+    )
+    series.add(Metric.DRIVER_BRANCH, host.driver.branch)
+    if branch and branch.end_of_life:
+        series.add(Metric.DRIVER_BRANCH_END_OF_LIFE_TIMESTAMP_SECONDS, calendar.timegm(branch.end_of_life.timetuple()))
+
+
+def _gpus(series: Series, host: Host) -> None:
+    series.add(Metric.GPUS, host.usable_gpus)
+    series.add(Metric.GPUS_ON_BUS, host.gpus_on_bus)
+    series.add(Metric.GPUS_EXPECTED, host.gpus_expected)
+    for position, gpu in enumerate(host.gpus or ()):
+        if gpu.lost:
+            continue
+        index = position if gpu.index is None else gpu.index
+        series.add(
+            Metric.GPU_INFO,
+            1,
+            gpu=index,
+            uuid=gpu.uuid,
+            pci_bus_id=gpu.pci_bus_id,
+            name=gpu.name,
+            compute_capability=gpu.compute_capability,
+            brand=gpu.brand,
+        )
+        series.add(Metric.GPU_PERSISTENCE_MODE, gpu.persistence_mode, gpu=index, uuid=gpu.uuid)
+        if gpu.fabric_state:
+            series.add(Metric.GPU_FABRIC_STATE, 1, gpu=index, uuid=gpu.uuid, state=gpu.fabric_state)
+    series.one_of(Metric.FABRIC_MANAGER_STATE, "state", manager_state(host), ManagerState)
+    series.add(Metric.FABRIC_READY, fabric_ready(host))
+
+
+def _workload(series: Series, workload: Workload) -> None:
+    w = workload
+    values = (w.runtime or "other", w.name, w.container, w.namespace, w.pod, w.hpc_job)
+    of = {label: printable(value) for label, value in zip(WORKLOAD_LABELS, values, strict=True) if value}
+    bundle = w.deciding_bundle
+    series.one_of(Metric.WORKLOAD_STATUS, "status", w.status, Status, of)
+    if w.floor not in (None, Floor.UNKNOWN):
+        series.add(Metric.WORKLOAD_FLOOR_SATISFIED, w.floor is not Floor.UNSATISFIED, of)
+    series.add(Metric.WORKLOAD_REQUIRED_BRANCH, w.required_branch, of)
+    series.add(
+        Metric.WORKLOAD_INFO,
+        1,
+        of,
+        image=w.image,
+        cuda=bundle.known_cuda,
+        framework=bundle.framework,
+        framework_version=bundle.framework_version,
+        cudnn=bundle.cudnn,
+        nccl=bundle.nccl,
+    )
+    _findings(series, Metric.WORKLOAD_FINDING, w.findings or (), of)
+    series.add(Metric.WORKLOAD_GPU_ACCESS, w.gpu_access, of)
+    series.add(Metric.WORKLOAD_RUNNING, w.running, of)
+    series.add(Metric.WORKLOAD_RECENT_FAILURES, w.recent_failures, of)
+    series.add(Metric.WORKLOAD_LAST_FAILURE_TIMESTAMP_SECONDS, w.last_failure, of)
+
+
+def _findings(series: Series, metric: Metric, findings: tuple[Finding, ...], of: Mapping[str, str] | None) -> None:
+    worst = {finding.reason: finding.severity for finding in reversed(findings)}  # they come worst first
+    for reason, impact in sorted(worst.items()):
+        series.add(metric, 1, of, reason=reason, impact=impact)

@@ -1,0 +1,20 @@
+"""The exporter's own series."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from cudafloor._version import __version__
+from cudafloor.metrics.catalogue import Metric
+from cudafloor.metrics.series import Series
+from cudafloor.system.health import Health
+
+
+def health_series(collectors: Mapping[str, Health]) -> Series:
+    series = Series()
+    for name, health in sorted(collectors.items()):
+        series.add(Metric.SCRAPE_COLLECTOR_SUCCESS, health.success, collector=name)
+        series.add(Metric.SCRAPE_COLLECTOR_DURATION_SECONDS, health.duration, collector=name)
+        series.add(Metric.COLLECTOR_LAST_SUCCESS_TIMESTAMP_SECONDS, health.last_success, collector=name)
+    series.add(Metric.BUILD_INFO, 1, version=__version__)
+    return series

@@ -1,0 +1,41 @@
+"""Samples gathered into prometheus-client's families, and written out by it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.exposition import generate_latest
+
+from cudafloor.card.text import printable
+from cudafloor.metrics.catalogue import Metric
+
+
+class Series:
+    def __init__(self) -> None:
+        self._samples: dict[Metric, dict[tuple[tuple[str, str], ...], float]] = {}
+
+    def add(
+        self, metric: Metric, value: float | None, of: Mapping[str, str] | None = None, /, **labels: object
+    ) -> None:
+        """A value that is not known has no series. `of` holds the labels that name a workload."""
+        if value is not None:
+            own = ((name, "" if text is None else printable(str(text))) for name, text in labels.items())
+            self._samples.setdefault(metric, {})[(*(of or {}).items(), *own)] = float(value)
+
+    def one_of(
+        self, metric: Metric, label: str, current: object, states: Iterable[object], of: Mapping[str, str] | None = None
+    ) -> None:
+        for state in states:
+            self.add(metric, state == current, of, **{label: state})
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        for metric in Metric:
+            if metric in self._samples:
+                family = GaugeMetricFamily(metric.full_name, metric.help)
+                for labels, value in self._samples[metric].items():
+                    family.add_sample(metric.full_name, dict(labels), value)
+                yield family
+
+    def text(self) -> bytes:
+        return generate_latest(self)

@@ -1,0 +1,1 @@
+"""The card for people: one wording, in a terminal or as a page."""

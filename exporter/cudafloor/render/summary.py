@@ -1,0 +1,167 @@
+"""What a judged card says, in words. Every string here is plain text, safe to print."""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from cudafloor.card.finding import Finding, Floor, Severity, Status
+from cudafloor.card.host import Gpu, Host, Platform
+from cudafloor.card.model import Card
+from cudafloor.card.text import printable
+from cudafloor.card.workload import Bundle, Workload
+from cudafloor.rules.driver_support import host_support
+from cudafloor.rules.fabric import ManagerState, manager_state
+from cudafloor.rules.tables import Tables
+
+STATUS_WORDS = {Status.OK: "ok", Status.AT_RISK: "at risk", Status.UNKNOWN: "not known", Status.FAILS: "fails"}
+_BRANCH_TYPES = {"lts": "long-term support", "production": "production", "new_feature": "new feature"}
+_FLOOR_WORDS = {
+    Floor.NATIVE: "met",
+    Floor.MINOR_VERSION: "met by minor-version compatibility",
+    Floor.FORWARD_COMPAT: "met by forward compatibility",
+    Floor.UNSATISFIED: "not met",
+}
+_MANAGER_WORDS = {
+    ManagerState.NOT_REQUIRED: "Fabric Manager is not needed",
+    ManagerState.RUNNING: "Fabric Manager is running",
+    ManagerState.STOPPED: "Fabric Manager is stopped",
+    ManagerState.ABSENT: "Fabric Manager is not installed",
+    ManagerState.VERSION_MISMATCH: "Fabric Manager does not match the driver",
+    ManagerState.UNKNOWN: "not known",
+}
+_CANNOT_JUDGE = {
+    Platform.WSL2: "WSL2: the driver belongs to Windows. Its module, missing GPUs, the fabric and the branch's"
+    " end of life cannot be judged.",
+    Platform.JETSON: "Jetson: its driver comes with JetPack and has no branch. The floor, GPU code and forward"
+    " compatibility cannot be judged.",
+}
+_LONGEST_TEXT = 2000
+
+
+class WorkloadRow(NamedTuple):
+    status: Status
+    name: str
+    lines: tuple[str, ...]
+
+
+class FindingRow(NamedTuple):
+    severity: Severity
+    subject: str
+    reason: str
+    message: str
+    fix: str
+
+
+class Summary(NamedTuple):
+    status: Status
+    host: list[tuple[str, str]]
+    workloads: list[WorkloadRow]
+    without_workloads: str
+    """What to say where there are no rows."""
+    findings: list[FindingRow]
+
+
+def summarize(card: Card, tables: Tables) -> Summary:
+    workloads = sorted(card.workloads or (), key=lambda w: (w.status or Status.UNKNOWN).rank)
+    subjects = [("host", card.host.findings), *((workload.name, workload.findings) for workload in workloads)]
+    findings = [_finding(subject, finding) for subject, found in subjects for finding in found or ()]
+    return Summary(
+        status=card.status or Status.UNKNOWN,
+        host=[(label, _safe(text)) for label, text in _host(card.host, tables)],
+        workloads=[
+            WorkloadRow(w.status or Status.UNKNOWN, _safe(w.name), tuple(map(_safe, _workload(w)))) for w in workloads
+        ],
+        without_workloads="not known" if card.workloads is None else "none with CUDA or a GPU",
+        findings=sorted(findings, key=lambda row: row.severity.rank),
+    )
+
+
+def _safe(text: str) -> str:
+    return printable(text, _LONGEST_TEXT)
+
+
+def _finding(subject: str, finding: Finding) -> FindingRow:
+    return FindingRow(finding.severity, *map(_safe, (subject, finding.reason, finding.message, finding.fix)))
+
+
+def _joined(*parts: object) -> str:
+    return ", ".join(str(part) for part in parts if part)
+
+
+def _host(host: Host, tables: Tables) -> Iterator[tuple[str, str]]:
+    yield "Driver", _driver(host, tables)
+    groups = collections.Counter(_gpu(gpu, tables) for gpu in host.gpus or ())
+    lines = [f"{count} x {text}" for text, count in groups.items()]
+    if host.gpus_expected is not None:
+        lines.append(f"{host.gpus_expected} expected")
+    if host.gpus is None:
+        lines.append("not known, so the workloads' GPU code was not checked (--gpu names one)")
+    for position, line in enumerate(lines or ["none"]):
+        yield "" if position else "GPUs", line
+    if host.fabric_manager and (host.gpus or host.fabric_manager.required):
+        yield "Fabric", _joined(_MANAGER_WORDS[manager_state(host)], host.fabric_manager.version)
+    if host.errors:
+        names = (f"nvml ({host.nvml_error})" if n == "nvml" and host.nvml_error else n for n in host.errors)
+        yield "Not read", _joined(*names)
+    if host.platform:
+        yield "Limits", _CANNOT_JUDGE[host.platform]
+
+
+def _driver(host: Host, tables: Tables) -> str:
+    on_disk = host.installed_driver and host.installed_driver != host.driver and f"{host.installed_driver} on disk"
+    if not host.driver:
+        return _joined("none loaded" if host.driver is None else "not known", on_disk)
+    support = host_support(host, tables)
+    row = tables.branch(host.driver.branch) if not host.platform else None
+    details = _joined(
+        row and f"R{row.branch} {_BRANCH_TYPES[row.type]}", host.module_flavor and f"{host.module_flavor} module"
+    )
+    cuda = support and support.cuda and f"CUDA up to {support.cuda}{'' if support.exact else ' or newer'}"
+    return _joined(f"{host.driver} ({details})" if details else host.driver, cuda, on_disk)
+
+
+def _gpu(gpu: Gpu, tables: Tables) -> str:
+    text = gpu.name or "GPU"
+    if capability := gpu.compute_capability:
+        row = tables.architecture(capability)
+        has = _joined(*(feature.name for feature in tables.features if capability >= feature.since))
+        lacks = _joined(*(f"no {feature.name}" for feature in tables.features if capability < feature.since))
+        text += f", compute capability {capability}{f' ({row.name})' if row else ''}: {_joined(has, lacks)}"
+    return f"{text}; {gpu.lost}" if gpu.lost else text
+
+
+def _workload(workload: Workload) -> Iterator[str]:
+    choices = workload.choices
+    for position, bundle in enumerate(workload.bundles):
+        prefix = "" if position == 0 else "or " if position < len(choices) else "and "
+        place = f" in {bundle.location}" if len(workload.bundles) > 1 and bundle.location else ""
+        yield prefix + _stack(bundle, workload.error) + place
+    met = _FLOOR_WORDS.get(workload.floor or Floor.UNKNOWN)
+    failures = workload.recent_failures
+    state = _joined(
+        workload.required_branch and f"floor R{workload.required_branch}{f' {met}' if met else ''}",
+        not workload.gpu_access and "no GPU",
+        "refused at start" if workload.refused else not workload.running and "not running",
+        failures and f"{failures} recent failure{'s' * (failures > 1)}",
+        workload.image and f"image {workload.image}",
+    )
+    if state:
+        yield state
+
+
+def _stack(bundle: Bundle, error: str | None) -> str:
+    if bundle.cuda:
+        cuda = f"CUDA {bundle.cuda}"
+    elif bundle.was_read:
+        cuda = "CPU-only build" if bundle.cpu_only else "no CUDA found"
+    else:
+        cuda = f"CUDA not known: {error}" if error else "CUDA not known"
+    return _joined(
+        bundle.framework and bundle.label,
+        cuda,
+        bundle.cudnn and f"cuDNN {bundle.cudnn}",
+        bundle.nccl and f"NCCL {bundle.nccl}",
+        *(f"the GPU code of {kernels.library} is damaged" for kernels in bundle.kernels if kernels.damaged),
+    )

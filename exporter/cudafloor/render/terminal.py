@@ -1,0 +1,62 @@
+"""The card in a terminal. Colour goes where NO_COLOR is set, and wrapping too in a pipe."""
+
+from __future__ import annotations
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from cudafloor.card.finding import Severity, Status
+from cudafloor.render.summary import STATUS_WORDS, Summary
+
+STATUS_STYLES = {Status.OK: "green", Status.AT_RISK: "yellow", Status.UNKNOWN: "magenta", Status.FAILS: "red"}
+_SEVERITY_STYLES = {Severity.FATAL: "bold red", Severity.RISK: "bold yellow", Severity.NOTE: "cyan"}
+_UNWRAPPED = 10_000
+
+
+def print_summary(summary: Summary) -> None:
+    host = grid(2)
+    for label, text in summary.host:
+        host.add_row(Text(label, "bold"), Text(text))
+    workloads = grid(3)
+    for row in summary.workloads:
+        first, *rest = row.lines
+        details = Text("\n").join([Text(first), *(Text(line, "dim") for line in rest)])
+        workloads.add_row(status_text(row.status), Text(row.name, "bold"), details)
+    findings = grid(2)
+    for finding in summary.findings:
+        body = Text.assemble((finding.subject, "bold"), f": {finding.reason}\n{finding.message}\n", ("Fix: ", "bold"))
+        findings.add_row(Text(finding.severity.value, _SEVERITY_STYLES[finding.severity]), body + finding.fix)
+    sections: list[Table | Text | Padding] = [host]
+    if summary.workloads:
+        sections += [Text("\nWorkloads", "bold"), Padding.indent(workloads, 2)]
+    else:
+        host.add_row(Text("Workloads", "bold"), Text(summary.without_workloads))
+    if summary.findings:
+        sections += [Text("\nFindings", "bold"), Padding.indent(findings, 2)]
+    show(*sections, Text("\nStatus: ", "bold") + status_text(summary.status))
+
+
+def status_text(status: Status) -> Text:
+    return Text(STATUS_WORDS[status], f"bold {STATUS_STYLES[status]}")
+
+
+def grid(columns: int) -> Table:
+    table = Table.grid(padding=(0, 2))
+    for column in range(columns):
+        table.add_column(overflow="fold", no_wrap=column == 0)
+    return table
+
+
+def show(*parts: Table | Text | Padding) -> None:
+    console = Console(highlight=False, markup=False, emoji=False)
+    if console.no_color:  # rich would still send bold and dim
+        console = Console(highlight=False, markup=False, emoji=False, color_system=None)
+    if not console.is_terminal:
+        console.width = _UNWRAPPED
+    with console.capture() as captured:
+        for part in parts:
+            console.print(part)
+    text = "".join(f"{line.rstrip()}\n" for line in captured.get().splitlines())
+    console.file.write(text.encode(console.encoding, "backslashreplace").decode(console.encoding))
