@@ -1,0 +1,91 @@
+/* A stand-in libnvidia-ml.so.1, for real pynvml to load.
+ *
+ * It answers from $STAND_IN_HOST/nvml, which host.py writes:
+ *   <nvmlInit's result, or -1 to hang> <driver> <CUDA> <newest fabric structure>
+ *   <error> <bus id> <major> <minor> <brand> <persistence> <fabric state> <fabric status> <name>    one for each GPU
+ * Each nvmlInit adds its process id to $STAND_IN_HOST/nvml-calls.
+ */
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { OK = 0, INVALID = 2, NOT_SUPPORTED = 3, NOT_LOADED = 9, WRONG_VERSION = 25 };
+
+typedef struct {
+    int error, major, minor, brand, persistence, fabric_state, fabric_status;
+    char bus_id[32], name[96];
+} Gpu;
+
+static Gpu gpus[16];
+static unsigned count;
+static int cuda, fabric_version;
+static char driver[32];
+
+static FILE *host_file(const char *name, const char *mode) {
+    char path[4096];
+    snprintf(path, sizeof path, "%s/%s", getenv("STAND_IN_HOST"), name);
+    return fopen(path, mode);
+}
+
+int nvmlInitWithFlags(unsigned flags) {
+    int result;
+    FILE *file = host_file("nvml-calls", "a");
+    if (file) {
+        fprintf(file, "%d\n", getpid());
+        fclose(file);
+    }
+    file = host_file("nvml", "r");
+    if (!file || fscanf(file, "%d %31s %d %d", &result, driver, &cuda, &fabric_version) != 4) return NOT_LOADED;
+    count = 0;
+    for (Gpu *g = gpus; count < 16; g++, count++)
+        if (fscanf(file, "%d %31s %d %d %d %d %d %d %95[^\n]", &g->error, g->bus_id, &g->major, &g->minor, &g->brand,
+                   &g->persistence, &g->fabric_state, &g->fabric_status, g->name) != 9)
+            break;
+    fclose(file);
+    while (result < 0) pause();
+    return result;
+}
+
+int nvmlShutdown(void) { return OK; }
+const char *nvmlErrorString(int error) { return "stand-in error"; }
+int nvmlSystemGetDriverVersion(char *out, unsigned size) { snprintf(out, size, "%s", driver); return OK; }
+int nvmlSystemGetCudaDriverVersion_v2(int *out) { *out = cuda; return OK; }
+int nvmlDeviceGetCount_v2(unsigned *out) { *out = count; return OK; }
+
+int nvmlDeviceGetHandleByIndex_v2(unsigned index, Gpu **out) {
+    if (index >= count) return INVALID;
+    *out = &gpus[index];
+    return gpus[index].error;
+}
+
+int nvmlDeviceGetName(Gpu *g, char *out, unsigned size) { snprintf(out, size, "%s", g->name); return OK; }
+int nvmlDeviceGetMinorNumber(Gpu *g, unsigned *out) { *out = g - gpus; return OK; }
+int nvmlDeviceGetBrand(Gpu *g, int *out) { *out = g->brand; return OK; }
+int nvmlDeviceGetPersistenceMode(Gpu *g, int *out) { *out = g->persistence; return OK; }
+
+int nvmlDeviceGetUUID(Gpu *g, char *out, unsigned size) {
+    snprintf(out, size, "GPU-00000000-0000-0000-0000-0000000000%.2s", g->bus_id + 9);
+    return OK;
+}
+
+int nvmlDeviceGetCudaComputeCapability(Gpu *g, int *major, int *minor) {
+    *major = g->major;
+    *minor = g->minor;
+    return OK;
+}
+
+int nvmlDeviceGetPciInfo_v3(Gpu *g, struct { char legacy[16]; unsigned ids[5]; char bus_id[32]; } *out) {
+    strcpy(out->bus_id, g->bus_id);
+    return OK;
+}
+
+int nvmlDeviceGetGpuFabricInfoV(
+    Gpu *g, struct { unsigned version; uint8_t uuid[16]; int status; unsigned clique; uint8_t state; } *out) {
+    if (out->version >> 24 > fabric_version) return WRONG_VERSION;
+    if (g->major < 9) return NOT_SUPPORTED;
+    out->state = g->fabric_state;
+    out->status = g->fabric_status;
+    return OK;
+}

@@ -1,0 +1,95 @@
+"""Real packages, fetched once into $CUDAFLOOR_TEST_CACHE (default: ~/.cache/cudafloor-tests)."""
+
+import fcntl
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support import needs
+
+CACHE = Path(os.environ.get("CUDAFLOOR_TEST_CACHE") or Path.home() / ".cache/cudafloor-tests")
+CUDART_12 = "nvidia-cuda-runtime-cu12==12.8.90"
+CUDART_13 = "nvidia-cuda-runtime==13.0.96"
+
+
+def _run(*command, **options):
+    result = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    if result.returncode:
+        pytest.skip(f"needs a download that failed: {' '.join(map(str, command[-3:]))}: {result.stderr[-500:]}")
+    return result.stdout
+
+
+def _cached(name, fill):
+    folder = CACHE / re.sub(r"[^\w.+-]+", "-", name)
+    done = folder.with_name(folder.name + ".done")
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with open(folder.with_name(folder.name + ".lock"), "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not done.exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            fill(folder)
+            done.touch()
+    return folder
+
+
+def site(*requirements):
+    """Those wheels alone, as a site-packages folder."""
+    pip = (sys.executable, "-m", "pip", "install", "--no-deps", "--no-compile", "--only-binary", ":all:")
+    return _cached("site-" + "+".join(requirements), lambda folder: _run(*pip, "--target", folder, *requirements))
+
+
+def wheel(requirement):
+    pip = (sys.executable, "-m", "pip", "download", "--no-deps", "--only-binary", ":all:")
+    return next(_cached(f"wheel-{requirement}", lambda folder: _run(*pip, "-d", folder, requirement)).glob("*.whl"))
+
+
+def venv(*requirements):
+    """A working environment, dependencies and all."""
+
+    def fill(folder):
+        _run(sys.executable, "-m", "venv", folder)
+        _run(folder / "bin/pip", "install", "--no-compile", *requirements)
+
+    return _cached("venv-" + "+".join(requirements), fill)
+
+
+def conda(*specs, dependencies=False):
+    micromamba = needs.program("micromamba")
+    options = ("-y", "-c", "conda-forge", *(() if dependencies else ("--no-deps",)))
+    env = {**os.environ, "CONDA_OVERRIDE_CUDA": "13.0"}
+    return _cached("conda-" + "+".join(specs), lambda f: _run(micromamba, "create", "-p", f, *options, *specs, env=env))
+
+
+def debian_driver():
+    """The folder with NVIDIA's real libnvidia-ml and libcuda, from Debian's non-free component."""
+    apt_get = needs.program("apt-get")
+
+    def fill(folder):
+        (folder / "lists/partial").mkdir(parents=True)
+        sources = _run(apt_get, "indextargets", "--no-release-info", "--format", "$(REPO_URI) $(RELEASE)")
+        debian = [line for line in sources.splitlines() if re.search(r"/debian/? [a-z]+$", line)]
+        if not debian:
+            pytest.skip("needs Debian's package sources")
+        (folder / "sources.list").write_text(f"deb {debian[0]} non-free\n")
+        own_state = [
+            f"-oDir::Etc::SourceList={folder}/sources.list",
+            f"-oDir::State::Lists={folder}/lists",
+            f"-oDir::Cache={folder}",
+            "-oDir::Etc::SourceParts=-",
+        ]
+        _run(apt_get, *own_state, "update")
+        _run(apt_get, *own_state, "download", "libnvidia-ml1", "libcuda1", cwd=folder)
+        for package in folder.glob("*.deb"):
+            _run("dpkg-deb", "--extract", package, folder / "root")
+
+    return next(_cached("debian-driver", fill).glob("root/**/libnvidia-ml.so.1")).parent
+
+
+def nvcc():
+    parts = ("nvidia-cuda-nvcc==13.0.88", "nvidia-cuda-crt==13.0.88", "nvidia-nvvm==13.0.88")
+    return site(*parts, "nvidia-cuda-cccl==13.0.85", CUDART_13) / "nvidia/cu13/bin/nvcc"
