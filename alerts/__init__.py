@@ -1,0 +1,1 @@
+"""Writes the Prometheus rule files from templates/ and a site's settings."""

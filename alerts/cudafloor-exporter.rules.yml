@@ -1,0 +1,90 @@
+# Written by `make alerts` from alerts/templates/ and alerts/settings.yml. Change those, not this.
+groups:
+  - name: cudafloor-exporter
+    rules:
+      # `up`, for the exporter's jobs and for any other target that turns out to be one.
+      - record: instance:cudafloor_exporter:up
+        expr: |-
+          up{job=~".*cudafloor.*"}
+          or (up and ignoring (version, exported_version) cudafloor_build_info)
+
+      # Carries itself forward for a target that has gone, until its node is back, under whatever other labels.
+      - record: instance:cudafloor_exporter:last_listed_timestamp_seconds
+        expr: |-
+          0 * instance:cudafloor_exporter:up + time()
+          or (
+            last_over_time(instance:cudafloor_exporter:last_listed_timestamp_seconds[1h]) > time() - 2592000
+            unless on (cluster, instance) instance:cudafloor_exporter:up
+            unless on (cluster, node) instance:cudafloor_exporter:up{node!=""}
+          )
+
+      - alert: CudaExporterDown
+        expr: |-
+          instance:cudafloor_exporter:last_listed_timestamp_seconds unless instance:cudafloor_exporter:up == 1
+        for: 5m
+        keep_firing_for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: A cudafloor exporter is down or has vanished.
+          description: >-
+            The exporter on {{ $labels.instance }}{{ with $labels.node }}{{ if ne . $labels.instance }}
+            ({{ . }}){{ end }}{{ end }} does not answer, or has left service discovery. The node's other alerts have
+            resolved for lack of data, whether or not it is healthy.
+          runbook_url: >-
+            docs/runbooks.md#cudaexporterdown
+          dashboard_url: >-
+            http://localhost:3000/d/cudafloor-node?var-instance={{ urlquery $labels.instance }}{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}
+
+      - alert: CudaExporterAbsent
+        expr: |-
+          absent(instance:cudafloor_exporter:last_listed_timestamp_seconds) and absent(cudafloor_build_info)
+        for: 10m
+        keep_firing_for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: Prometheus has no cudafloor exporter to scrape.
+          description: >-
+            These rules are loaded, but no target is a cudafloor exporter, so none of them can fire.
+          runbook_url: >-
+            docs/runbooks.md#cudaexporterabsent
+          dashboard_url: >-
+            http://localhost:3000/d/cudafloor-fleet{{ with $labels.cluster }}?var-cluster={{ urlquery . }}{{ end }}
+
+      - alert: CudaExporterBlind
+        expr: |-
+          cudafloor_scrape_collector_success == 0
+        for: 5m
+        keep_firing_for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: A collector of a cudafloor exporter is failing.
+          description: >-
+            The {{ $labels.collector }} collector on
+            {{ $labels.instance }}{{ with $labels.node }}{{ if ne . $labels.instance }} ({{ . }}){{ end }}{{ end }} is
+            failing, so faults in what it reads raise no alert.
+          runbook_url: >-
+            docs/runbooks.md#cudaexporterblind
+          dashboard_url: >-
+            http://localhost:3000/d/cudafloor-node?var-instance={{ urlquery $labels.instance }}{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}
+
+      - alert: CudaExporterStale
+        expr: |-
+          time() - cudafloor_collector_last_success_timestamp_seconds > 600
+          unless cudafloor_scrape_collector_success == 0
+        for: 5m
+        keep_firing_for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: A cudafloor exporter serves old data.
+          description: >-
+            The data of the {{ $labels.collector }} collector on
+            {{ $labels.instance }}{{ with $labels.node }}{{ if ne . $labels.instance }} ({{ . }}){{ end }}{{ end }} is
+            {{ $value | humanizeDuration }} old.
+          runbook_url: >-
+            docs/runbooks.md#cudaexporterstale
+          dashboard_url: >-
+            http://localhost:3000/d/cudafloor-node?var-instance={{ urlquery $labels.instance }}{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}

@@ -1,0 +1,199 @@
+# Written by `make alerts` from alerts/templates/ and alerts/settings.yml. Change those, not this.
+groups:
+  # Days of samples for every node are costly to read, so this is done seldom.
+  - name: cudafloor-gpu-history
+    interval: 3m
+    rules:
+      - record: instance:cudafloor_gpus:max_over_time
+        expr: max_over_time(cudafloor_gpus[7d])
+      - record: instance:cudafloor_gpus_on_bus:max_over_time
+        expr: max_over_time(cudafloor_gpus_on_bus[7d])
+
+  - name: cudafloor-nodes
+    rules:
+      # How many GPUs a node lacks. With no expected count, each count is compared with its own history.
+      # GPUs that the driver refuses are not usable either, but have their own alert.
+      - record: instance:cudafloor_gpus:missing
+        expr: |-
+          (
+              (cudafloor_gpus_expected - cudafloor_gpus > 0
+               or (instance:cudafloor_gpus:max_over_time - cudafloor_gpus > 0 unless cudafloor_gpus_expected))
+            unless ignoring (reason, impact)
+              cudafloor_host_finding{reason=~"gpu_unsupported_by_driver|wrong_module_flavor"} == 1
+          )
+          or (
+            instance:cudafloor_gpus_on_bus:max_over_time - cudafloor_gpus_on_bus > 0 unless cudafloor_gpus_expected
+          )
+
+      - alert: CudaDriverMissing
+        expr: |-
+          group without (reason, impact) (cudafloor_host_finding{reason="driver_missing"} == 1)
+        for: 2m
+        keep_firing_for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: A GPU node has no NVIDIA driver loaded.
+          description: >-
+            {{ $labels.instance }}{{ with $labels.node }}{{ if ne . $labels.instance }} ({{ . }}){{ end }}{{ end }}
+            should have GPUs, but no NVIDIA kernel module is loaded. No workload there can use a GPU.
+          runbook_url: >-
+            docs/runbooks.md#cudadrivermissing
+          dashboard_url: >-
+            http://localhost:3000/d/cudafloor-node?var-instance={{ urlquery $labels.instance }}{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}
+
+      - alert: CudaDriverMismatch
+        expr: |-
+          group without (reason, impact) (cudafloor_host_finding{reason="driver_mismatch"} == 1)
+          * ignoring (version, branch, branch_type, cuda, module_flavor, version_loaded)
+            group_left (version_loaded) topk without (version, branch, branch_type, cuda, module_flavor, version_loaded) (
+              1,
+              label_replace(timestamp(cudafloor_driver_info), "version_loaded", "$1", "version", "(.*)")
+              or -group without (reason, impact) (cudafloor_host_finding{reason="driver_mismatch"} == 1)
+            )
+          * ignoring (version, version_loaded, version_installed)
+            group_left (version_installed) topk without (version, version_loaded, version_installed) (
+              1,
+              label_replace(timestamp(cudafloor_driver_installed_info), "version_installed", "$1", "version", "(.*)")
+              or -group without (reason, impact) (cudafloor_host_finding{reason="driver_mismatch"} == 1)
+            )
+        for: 2m
+        keep_firing_for: 1m
+        labels:
+          severity: critical
+          # Only for the text. An empty value removes a label, so that a change in it makes no new alert.
+          version_loaded: ""
+          version_installed: ""
+        annotations:
+          summary: A node's kernel module and driver libraries differ.
+          description: >-
+            On {{ $labels.instance }}{{ with $labels.node }}{{ if ne . $labels.instance }} ({{ . }}){{ end }}{{ end }}
+            the loaded kernel module{{ with $labels.version_loaded }} ({{ . }}){{ end }} and the driver libraries on
+            disk{{ with $labels.version_installed }} ({{ . }}){{ end }} differ. No new CUDA process can start.
+          runbook_url: >-
+            docs/runbooks.md#cudadrivermismatch
+          dashboard_url: >-
+            http://localhost:3000/d/cudafloor-node?var-instance={{ urlquery $labels.instance }}{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}
+
+      - alert: CudaGpuLost
+        expr: |-
+          instance:cudafloor_gpus:missing
+          or group without (reason, impact) (cudafloor_host_finding{reason="gpu_missing"} == 1)
+        for: 2m
+        keep_firing_for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: A node has lost a GPU.
+          description: >-
+            {{ $labels.instance }}{{ with $labels.node }}{{ if ne . $labels.instance }} ({{ . }}){{ end }}{{ end }} has
+            lost {{ if gt $value 1.0 }}{{ $value }} GPUs{{ else }}a GPU{{ end }}.
+          runbook_url: >-
+            docs/runbooks.md#cudagpulost
+          dashboard_url: >-
+            http://localhost:3000/d/cudafloor-node?var-instance={{ urlquery $labels.instance }}{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}
+
+      # Every fatal reason that has no alert of its own, so that none goes unheard.
+      - alert: CudaNodeCannotUseGpu
+        expr: |-
+          group without (impact) (
+            cudafloor_host_finding{impact="fatal", reason!~"driver_missing|driver_mismatch|gpu_missing|fabric_not_ready"} == 1
+          )
+        for: 2m
+        keep_firing_for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: A node's driver cannot run one of its GPUs.
+          description: >-
+            {{ $labels.instance }}{{ with $labels.node }}{{ if ne . $labels.instance }} ({{ . }}){{ end }}{{ end }} has
+            a GPU that it cannot use: {{ $labels.reason }}.
+          runbook_url: >-
+            docs/runbooks.md#cudanodecannotusegpu
+          dashboard_url: >-
+            http://localhost:3000/d/cudafloor-node?var-instance={{ urlquery $labels.instance }}{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}
+
+      - alert: CudaFabricNotReady
+        expr: |-
+          (cudafloor_fabric_ready == 0)
+          * ignoring (state, manager_state)
+            group_left (manager_state) topk without (state, manager_state) (
+              1,
+              label_replace(cudafloor_fabric_manager_state == 1, "manager_state", "$1", "state", "(.*)")
+              or -cudafloor_fabric_ready
+            )
+        for: 4m
+        keep_firing_for: 1m
+        labels:
+          severity: critical
+          # Only for the text. An empty value removes a label, so that a change in it makes no new alert.
+          manager_state: ""
+        annotations:
+          summary: A node's NVLink fabric is not ready.
+          description: >-
+            The NVLink fabric of {{ $labels.instance }}{{ with $labels.node }}{{ if ne . $labels.instance }}
+            ({{ . }}){{ end }}{{ end }} is not ready, so CUDA fails to start there. {{- with $labels.manager_state }}
+            Fabric Manager's state: {{ . }}.{{ end }}
+          runbook_url: >-
+            docs/runbooks.md#cudafabricnotready
+          dashboard_url: >-
+            http://localhost:3000/d/cudafloor-node?var-instance={{ urlquery $labels.instance }}{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}
+
+      - alert: CudaPersistenceOff
+        expr: |-
+          count without (gpu, uuid) (cudafloor_gpu_persistence_mode == 0)
+          and ignoring (state) cudafloor_fabric_manager_state{state!~"not_required|unknown"} == 1
+        for: 10m
+        keep_firing_for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: Persistence mode is off on an NVSwitch node.
+          description: >-
+            {{ $labels.instance }}{{ with $labels.node }}{{ if ne . $labels.instance }} ({{ . }}){{ end }}{{ end }} has
+            NVSwitches, and persistence mode is off on {{ $value }} of its GPUs.
+          runbook_url: >-
+            docs/runbooks.md#cudapersistenceoff
+          dashboard_url: >-
+            http://localhost:3000/d/cudafloor-node?var-instance={{ urlquery $labels.instance }}{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}
+
+      - alert: CudaBranchEndOfLife
+        expr: |-
+          (cudafloor_driver_branch_end_of_life_timestamp_seconds < time() + 7776000)
+          * ignoring (driver_branch) group_left (driver_branch)
+            count_values without () ("driver_branch", cudafloor_driver_branch)
+          or ignoring (driver_branch) cudafloor_driver_branch_end_of_life_timestamp_seconds < time() + 7776000
+        for: 10m
+        keep_firing_for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: A driver branch is near or past its end of life.
+          description: >-
+            {{ $labels.instance }}{{ with $labels.node }}{{ if ne . $labels.instance }} ({{ . }}){{ end }}{{ end }} runs
+            {{ with $labels.driver_branch }}R{{ . }}{{ else }}a branch{{ end }}, which gets no security fixes after
+            {{ ($value | toTime).Format "2006-01-02" }}.
+          runbook_url: >-
+            docs/runbooks.md#cudabranchendoflife
+          dashboard_url: >-
+            http://localhost:3000/d/cudafloor-node?var-instance={{ urlquery $labels.instance }}{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}
+
+      # `last_over_time`, so that the reboot of a branch's only node does not start the wait again.
+      - alert: CudaFleetOnSeveralBranches
+        expr: |-
+          count by (cluster) (
+            count_values by (cluster) ("driver_branch", last_over_time(cudafloor_driver_branch[1h]))
+          ) > 1
+        for: 3d
+        keep_firing_for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: A fleet has stayed on several driver branches.
+          description: >-
+            The fleet has run several driver branches for 3d or longer, now {{ $value }}. A workload that works on one
+            node may fail on another.
+          runbook_url: >-
+            docs/runbooks.md#cudafleetonseveralbranches
+          dashboard_url: >-
+            http://localhost:3000/d/cudafloor-fleet{{ with $labels.cluster }}?var-cluster={{ urlquery . }}{{ end }}

@@ -1,0 +1,196 @@
+# Written by `make alerts` from alerts/templates/ and alerts/settings.yml. Change those, not this.
+groups:
+  - name: cudafloor-workloads
+    rules:
+      # For each workload that was given a GPU: one fatal reason, the floor before any other; and the two
+      # reasons that only ever warn.
+      - record: workload:cudafloor_problem:found
+        expr: |-
+          group without (impact) (
+            (
+                label_replace(cudafloor_workload_floor_satisfied == 0, "reason", "driver_below_floor", "", "")
+              or ignoring (reason, impact)
+                topk without (reason) (1, cudafloor_workload_finding{impact="fatal", reason!="cpu_only_build"} == 1)
+              or
+                cudafloor_workload_finding{reason=~"cpu_only_build|compat_in_use"} == 1
+            )
+            and ignoring (reason, impact) cudafloor_workload_gpu_access == 1
+          )
+
+      # The same, with the image and both branches where they are known. Of two info series the newer counts.
+      - record: workload:cudafloor_problem:described
+        expr: |-
+          group without () (
+            workload:cudafloor_problem:found
+            * ignoring (reason, image, cuda, framework, framework_version, cudnn, nccl)
+              group_left (image) topk without (reason, image, cuda, framework, framework_version, cudnn, nccl) (
+                1,
+                timestamp(cudafloor_workload_info)
+                or -workload:cudafloor_problem:found
+              )
+            * ignoring (reason, image, branch_needed)
+              group_left (branch_needed) topk without (reason, image, branch_needed) (
+                1,
+                count_values without () ("branch_needed", cudafloor_workload_required_branch)
+                or -workload:cudafloor_problem:found
+              )
+            * ignoring (reason, image, branch_needed, branch_present, runtime, workload, container, namespace, pod, hpc_job, exported_container, exported_namespace, exported_pod)
+              group_left (branch_present) topk without (reason, image, branch_needed, branch_present, runtime, workload, container, namespace, pod, hpc_job, exported_container, exported_namespace, exported_pod) (
+                1,
+                count_values without () ("branch_present", cudafloor_driver_branch)
+                or -workload:cudafloor_problem:found
+              )
+          )
+
+      # The same, but `image` stays the one that the problem began in. Alertmanager groups replicas by it, and a
+      # change to another bad image must not resolve the alert.
+      - record: workload:cudafloor_problem:tracked
+        expr: |-
+          group without () (
+            label_replace(workload:cudafloor_problem:described, "image_now", "$1", "image", "(.*)")
+            * ignoring (image, image_now, branch_needed, branch_present)
+              group_left (image) topk without (image, image_now, branch_needed, branch_present) (
+                1,
+                last_over_time(workload:cudafloor_problem:tracked[150s])
+                or -workload:cudafloor_problem:described
+              )
+          )
+
+      # Fatal problems of workloads that run or keep failing. `max_over_time` carries a slow loop past the moment
+      # at which the exporter forgets an old failure; `changes` allows for a node whose clock is behind.
+      - record: workload:cudafloor_problem:paging
+        expr: |-
+          workload:cudafloor_problem:tracked{reason!~"cpu_only_build|compat_in_use"}
+          and ignoring (reason, image, image_now, branch_needed, branch_present) (
+              cudafloor_workload_running == 1
+            or
+              max_over_time(cudafloor_workload_recent_failures[7m]) >= 2
+              unless (
+                time() - cudafloor_workload_last_failure_timestamp_seconds > 420
+                unless changes(cudafloor_workload_last_failure_timestamp_seconds[7m]) > 0
+              )
+          )
+          unless ignoring (image, image_now) workload:cudafloor_problem:described{runtime="slurm"}
+          unless ignoring (image, image_now) workload:cudafloor_problem:described{runtime="host", workload!~".+[.]service"}
+          unless ignoring (image, image_now) workload:cudafloor_problem:described{runtime="host", workload=~"user@.*|.+/.+"}
+          unless ignoring (image, image_now) workload:cudafloor_problem:described{workload=~"(.*/)?(jupyter|notebook).*"}
+
+      - alert: CudaFloorViolated
+        expr: |-
+          workload:cudafloor_problem:paging{reason="driver_below_floor"}
+        for: 2m
+        keep_firing_for: 1m
+        labels:
+          severity: critical
+          # Only for the text. An empty value removes a label, so that a change in it makes no new alert.
+          reason: ""
+          image_now: ""
+          branch_needed: ""
+          branch_present: ""
+        annotations:
+          summary: A GPU workload needs a newer driver than its node runs.
+          description: >-
+            {{ $labels.workload }}{{ with $labels.image_now }} (image {{ . }}){{ end }} on
+            {{ $labels.instance }}{{ with $labels.node }}{{ if ne . $labels.instance }} ({{ . }}){{ end }}{{ end }}
+            cannot use its GPU, because the driver is too old.{{ with $labels.branch_needed }} Its CUDA needs driver
+            branch R{{ . }} or newer.{{ end }} {{- with $labels.branch_present }} The node runs R{{ . }}.{{ end }}
+          runbook_url: >-
+            docs/runbooks.md#cudafloorviolated
+          dashboard_url: >-
+            http://localhost:3000/d/cudafloor-node?var-instance={{ urlquery $labels.instance }}{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}
+
+      - alert: CudaWorkloadCannotUseGpu
+        expr: |-
+          workload:cudafloor_problem:paging{reason!="driver_below_floor"}
+        for: 2m
+        keep_firing_for: 1m
+        labels:
+          severity: critical
+          # Only for the text. An empty value removes a label, so that a change in it makes no new alert.
+          reason: ""
+          image_now: ""
+          branch_needed: ""
+          branch_present: ""
+        annotations:
+          summary: A GPU workload cannot use its GPU.
+          description: >-
+            {{ $labels.workload }}{{ with $labels.image_now }} (image {{ . }}){{ end }} on
+            {{ $labels.instance }}{{ with $labels.node }}{{ if ne . $labels.instance }} ({{ . }}){{ end }}{{ end }}
+            cannot use its GPU: {{ $labels.reason }}.{{ with $labels.branch_needed }} Its CUDA needs driver branch
+            R{{ . }} or newer.{{ end }} {{- with $labels.branch_present }} The node runs R{{ . }}.{{ end }}
+          runbook_url: >-
+            docs/runbooks.md#cudaworkloadcannotusegpu
+          dashboard_url: >-
+            http://localhost:3000/d/cudafloor-node?var-instance={{ urlquery $labels.instance }}{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}
+
+      - alert: CudaWorkloadFailed
+        expr: |-
+          workload:cudafloor_problem:tracked{reason!~"cpu_only_build|compat_in_use"} unless workload:cudafloor_problem:paging
+        for: 2m
+        keep_firing_for: 1m
+        labels:
+          severity: warning
+          # Only for the text. An empty value removes a label, so that a change in it makes no new alert.
+          reason: ""
+          image_now: ""
+          branch_needed: ""
+          branch_present: ""
+        annotations:
+          summary: A single run, a job or a notebook could not use its GPU.
+          description: >-
+            {{ $labels.workload }}{{ with $labels.image_now }} (image {{ . }}){{ end }} on
+            {{ $labels.instance }}{{ with $labels.node }}{{ if ne . $labels.instance }} ({{ . }}){{ end }}{{ end }}
+            could not use its GPU: {{ $labels.reason }}.{{ with $labels.branch_needed }} Its CUDA needs driver branch
+            R{{ . }} or newer.{{ end }} {{- with $labels.branch_present }} The node runs R{{ . }}.{{ end }}
+          runbook_url: >-
+            docs/runbooks.md#cudaworkloadfailed
+          dashboard_url: >-
+            http://localhost:3000/d/cudafloor-node?var-instance={{ urlquery $labels.instance }}{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}
+
+      - alert: CudaCpuOnlyBuild
+        expr: |-
+          workload:cudafloor_problem:tracked{reason="cpu_only_build"}
+        for: 10m
+        keep_firing_for: 1m
+        labels:
+          severity: warning
+          # Only for the text. An empty value removes a label, so that a change in it makes no new alert.
+          reason: ""
+          image_now: ""
+          branch_needed: ""
+          branch_present: ""
+        annotations:
+          summary: A build without CUDA holds a GPU.
+          description: >-
+            {{ $labels.workload }}{{ with $labels.image_now }} (image {{ . }}){{ end }} on
+            {{ $labels.instance }}{{ with $labels.node }}{{ if ne . $labels.instance }} ({{ . }}){{ end }}{{ end }} was
+            given a GPU, but its framework is built without CUDA.{{ with $labels.branch_needed }} Its CUDA needs driver
+            branch R{{ . }} or newer.{{ end }} {{- with $labels.branch_present }} The node runs R{{ . }}.{{ end }}
+          runbook_url: >-
+            docs/runbooks.md#cudacpuonlybuild
+          dashboard_url: >-
+            http://localhost:3000/d/cudafloor-node?var-instance={{ urlquery $labels.instance }}{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}
+
+      - alert: CudaForwardCompatInUse
+        expr: |-
+          workload:cudafloor_problem:tracked{reason="compat_in_use"}
+        for: 10m
+        keep_firing_for: 1m
+        labels:
+          severity: warning
+          # Only for the text. An empty value removes a label, so that a change in it makes no new alert.
+          reason: ""
+          image_now: ""
+          branch_needed: ""
+          branch_present: ""
+        annotations:
+          summary: A workload runs on a forward-compatibility library.
+          description: >-
+            {{ $labels.workload }}{{ with $labels.image_now }} (image {{ . }}){{ end }} on
+            {{ $labels.instance }}{{ with $labels.node }}{{ if ne . $labels.instance }} ({{ . }}){{ end }}{{ end }} runs
+            on its own libcuda in place of the node's.{{ with $labels.branch_needed }} Its CUDA needs driver branch
+            R{{ . }} or newer.{{ end }} {{- with $labels.branch_present }} The node runs R{{ . }}.{{ end }}
+          runbook_url: >-
+            docs/runbooks.md#cudaforwardcompatinuse
+          dashboard_url: >-
+            http://localhost:3000/d/cudafloor-node?var-instance={{ urlquery $labels.instance }}{{ with $labels.cluster }}&var-cluster={{ urlquery . }}{{ end }}

@@ -1,0 +1,69 @@
+"""The rule files for some settings."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from pathlib import Path
+
+import jinja2
+
+from alerts.settings import Settings
+from cudafloor.card.duration import Duration
+from cudafloor.metrics.catalogue import WORKLOAD_LABELS, Metric
+
+_TEMPLATES = Path(__file__).with_name("templates")
+_MILLISECONDS = {"d": 86_400_000, "h": 3_600_000, "m": 60_000, "s": 1000, "ms": 1}
+# Where a target has labels of these names, as in Kubernetes without `honorLabels`, Prometheus renames ours.
+_RENAMED = ("exported_container", "exported_namespace", "exported_pod")
+
+
+def rule_files(settings: Settings) -> dict[str, str]:
+    """Each file's text, by its name."""
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_TEMPLATES),
+        undefined=jinja2.StrictUndefined,
+        # Braces belong to Prometheus's own templates.
+        variable_start_string="<<",
+        variable_end_string=">>",
+        block_start_string="<%",
+        block_end_string="%>",
+        comment_start_string="<#",
+        comment_end_string="#>",
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {"duration": _duration, "seconds": _seconds, "folded": _folded}
+    environment.globals |= {
+        "site": settings,
+        "workload_labels": [*WORKLOAD_LABELS, *_RENAMED],
+        "own_labels": {m.full_name: [label for label in m.labels if label != "W"] for m in Metric},
+    }
+    templates = sorted(_TEMPLATES.glob("*.rules.yml.j2"))
+    return {template.stem: environment.get_template(template.name).render() for template in templates}
+
+
+def write_rule_files(settings: Settings, folder: Path) -> list[Path]:
+    files = {folder / name: text for name, text in rule_files(settings).items()}
+    folder.mkdir(parents=True, exist_ok=True)
+    for path, text in files.items():
+        path.write_text(text, encoding="utf-8")
+    return list(files)
+
+
+def _duration(duration: Duration, more_seconds: int = 0) -> str:
+    """In the largest unit that keeps it whole, since Prometheus takes no `1.5h`."""
+    milliseconds = round((duration.seconds + more_seconds) * 1000)
+    unit = next(unit for unit, size in _MILLISECONDS.items() if milliseconds % size == 0)
+    return f"{milliseconds // _MILLISECONDS[unit]}{unit}" if milliseconds else "0s"
+
+
+def _seconds(duration: Duration) -> str:
+    return f"{duration.seconds:.3f}".rstrip("0").rstrip(".")
+
+
+def _folded(text: str) -> str:
+    """As lines for a folded YAML block, with no `{{ action }}` split over two."""
+    unbreakable = re.sub(r"{{.*?}}", lambda action: action[0].replace(" ", "\0"), " ".join(text.split()))
+    return textwrap.fill(unbreakable, 108, break_long_words=False, break_on_hyphens=False).replace("\0", " ")

@@ -1,0 +1,94 @@
+"""A site's settings, laid over those in settings.yml and checked."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+import promql_parser
+
+from cudafloor.card.duration import Duration
+from cudafloor.card.errors import InputError
+from cudafloor.card.reading import convert
+from cudafloor.cli.yaml_file import load_yaml
+
+DEFAULTS = Path(__file__).with_name("settings.yml")
+_MAY_BE_ZERO = re.compile(r".*_for|end_of_life_notice|forget_exporter_after")
+_LABEL = re.compile(r"[a-zA-Z_]\w*", re.ASCII)
+_ADDRESS = re.compile(r"[^\s#{}]+")
+
+
+class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """settings.yml says what each one means."""
+
+    job_selector: str
+    never_page: tuple[str, ...]
+    failures_to_page: Annotated[int, msgspec.Meta(ge=1)]
+    failing_within: Duration
+    workload_for: Duration
+    node_for: Duration
+    fabric_for: Duration
+    exporter_for: Duration
+    warning_for: Duration
+    mixed_branches_for: Duration
+    keep_firing_for: Duration
+    gpu_history: Duration
+    end_of_life_notice: Duration
+    stale_after: Duration
+    forget_exporter_after: Duration
+    node_label: str
+    fleet_labels: tuple[str, ...]
+    runbook_url: str
+    grafana_url: str
+
+
+def load_settings(path: Path = DEFAULTS) -> Settings:
+    """Raises InputError."""
+    defaults, site = (load_yaml(str(each), dict[str, Any]) for each in (DEFAULTS, path))
+    try:
+        for key, value in site.items():
+            if value is None and key in defaults:
+                remedy = "write [] for an empty list" if isinstance(defaults[key], list) else "give it one"
+                raise InputError(f"{key}: has no value; {remedy}")
+        return _checked(convert(defaults | site, Settings))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def _checked(settings: Settings) -> Settings:
+    for key, value in msgspec.structs.asdict(settings).items():
+        if isinstance(value, Duration) and value.seconds < 0.001 and not _MAY_BE_ZERO.fullmatch(key):
+            raise InputError(f"{key}: must be longer than 0")
+    for key, labels in (("node_label", (settings.node_label,)), ("fleet_labels", settings.fleet_labels)):
+        for label in labels:
+            if not _LABEL.fullmatch(label):
+                raise InputError(f"{key}: {label!r} is not a label name")
+    for key, address in (("runbook_url", settings.runbook_url), ("grafana_url", settings.grafana_url)):
+        if not _ADDRESS.fullmatch(address):
+            raise InputError(f"{key}: {address!r} must be an address with no space, # or brace")
+    if not re.fullmatch(r"https?://[^?]+", settings.grafana_url):
+        raise InputError(f"grafana_url: {settings.grafana_url!r} must start with http:// or https://, with no query")
+    return msgspec.structs.replace(
+        settings,
+        job_selector=_matchers("job_selector", settings.job_selector),
+        never_page=tuple(_matchers("never_page", text) for text in settings.never_page),
+        grafana_url=settings.grafana_url.rstrip("/"),
+    )
+
+
+def _matchers(key: str, written: str) -> str:
+    """The inside of a selector, which may have been written with its braces."""
+    text = re.sub(r"\s*\n\s*", " ", written)
+    text = text[1:-1].strip() if text.startswith("{") and text.endswith("}") else text
+    problem = f'{key}: `{written}` is not a list of label matchers such as job="gpu", cluster=~"a|b"'
+    try:
+        selector = promql_parser.parse(f"up{{{text}}}")
+    except ValueError as error:
+        raise InputError(f"{problem}: {str(error).splitlines()[0]}") from error
+    # The parser also takes `a="1" or b="2"`, which Prometheus does not.
+    matchers = selector.matchers if isinstance(selector, promql_parser.VectorSelector) else None
+    if not matchers or not matchers.matchers or matchers.or_matchers:
+        raise InputError(problem)
+    return text

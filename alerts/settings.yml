@@ -1,0 +1,48 @@
+# What a site may want to change in the rules. Edit this file and run `make alerts`, or keep a file of your
+# own with only the keys that differ: `python -m alerts --settings FILE --output FOLDER`.
+
+# The scrape jobs of the exporter. Only used to find one that is down.
+job_selector: job=~".*cudafloor.*"
+
+# Workloads that match any of these get a warning where others would page.
+# The labels are runtime, workload, container, namespace, pod, hpc_job, image, reason and your target labels.
+never_page:
+  - runtime="slurm"
+  # On the host only system services page, and nothing that belongs to a user.
+  - runtime="host", workload!~".+[.]service"
+  - runtime="host", workload=~"user@.*|.+/.+"
+  - workload=~"(.*/)?(jupyter|notebook).*"
+
+# A workload that is not running keeps failing if it has this many recent failures, the last of them within
+# this time. Kubernetes waits up to five minutes between two starts.
+failures_to_page: 2
+failing_within: 7m
+
+# How long each condition must hold.
+workload_for: 2m
+node_for: 2m
+fabric_for: 4m
+exporter_for: 5m
+warning_for: 10m
+mixed_branches_for: 3d
+
+# How long an alert outlasts its condition, so that a failed scrape or a restart does not resolve it.
+keep_firing_for: 1m
+
+# With no expected count, a node should have the most GPUs that it had in this time.
+gpu_history: 7d
+# How early to warn of a branch's end of life.
+end_of_life_notice: 90d
+# Data older than this is stale. NVML is asked every three minutes where persistence mode is off.
+stale_after: 10m
+# An exporter that has left service discovery is missed for this long, and then taken for retired.
+forget_exporter_after: 30d
+
+# The target label that holds a node's name, if `instance` does not.
+node_label: node
+# The target labels that tell one fleet from another.
+fleet_labels: [cluster]
+
+# Where people can read docs/runbooks.md, and where Grafana is.
+runbook_url: docs/runbooks.md
+grafana_url: http://localhost:3000

@@ -1,0 +1,188 @@
+rule_files: [../cudafloor-nodes.rules.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: a missing driver pages, but not one that loads a minute after the exporter starts
+    interval: 1m
+    input_series:
+      - {series: 'cudafloor_host_finding{cluster="east",instance="a",node="a",reason="driver_missing",impact="fatal"}', values: 1x5 stale}
+      - {series: 'cudafloor_host_finding{instance="booting",reason="driver_missing",impact="fatal"}', values: 1 1 stale}
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: CudaDriverMissing
+        exp_alerts:
+          - exp_labels: {severity: critical, cluster: east, instance: a, node: a}
+            exp_annotations:
+              summary: A GPU node has no NVIDIA driver loaded.
+              description: a should have GPUs, but no NVIDIA kernel module is loaded. No workload there can use a GPU.
+              runbook_url: docs/runbooks.md#cudadrivermissing
+              dashboard_url: http://localhost:3000/d/cudafloor-node?var-instance=a&var-cluster=east
+      - {eval_time: 5m, alertname: CudaNodeCannotUseGpu, exp_alerts: []}
+      - {eval_time: 7m, alertname: CudaDriverMissing, exp_alerts: []}
+
+  - name: a mismatch names both versions, and stays one alert while they change
+    interval: 1m
+    input_series:
+      - {series: 'cudafloor_host_finding{instance="a",reason="driver_mismatch",impact="fatal"}', values: 1x10 stale}
+      - {series: 'cudafloor_driver_info{instance="a",version="570.133.20",branch="570",cuda="12.8"}', values: 1x3}
+      - {series: 'cudafloor_driver_info{instance="a",version="570.133.20",branch="570"}', values: _x4 1x10}
+      - {series: 'cudafloor_driver_installed_info{instance="a",version="570.172.08"}', values: 1x3}
+      - {series: 'cudafloor_driver_installed_info{instance="a",version="580.95.05"}', values: _x4 1x10}
+    alert_rule_test:
+      - eval_time: 4m
+        alertname: CudaDriverMismatch
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations:
+              summary: A node's kernel module and driver libraries differ.
+              description: On a the loaded kernel module (570.133.20) and the driver libraries on disk (580.95.05)
+                differ. No new CUDA process can start.
+              runbook_url: docs/runbooks.md#cudadrivermismatch
+              dashboard_url: http://localhost:3000/d/cudafloor-node?var-instance=a
+      - {eval_time: 12m, alertname: CudaDriverMismatch, exp_alerts: []}
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertstate="firing"}[1h])
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{alertname="CudaDriverMismatch",alertstate="firing",severity="critical",instance="a"}', value: 9}
+
+  - name: with no expected count, GPUs lost over a reboot are missed
+    interval: 1m
+    input_series:
+      - {series: 'cudafloor_gpus{instance="a"}', values: 8x9 stale _x19 6x9 8x9}
+      - {series: 'cudafloor_gpus_on_bus{instance="a"}', values: 8x9 stale _x19 6x9 8x9}
+    alert_rule_test:
+      - {eval_time: 29m, alertname: CudaGpuLost, exp_alerts: []}
+      - eval_time: 32m
+        alertname: CudaGpuLost
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations:
+              summary: A node has lost a GPU.
+              description: a has lost 2 GPUs.
+              runbook_url: docs/runbooks.md#cudagpulost
+              dashboard_url: http://localhost:3000/d/cudafloor-node?var-instance=a
+      - {eval_time: 42m, alertname: CudaGpuLost, exp_alerts: []}
+
+  - name: each way to lose a GPU is one alert, and nothing else is
+    interval: 1m
+    input_series:
+      - {series: 'cudafloor_gpus_expected{instance="short"}', values: 8x15}
+      - {series: 'cudafloor_gpus{instance="short"}', values: 7x15}
+      - {series: 'cudafloor_host_finding{instance="short",reason="gpu_missing",impact="fatal"}', values: 1x15}
+      - {series: 'cudafloor_host_finding{instance="never-usable",reason="gpu_missing",impact="fatal"}', values: 1x15}
+      - {series: 'cudafloor_gpus{instance="unusable"}', values: 8x4 7x10}
+      - {series: 'cudafloor_gpus_on_bus{instance="unusable"}', values: 8x15}
+      # With its only GPU gone, the driver does not load, and the exporter finds nothing wrong.
+      - {series: 'cudafloor_gpus{instance="last-gpu"}', values: 1x4 stale}
+      - {series: 'cudafloor_gpus_on_bus{instance="last-gpu"}', values: 1x4 0x10}
+      - {series: 'cudafloor_gpus{instance="nvml-hung"}', values: 8x4 stale}
+      - {series: 'cudafloor_gpus_on_bus{instance="nvml-hung"}', values: 8x15}
+      - {series: 'cudafloor_gpus_expected{instance="removed-on-purpose"}', values: _x5 4x10}
+      - {series: 'cudafloor_gpus{instance="removed-on-purpose"}', values: 8x4 4x10}
+      - {series: 'cudafloor_gpus_on_bus{instance="removed-on-purpose"}', values: 8x4 4x10}
+      - {series: 'cudafloor_gpus{instance="grown"}', values: 4x4 8x10}
+      - {series: 'cudafloor_gpus{cluster="east",instance="twin"}', values: 8x15}
+      - {series: 'cudafloor_gpus{cluster="west",instance="twin"}', values: 4x15}
+      - {series: 'cudafloor_gpus_on_bus{instance="no-gpus"}', values: 0x15}
+      - {series: 'cudafloor_driver_loaded{instance="no-gpus"}', values: 0x15}
+    promql_expr_test:
+      - expr: count by (alertname, instance) (ALERTS)
+        eval_time: 15m
+        exp_samples:
+          - {labels: '{alertname="CudaGpuLost",instance="short"}', value: 1}
+          - {labels: '{alertname="CudaGpuLost",instance="never-usable"}', value: 1}
+          - {labels: '{alertname="CudaGpuLost",instance="unusable"}', value: 1}
+          - {labels: '{alertname="CudaGpuLost",instance="last-gpu"}', value: 1}
+
+  - name: GPUs that a new driver refuses are not lost
+    interval: 1m
+    input_series:
+      - {series: 'cudafloor_gpus{instance="a"}', values: 8x4 0x10}
+      - {series: 'cudafloor_gpus_on_bus{instance="a"}', values: 8x15}
+      - {series: 'cudafloor_host_finding{instance="a",reason="wrong_module_flavor",impact="fatal"}', values: _x5 1x10}
+      - {series: 'cudafloor_host_finding{instance="a",reason="persistence_off",impact="note"}', values: 1x15}
+    alert_rule_test:
+      - {eval_time: 15m, alertname: CudaGpuLost, exp_alerts: []}
+      - eval_time: 7m
+        alertname: CudaNodeCannotUseGpu
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a, reason: wrong_module_flavor}
+            exp_annotations:
+              summary: A node's driver cannot run one of its GPUs.
+              description: "a has a GPU that it cannot use: wrong_module_flavor."
+              runbook_url: docs/runbooks.md#cudanodecannotusegpu
+              dashboard_url: http://localhost:3000/d/cudafloor-node?var-instance=a
+
+  - name: the fabric has four minutes to come up, and a manager that keeps restarting is one alert
+    interval: 1m
+    input_series:
+      - {series: 'cudafloor_fabric_ready{instance="booting"}', values: 0x3 1x10}
+      - {series: 'cudafloor_fabric_manager_state{instance="not-known",state="unknown"}', values: 1x14}
+      - {series: 'cudafloor_fabric_ready{instance="a"}', values: 0x14}
+      - {series: 'cudafloor_fabric_manager_state{instance="a",state="running"}', values: 1 0 1 0 0 1 0x8}
+      - {series: 'cudafloor_fabric_manager_state{instance="a",state="stopped"}', values: 0 1 0 1 1 0 1x8}
+    alert_rule_test:
+      - {eval_time: 3m, alertname: CudaFabricNotReady, exp_alerts: []}
+      - eval_time: 4m
+        alertname: CudaFabricNotReady
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations:
+              summary: A node's NVLink fabric is not ready.
+              description: "The NVLink fabric of a is not ready, so CUDA fails to start there. Fabric Manager's state: stopped."
+              runbook_url: docs/runbooks.md#cudafabricnotready
+              dashboard_url: http://localhost:3000/d/cudafloor-node?var-instance=a
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertstate="firing"}[1h])
+        eval_time: 14m
+        exp_samples:
+          - {labels: '{alertname="CudaFabricNotReady",alertstate="firing",severity="critical",instance="a"}', value: 11}
+
+  - name: persistence mode matters only on an NVSwitch node
+    interval: 1m
+    input_series:
+      - {series: 'cudafloor_gpu_persistence_mode{instance="hgx",gpu="0",uuid="x"}', values: 0x10 1x5}
+      - {series: 'cudafloor_gpu_persistence_mode{instance="hgx",gpu="1",uuid="y"}', values: 0x10 1x5}
+      - {series: 'cudafloor_fabric_manager_state{instance="hgx",state="running"}', values: 1x15}
+      - {series: 'cudafloor_gpu_persistence_mode{instance="pcie",gpu="0",uuid="z"}', values: 0x15}
+      - {series: 'cudafloor_fabric_manager_state{instance="pcie",state="not_required"}', values: 1x15}
+      - {series: 'cudafloor_fabric_manager_state{instance="pcie",state="running"}', values: 0x15}
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: CudaPersistenceOff
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: hgx}
+            exp_annotations:
+              summary: Persistence mode is off on an NVSwitch node.
+              description: hgx has NVSwitches, and persistence mode is off on 2 of its GPUs.
+              runbook_url: docs/runbooks.md#cudapersistenceoff
+              dashboard_url: http://localhost:3000/d/cudafloor-node?var-instance=hgx
+      - {eval_time: 15m, alertname: CudaPersistenceOff, exp_alerts: []}
+
+  # promtool's clock starts on 1970-01-01.
+  - name: a branch warns within ninety days of its end of life, and after it
+    interval: 1m
+    input_series:
+      - {series: 'cudafloor_driver_branch{instance="near"}', values: 570x10 580x5}
+      - {series: 'cudafloor_driver_branch_end_of_life_timestamp_seconds{instance="near"}', values: 7689600x10 7862400x5}
+      - {series: 'cudafloor_driver_branch_end_of_life_timestamp_seconds{instance="past"}', values: 0x10 stale}
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: CudaBranchEndOfLife
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: near, driver_branch: "570"}
+            exp_annotations:
+              summary: A driver branch is near or past its end of life.
+              description: near runs R570, which gets no security fixes after 1970-03-31.
+              runbook_url: docs/runbooks.md#cudabranchendoflife
+              dashboard_url: http://localhost:3000/d/cudafloor-node?var-instance=near
+          - exp_labels: {severity: warning, instance: past}
+            exp_annotations:
+              summary: A driver branch is near or past its end of life.
+              description: past runs a branch, which gets no security fixes after 1970-01-01.
+              runbook_url: docs/runbooks.md#cudabranchendoflife
+              dashboard_url: http://localhost:3000/d/cudafloor-node?var-instance=past
+      - {eval_time: 15m, alertname: CudaBranchEndOfLife, exp_alerts: []}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 15m, exp_samples: []}
