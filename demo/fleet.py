@@ -1,0 +1,71 @@
+"""The simulated fleet: an exporter for each card, Prometheus with the real rules, and Alertmanager."""
+
+from __future__ import annotations
+
+import contextlib
+import shutil
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+import yaml
+
+from alerts.rule_files import write_rule_files
+from alerts.settings import load_settings
+from demo.programs import Programs, find_program, free_addresses
+from demo.webhook import Notification, example_config, webhook
+
+_HERE = Path(__file__).parent
+
+
+class Fleet(NamedTuple):
+    programs: Programs
+    prometheus: str
+    alertmanager: str
+    nodes: dict[str, str]
+    """Each exporter's URL, by its node's name."""
+    cards: Path
+    """Copies, which the exporters read again when they change."""
+
+
+@contextlib.contextmanager
+def simulated_fleet(folder: Path, deliver: Callable[[Notification], None]) -> Iterator[Fleet]:
+    """Keeps its files in `folder`. Its servers have been started, and may not be ready yet."""
+    prometheus_program = find_program("prometheus")
+    alertmanager_program = find_program("alertmanager", "prometheus-alertmanager")
+    cards = sorted(shutil.copytree(_HERE / "cards", folder / "cards").glob("*.json"))
+    with webhook(deliver) as webhook_url, contextlib.closing(Programs(folder)) as programs:
+        prometheus, alertmanager, *exporters = free_addresses(2 + len(cards))
+        nodes = {card.stem: address for card, address in zip(cards, exporters, strict=True)}
+        for card, address in zip(cards, exporters, strict=True):
+            serve = [sys.executable, "-m", "cudafloor", "serve", f"--card={card}", f"--web.listen-address={address}"]
+            programs.start(card.stem, serve, f"http://{address}/-/healthy")
+
+        (folder / "alertmanager.yml").write_text(example_config(webhook_url, wait="3s", interval="3s"))
+        flags = [f"--config.file={folder}/alertmanager.yml", f"--storage.path={folder}/alertmanager"]
+        # An empty cluster address, or it would listen for peers on every interface.
+        flags += [f"--web.listen-address={alertmanager}", "--cluster.listen-address="]
+        programs.start("alertmanager", [alertmanager_program, *flags], f"http://{alertmanager}/-/ready")
+
+        _configure_prometheus(folder, nodes, alertmanager)
+        flags = [f"--config.file={folder}/prometheus.yml", f"--storage.tsdb.path={folder}/prometheus"]
+        flags += [f"--web.listen-address={prometheus}", f"--web.external-url=http://{prometheus}"]
+        programs.start("prometheus", [prometheus_program, *flags], f"http://{prometheus}/-/ready")
+
+        urls = {name: f"http://{address}" for name, address in nodes.items()}
+        yield Fleet(programs, f"http://{prometheus}", f"http://{alertmanager}", urls, folder / "cards")
+
+
+def _configure_prometheus(folder: Path, nodes: dict[str, str], alertmanager: str) -> None:
+    runbooks = (_HERE.parent / "docs/runbooks.md").as_uri()
+    settings = msgspec.structs.replace(load_settings(_HERE / "settings.yml"), runbook_url=runbooks)
+    targets = [{"targets": [at], "labels": {"instance": name, "cluster": "demo"}} for name, at in nodes.items()]
+    config = {
+        "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
+        "rule_files": [path.name for path in write_rule_files(settings, folder)],
+        "alerting": {"alertmanagers": [{"static_configs": [{"targets": [alertmanager]}]}]},
+        "scrape_configs": [{"job_name": "cudafloor", "static_configs": targets}],
+    }
+    (folder / "prometheus.yml").write_text(yaml.safe_dump(config))
