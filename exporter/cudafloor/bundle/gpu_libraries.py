@@ -48,9 +48,14 @@ def cuda_in_name(path: str) -> CudaVersion | None:
 def cuda_of(index: Index, path: str) -> CudaVersion | None:
     """The CUDA that it was built with, or else the major that it links."""
     links = index.facts(path, linkage)
-    linked = max(filter(None, map(cuda_in_name, links.needed if links else ())), default=None)
+    linked = newest(map(cuda_in_name, links.needed if links else ()))
     built = index.facts(path, built_with)
     return refined(linked, [built]) if linked else built
+
+
+def newest(versions: Iterable[CudaVersion | None]) -> CudaVersion | None:
+    """`13.0` says more than `13`, though they compare as equal."""
+    return max(filter(None, versions), key=lambda cuda: (cuda, not cuda.is_bare), default=None)
 
 
 def refined(cuda: CudaVersion, candidates: Iterable[CudaVersion | None]) -> CudaVersion:

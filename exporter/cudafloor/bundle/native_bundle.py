@@ -17,7 +17,7 @@ from cudafloor.bundle.program import Program
 from cudafloor.card.text import printable
 from cudafloor.card.workload import Bundle, Evidence
 
-GGML_BACKEND = "libggml-cuda.so"
+_BACKEND = "libggml-cuda.so"
 _MAIN_LIBRARIES = {
     "libtorch_cuda": "torch",
     "libtensorflow_cc": "tensorflow",
@@ -47,7 +47,7 @@ def of_file(index: Index, program: Program, path: str, evidence: Evidence, uses_
         return [bundle]
     if not any(map(_LOADS_GGML_BACKENDS.match, (posixpath.basename(real), *links.needed))):
         return []
-    backends = dict.fromkeys(filter(None, map(index.file, _backends_near(index, posixpath.dirname(real)))))
+    backends = dict.fromkeys(filter(None, map(index.file, backends_near(index, posixpath.dirname(real)))))
     backends.pop(real, None)
     found = (
         _bundle(index, program, backend, dependencies(index, program, backend), evidence, uses_image)
@@ -56,17 +56,18 @@ def of_file(index: Index, program: Program, path: str, evidence: Evidence, uses_
     return list(filter(None, found))
 
 
-def ollama_backends(index: Index, prefix: str) -> Iterator[str]:
+def _ollama_backends(index: Index, prefix: str) -> Iterator[str]:
     folder = f"{prefix}/lib/ollama"
-    yield f"{folder}/{GGML_BACKEND}"
-    yield from (f"{folder}/{name}/{GGML_BACKEND}" for name in index.names(folder) if name.startswith("cuda"))
+    yield f"{folder}/{_BACKEND}"
+    yield from (f"{folder}/{name}/{_BACKEND}" for name in index.names(folder) if name.startswith("cuda"))
 
 
-def _backends_near(index: Index, folder: str) -> Iterator[str]:
-    yield f"{folder}/{GGML_BACKEND}"
-    yield f"{folder}/../lib/{GGML_BACKEND}"
-    yield from ollama_backends(index, f"{folder}/..")
-    yield from ollama_backends(index, folder)
+def backends_near(index: Index, folder: str) -> Iterator[str]:
+    """Where a ggml program in that folder looks for its CUDA backend."""
+    yield f"{folder}/{_BACKEND}"
+    yield f"{folder}/../lib/{_BACKEND}"
+    yield from _ollama_backends(index, f"{folder}/..")
+    yield from _ollama_backends(index, folder)
 
 
 def _bundle(
@@ -84,7 +85,7 @@ def _bundle(
         return None
     built = [cuda for path in with_code if (cuda := gpu_libraries.cuda_of(index, path))]
     # A library found on the machine that we run on is not the program's own: only its major counts.
-    cuda = max((*named, *built) if uses_image or not built else built, default=None)
+    cuda = gpu_libraries.newest((*named, *built) if uses_image or not built else built)
     if cuda and uses_image:
         homes = (posixpath.dirname(posixpath.dirname(path)) for path in files if "libcudart" in path)
         cuda = gpu_libraries.refined(cuda, (toolkit.toolkit_at(index, home) for home in homes))

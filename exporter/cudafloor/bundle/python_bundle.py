@@ -104,8 +104,7 @@ class PythonEnvironment:
         return around[0] if len(around) == 1 else None
 
     def _mapped_runtime(self) -> CudaVersion | None:
-        loaded = filter(None, map(gpu_libraries.cuda_in_name, self._program.maps("libcudart")))
-        cuda = max(loaded, default=None)
+        cuda = gpu_libraries.newest(map(gpu_libraries.cuda_in_name, self._program.maps("libcudart")))
         return gpu_libraries.refined(cuda, self._candidates(None)) if cuda else None
 
     def _cpu_build(self) -> Framework | None:

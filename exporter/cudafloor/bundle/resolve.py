@@ -76,7 +76,13 @@ class Resolver:
         packages = Packages(self._index, sys_path.sites_of_prefix(self._index, program, prefix), prefix)
         if not packages.sites and not packages.conda:
             return []
-        return PythonEnvironment(packages, program, self._uses_image).bundles(evidence)
+        found = PythonEnvironment(packages, program, self._uses_image).bundles(evidence)
+        if not packages.conda or any(bundle.framework and not bundle.cpu_only for bundle in found):
+            return found
+        # conda installs compiled programs too.
+        backends = native_bundle.backends_near(self._index, f"{prefix}/bin")
+        compiled = (native_bundle.of_file(self._index, program, b, evidence, self._uses_image) for b in backends)
+        return _flattened(compiled) or found
 
     def found_under(self, program: Program, start: str) -> list[Bundle]:
         """Every environment with CUDA that a short search finds; failing that, every such program."""
@@ -84,7 +90,7 @@ class Resolver:
         files = seen.files
         if start == "/":
             seen.prefixes.extend(filter(None, map(index.folder, ("/usr", program.absolute(".venv")))))
-            files = [*native_bundle.ollama_backends(index, "/usr"), *files]
+            files = [*native_bundle.backends_near(index, "/usr/bin"), *files]
         if len(seen.prefixes) + len(seen.sites) > _MAX_ENVIRONMENTS:
             raise LimitHit("environments", f"it has more than {_MAX_ENVIRONMENTS} Python environments")
         groups = [self.of_prefix(program, prefix, Evidence.SEARCH) for prefix in dict.fromkeys(seen.prefixes)]

@@ -7,7 +7,7 @@ import re
 
 from cudafloor.bundle.facts.text import toolkit_version
 from cudafloor.bundle.files.index import Index
-from cudafloor.bundle.gpu_libraries import cuda_in_name, refined
+from cudafloor.bundle.gpu_libraries import cuda_in_name, newest, refined
 from cudafloor.bundle.loader import SYSTEM_FOLDERS, find_library
 from cudafloor.bundle.program import Program
 from cudafloor.card.text import printable
@@ -65,8 +65,7 @@ def system_version(index: Index, program: Program, library: str) -> str | None:
 
 def _runtime_in(index: Index, folder: str) -> CudaVersion | None:
     names = (name for name in index.names(folder) if name.startswith("libcudart.so."))
-    versions = [cuda for name in names if (cuda := cuda_in_name(name))]
-    return max(versions, key=lambda cuda: (cuda, not cuda.is_bare), default=None)
+    return newest(map(cuda_in_name, names))
 
 
 def _number(text: str) -> str | None:
