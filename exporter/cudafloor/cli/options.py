@@ -85,6 +85,14 @@ def node_options(command: _Command) -> _Command:
     return wrapper
 
 
+def seconds(_context: click.Context, parameter: click.Parameter, text: str) -> float:
+    """A number of seconds, or a duration such as 5m."""
+    try:
+        return Duration(f"{text.strip()}s" if text.strip().replace(".", "", 1).isdecimal() else text).seconds
+    except InputError as error:
+        raise InputError(f"{parameter.opts[0]}: {error}") from error
+
+
 def driver_version(_context: click.Context, _parameter: click.Parameter, text: str | None) -> DriverVersion | None:
     try:
         return None if text is None else DriverVersion(text)

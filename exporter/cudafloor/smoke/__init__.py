@@ -1,0 +1,1 @@
+"""The only code that runs GPU work, and only when `cudafloor smoke` asks."""
