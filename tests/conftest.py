@@ -7,6 +7,7 @@ from tests.stand_in.host import R570, Gpu, GpuHost
 from tests.support import docker as docker_support
 from tests.support import downloads, images
 from tests.support.exporter import serving
+from tests.support.roots import Root
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
 settings.load_profile("seeded")
@@ -62,3 +63,8 @@ def docker(docker_daemon):
     """With the images cu12:1, cu13:1 and plain:1, and no containers."""
     yield docker_daemon
     docker_daemon.remove_containers()
+
+
+@pytest.fixture
+def root(tmp_path):
+    return Root(tmp_path / "root")

@@ -1,0 +1,59 @@
+import json
+
+import pytest
+from hypothesis import given
+
+from cudafloor import InputError, dump_card, judge, load_card, parse_card
+from tests.support.cards import card, judged
+from tests.support.strategies import cards
+
+SAMPLE = '{"format": 1, "host": {"driver": 550.120}, "workloads": [{"name": "caf\u00e9", "cuda": 12.10}]}'
+
+
+@given(cards)
+def test_a_card_survives_json(written):
+    for each in (written, judge(written)):
+        assert parse_card(dump_card(each)) == each
+        assert dump_card(parse_card(dump_card(each))) == dump_card(each)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_unquoted_versions_keep_their_digits_in_any_encoding(tmp_path, encoding):
+    (tmp_path / "card").write_text(SAMPLE.replace(", ", ",\r\n"), encoding=encoding)
+    read = load_card(tmp_path / "card")
+    assert (str(read.host.driver), str(read.workloads[0].cuda), read.workloads[0].name) == ("550.120", "12.10", "café")
+
+
+def test_null_and_missing_stay_apart():
+    written = json.loads(dump_card(card({"driver": None}, {"name": "a", "cuda": None}, {"name": "b", "image": None})))
+    assert written["host"] == {"driver": None}
+    assert ["cuda" in workload for workload in written["workloads"]] == [True, False]
+
+
+def test_unknown_keys_are_ignored_and_stale_verdicts_replaced():
+    result = judged({"driver": "580.95.05", "colour": "green"}, {"cuda": "13.0", "status": "fails", "later": {}})
+    assert result.status == "ok"
+
+
+def test_missing_and_repeated_names_become_unique():
+    assert [w.name for w in card({}, {}, {"name": "a"}, {"name": "a"}).workloads] == ["workload-1", "a", "a#3"]
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("", "is empty"),
+        ("[]", 'no "format" key'),
+        ('{"format": 2}', "has format '2'"),
+        ('{"format": 1,}', "line 1, column"),
+        ('{"format": 1, "format": 1}', "twice"),
+        ('{"format": 1, "host": {"driver": "new"}}', "host.driver: 'new' is not a driver version"),
+        ('{"format": 1, "workloads": [{"running": "maybe"}]}', r"workloads\[0\].running: expected true or false"),
+        ('{"format": 1, "workloads": {}}', "workloads: expected a list"),
+        ("[" * 100_000, "nested too deeply"),
+    ],
+    ids=range(9),
+)
+def test_a_bad_card_is_refused_with_the_cause(text, complaint):
+    with pytest.raises(InputError, match=complaint):
+        parse_card(text)

@@ -1,0 +1,65 @@
+import json
+
+import pytest
+
+from tests.support.processes import cudafloor
+
+
+@pytest.fixture
+def check(tmp_path):
+    def check(config, driver="580", cuda="12.8"):
+        (tmp_path / "c.yml").write_bytes(config if isinstance(config, bytes) else config.encode())
+        (tmp_path / "card").write_text(
+            json.dumps({"format": 1, "host": {"driver": driver}, "workloads": [{"cuda": cuda}]})
+        )
+        return cudafloor("check", "--config.file", "c.yml", "--card", "card", cwd=tmp_path)
+
+    return check
+
+
+@pytest.mark.parametrize("config", ["", "# nothing\n", "nvml:\nworkloads:\n  ignore:\n", "\ufeffexpected_gpus: 0\r\n"])
+def test_empty_parts_and_windows_files_are_fine(check, config):
+    assert check(config).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("config", "complaint"),
+    [
+        ("expected_gpu: 8", "unknown key `expected_gpu`"),
+        ("nvlm:", "unknown key `nvlm`"),
+        ("nvml: {timout: 5s}", "nvml: unknown key `timout`"),
+        ("expected_gpus: eight", "expected_gpus: expected a whole number"),
+        ("expected_gpus: -1", "expected_gpus: expected a whole number >= 0"),
+        ("workloads: {remember: 15}", "workloads.remember: '15' is not a duration"),
+        ("workloads: {rescan: 0s}", "`rescan` must be at least"),
+        ("workloads: {ignore: web}", "workloads.ignore: expected a list"),
+        ("expected_gpus: 1\nexpected_gpus: 2", "line 2: `expected_gpus` is set twice"),
+        ("nvml:\n\ttimeout: 5s", "line 2: not valid YAML"),
+        ("- a", "expected a mapping"),
+        ("tables: {cuda: [{floor: 700}]}", "tables.cuda[0]: missing key `version`"),
+        ("tables: {branches: [{branch: 700, type: long}]}", "tables.branches[0].type: unknown value 'long'"),
+        ("a: &a [*a]", "nested too deeply"),
+        (b"# caf\xe9\n", "line 1 is not UTF-8"),
+    ],
+)
+def test_a_wrong_key_or_value_gets_one_line_that_names_it(check, config, complaint):
+    result = check(config)
+    assert (result.returncode, len(result.stderr.splitlines())) == (2, 1)
+    assert result.stderr.startswith("cudafloor: c.yml: ")
+    assert complaint in result.stderr
+
+
+def test_an_unquoted_version_keeps_its_zero(check):
+    config = "tables:\n  cuda:\n    - {version: 14.0, floor: 550.120}\n"
+    assert "needs driver 550.120 or newer" in check(config, "550.90.07", "14.0").stdout
+    assert check(config, "550.120", "14.0").returncode == 0
+
+
+def test_an_operator_can_teach_it_a_new_release(check):
+    config = """
+    tables:
+      cuda: [{version: 14.0, branch: 700}]
+      branches: [{branch: 700, type: lts, end_of_life: 2099-01-01}]
+    """
+    assert [check("", "700.1", "14.0").returncode, check(config, "620", "14.0").returncode] == [3, 1]
+    assert "700.1 (R700 long-term support), CUDA up to 14.0" in check(config, "700.1", "14.0").stdout

@@ -1,0 +1,88 @@
+import pytest
+from msgspec.structs import replace
+
+from cudafloor.collect import memory as memory_module
+from cudafloor.collect.memory import Memory
+from cudafloor.rules.tables import builtin_tables
+from cudafloor.workloads.sighting import Ending, Identity, Sighting
+from tests.support.cards import card
+
+R570, R580 = card("570.133.20").host, card("580.95.05").host
+
+
+@pytest.fixture
+def memory():
+    return Memory(900, (), builtin_tables())
+
+
+def sighting(at, ending=None, name="app", content="image", **workload):
+    reading = card({}, {"cuda": "13.0", **workload}).workloads[0]
+    return Sighting(Identity("docker", name), at, content, reading, (), True, ending, at + 1 if ending else None)
+
+
+@pytest.mark.parametrize(
+    ("ending", "cuda", "kept"),
+    [(Ending.WELL, "13.0", 0), (Ending.FAILED, "12.8", 1), (Ending.UNKNOWN, "13.0", 1), (Ending.UNKNOWN, "12.8", 0)],
+)
+def test_what_is_remembered(memory, ending, cuda, kept):
+    memory.note(sighting(0, ending, cuda=cuda), R570, 1)
+    assert len(memory.workloads(R580, 900)) == kept
+    assert memory.workloads(R580, 902) == ()
+
+
+def test_failures_leave_the_count_as_they_age(memory):
+    for at in (0, 300, 600):
+        memory.note(sighting(at, Ending.FAILED), R570, at)
+    assert [memory.workloads(R570, now)[0].recent_failures for now in (700, 1000, 1300)] == [3, 2, 1]
+
+
+def test_a_start_that_still_fails_does_not_clear_the_count(memory):
+    memory.note(sighting(0, Ending.FAILED), R570, 1)
+    memory.note(sighting(10), R570, 10)
+    assert memory.workloads(R570, 100)[0].recent_failures == 1
+    assert memory.workloads(R580, 100)[0].recent_failures == 0
+
+
+def test_the_late_end_of_an_earlier_start_does_not_end_its_successor(memory):
+    memory.note(sighting(5), R570, 5)
+    memory.note(sighting(0, Ending.WELL), R570, 6)
+    assert memory.workloads(R570, 7)[0].running
+
+
+def test_a_young_start_keeps_what_the_last_one_mapped(memory):
+    memory.note(sighting(0, Ending.FAILED, evidence="mapped"), R570, 1)
+    memory.note(sighting(10, cuda="12.8", evidence="toolkit"), R570, 10)
+    assert [str(memory.workloads(R570, now)[0].cuda) for now in (11, 71)] == ["13.0", "12.8"]
+
+
+def test_another_image_under_that_name_is_believed_at_once(memory):
+    memory.note(sighting(0, Ending.FAILED, evidence="mapped"), R570, 1)
+    memory.note(sighting(10, content="mended", cuda="12.8", evidence="toolkit"), R570, 10)
+    assert str(memory.workloads(R570, 11)[0].cuda) == "12.8"
+
+
+def test_on_a_new_driver_automatic_compat_is_worked_out_again(memory):
+    compat = {"driver": "580.65.06", "active": True, "activation": "automatic"}
+    memory.note(sighting(0, Ending.FAILED, compat=compat), R570, 1)
+    assert [memory.workloads(host, 2)[0].compat.active for host in (R570, R580)] == [True, False]
+
+
+def test_a_requirement_that_did_not_stop_it_is_not_enforced(memory):
+    require = {"expressions": ["cuda>=13.0"], "enforced": True}
+    memory.note(sighting(0, require=require), R570, 0)
+    memory.note(sighting(0, Ending.REFUSED, "refused", require=require)._replace(seen_alive=False), R570, 0)
+    assert [workload.require.enforced for workload in memory.workloads(R570, 2)] == [False, True]
+
+
+def test_minors_name_gpus_only_where_all_are_known(memory):
+    host = replace(R570, gpus=card({"gpus": [{"minor": 3, "uuid": "GPU-a"}]}).host.gpus)
+    memory.note(sighting(0, name="a")._replace(minors=(3,)), host, 0)
+    memory.note(sighting(0, name="b")._replace(minors=(3, 4)), host, 0)
+    assert [workload.gpus for workload in memory.workloads(host, 1)] == [("GPU-a",), None]
+
+
+def test_the_oldest_dead_make_room(memory, monkeypatch):
+    monkeypatch.setattr(memory_module, "MAX_REMEMBERED", 2)
+    for at, name in enumerate("abc"):
+        memory.note(sighting(at, Ending.FAILED, name), R570, at)
+    assert ([workload.name for workload in memory.workloads(R570, 5)], memory.is_full) == (["b", "c"], True)

@@ -1,0 +1,135 @@
+import shutil
+
+import pytest
+
+from tests.stand_in.host import R570, R580, Gpu
+from tests.support import downloads
+
+V100 = Gpu("Tesla V100", "7.0", "1db5", known_to_driver=False, bound_to=None)
+B200 = Gpu("NVIDIA B200", "10.0", "2901", known_to_driver=False)
+
+
+def test_a_healthy_host(host, look):
+    host.plug(Gpu(), Gpu("NVIDIA GeForce RTX 4090", "8.9", "2684", brand=5, persistence=0)).boot(
+        R580, flavor="proprietary"
+    )
+    metrics = look("--expected-gpus", 2)
+    driver = {"version": R580, "branch": "580", "branch_type": "lts", "cuda": "13.0", "module_flavor": "proprietary"}
+    assert metrics.labels("driver_info") == driver
+    assert metrics.value("driver_branch_end_of_life_timestamp_seconds") == 1845936000  # 2028-06-30
+    assert [metrics.value(name) for name in ("gpus", "gpus_on_bus", "gpus_expected", "fabric_ready")] == [2, 2, 2, 1]
+    assert metrics.labels("gpu_info", gpu="1") == {
+        "gpu": "1",
+        "uuid": "GPU-00000000-0000-0000-0000-00000000001B",
+        "pci_bus_id": "00000000:1B:00.0",
+        "name": "NVIDIA GeForce RTX 4090",
+        "compute_capability": "8.9",
+        "brand": "geforce",
+    }
+    assert [sample.value for sample in metrics.find("gpu_persistence_mode")] == [1, 0]
+    assert (metrics.exit_status, len(host.nvml_calls())) == (0, 1)
+
+
+def test_a_node_with_no_gpu_is_healthy(look):
+    metrics = look()
+    assert (metrics.exit_status, metrics.value("driver_loaded"), metrics.value("gpus_on_bus")) == (0, 0, 0)
+
+
+def test_without_a_module_nvml_is_not_asked_since_it_would_load_one(host, look):
+    host.plug(Gpu()).install(R580)
+    metrics = look()
+    assert (metrics.fatal, metrics.value("gpus"), host.nvml_calls()) == ({"driver_missing"}, None, [])
+
+
+def test_a_mismatch_is_found_without_nvml(host, look):
+    host.plug(Gpu()).load(R570, nvml=18).install(R580)
+    metrics = look()
+    assert (metrics.fatal, metrics.value("gpus"), metrics.value("driver_branch")) == ({"driver_mismatch"}, None, 570)
+    assert metrics.labels("driver_installed_info") == {"version": R580}
+
+
+def test_a_half_upgraded_libcuda_is_a_mismatch_too(host, look):
+    host.plug(Gpu()).boot(R570).install(R580, "libcuda")
+    assert look().fatal == {"driver_mismatch"}
+
+
+@pytest.mark.slow
+def test_nvidias_real_nvml_over_a_module_that_does_not_answer(host, look):
+    shutil.copytree(downloads.debian_driver(), host.libraries, symlinks=True, dirs_exist_ok=True)
+    assert look().exit_status == 0
+    host.plug(Gpu()).load(R570)
+    metrics = look()
+    assert (metrics.fatal, metrics.labels("nvml_error_info")) == ({"driver_mismatch"}, {"error": "DriverNotLoaded"})
+
+
+@pytest.mark.parametrize("fault", ["lost", "unlisted", "silent", "removed", "expected"])
+def test_a_missing_gpu(host, look, fault):
+    host.plug(Gpu(), Gpu(nvml_error=15 * (fault == "lost"), known_to_driver=fault in ("lost", "removed")))
+    host.boot(R580)
+    if fault == "silent":
+        (host.pci / host.address(1) / "config").write_bytes(b"\xff" * 64)
+    elif fault in ("removed", "expected"):
+        shutil.rmtree(host.pci / host.address(1))
+        host.gpus.pop()
+        host.load(R580)
+    metrics = look(*(["--expected-gpus", 2] if fault == "expected" else []))
+    assert (metrics.fatal, metrics.value("gpus")) == ({"gpu_missing"}, 1)
+    assert metrics.value("gpus_on_bus") == (2 if fault in ("lost", "unlisted") else 1)
+
+
+def test_gpus_that_are_not_the_hosts_to_use_are_not_missed(host, look):
+    host.plug(Gpu(), Gpu(known_to_driver=False, bound_to="vfio-pci"), Gpu()).boot(R580)
+    host.gpus.pop()
+    host.load(R580)
+    (host.proc / f"driver/nvidia/gpus/{host.address(2)}/information").write_text("GPU Excluded:\t Yes\n")
+    host.pci_device("0000:1a:00.1", "0x040300", "22ba")  # its audio
+    (host.pci_device("0000:1a:00.4", "0x030200", "2330") / "physfn").symlink_to("../0000:1a:00.0")
+    metrics = look()
+    assert (metrics.exit_status, metrics.value("gpus"), metrics.value("gpus_on_bus")) == (0, 1, 1)
+
+
+@pytest.mark.parametrize("nvml", [0, 9])
+@pytest.mark.parametrize(
+    ("gpu", "driver", "flavor", "reason"),
+    [
+        (V100, "595.45.04", "proprietary", "gpu_unsupported_by_driver"),
+        (V100, R580, "open", "wrong_module_flavor"),
+        (B200, R580, "proprietary", "wrong_module_flavor"),
+    ],
+)
+def test_a_gpu_that_the_driver_refuses_is_known_by_its_pci_id(host, look, gpu, driver, flavor, reason, nvml):
+    host.plug(gpu).boot(driver, flavor=flavor, nvml=nvml)
+    assert look().fatal == {reason}
+
+
+def test_a_module_that_would_not_even_load_for_its_gpu(host, look):
+    host.plug(V100).install("595.45.04")
+    assert look().fatal == {"driver_missing", "gpu_unsupported_by_driver"}
+
+
+def test_a_branch_beyond_the_table_has_the_cuda_that_nvml_reports(host, look):
+    host.plug(Gpu()).boot("700.10.01", cuda=14010)
+    assert look().labels("driver_info").items() >= {"cuda": "14.1", "branch_type": ""}.items()
+
+
+def test_wsl2_has_only_nvml(host, look):
+    host.plug(Gpu()).boot("591.86", cuda=13010)
+    for folder in (host.proc / "driver/nvidia", host.sys / "module/nvidia", host.pci / host.address(0)):
+        shutil.rmtree(folder)
+    (host.proc / "sys/kernel").mkdir(parents=True)
+    (host.proc / "sys/kernel/osrelease").write_text("6.6.87.2-microsoft-standard-WSL2\n")
+    metrics = look()
+    assert (metrics.exit_status, metrics.value("gpus"), metrics.labels("driver_info")["cuda"]) == (0, 1, "13.1")
+
+
+def test_jetson_is_not_known_and_raises_no_alarm(host, look):
+    host.load("540.4.0", cuda=12060)
+    (host.root / "etc").mkdir()
+    (host.root / "etc/nv_tegra_release").write_text("# R36 (release)\n")
+    metrics = look()
+    assert (metrics.exit_status, metrics.find("host_finding")) == (3, [])
+
+
+def test_paths_that_are_no_procfs_or_sysfs_are_not_a_healthy_host(tmp_path, look):
+    metrics = look("--path.procfs", tmp_path, "--path.sysfs", tmp_path)
+    assert (metrics.exit_status, metrics.value("driver_loaded"), metrics.value("gpus_on_bus")) == (3, None, None)

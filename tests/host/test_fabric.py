@@ -1,0 +1,83 @@
+import pytest
+
+from tests.stand_in.host import R580, Gpu
+
+COMPLETED, IN_PROGRESS = 3, 2
+
+
+def install_manager(host, version):
+    program = host.root / "usr/bin/nv-fabricmanager"
+    program.parent.mkdir(parents=True, exist_ok=True)
+    program.write_text(f"#!/bin/sh\necho 'Fabric Manager version is : {version}'\n")
+    program.chmod(0o755)
+
+
+def state(metrics):
+    (current,) = (sample.labels["state"] for sample in metrics.find("fabric_manager_state") if sample.value)
+    return current, metrics.value("fabric_ready")
+
+
+def add_switch(host, how):
+    if how == "pci":
+        host.pci_device("0000:05:00.0", "0x068000", "22a3")
+    elif how == "procfs":
+        (host.proc / "driver/nvidia-nvswitch/devices/0000:05:00.0").mkdir(parents=True)
+    elif how == "bridge":
+        (host.sys / "class/infiniband/mlx5_0/device").mkdir(parents=True)
+        (host.sys / "class/infiniband/mlx5_0/device/vpd").write_bytes(b"\x82\x20\x00MN=MLNX:SMDL=SW_MNG")
+
+
+@pytest.mark.parametrize("how", ["pci", "procfs", "bridge"])
+def test_the_manager_from_absent_to_running(host, look, how):
+    host.plug(Gpu(fabric_state=COMPLETED)).boot(R580)
+    add_switch(host, how)
+    assert state(look()) == ("absent", 0)
+    install_manager(host, "580.82.07")
+    assert state(look()) == ("version_mismatch", 0)
+    install_manager(host, R580)
+    assert state(look()) == ("stopped", 0)
+    host.process(77, "nv-fabricmanager")
+    assert state(look()) == ("running", 1)
+
+
+def test_pcie_cards_need_none(host, look):
+    host.plug(Gpu()).boot(R580)
+    (host.proc / "driver/nvidia-nvswitch/devices").mkdir(parents=True)
+    (host.pci_device("0000:06:00.0", "0x020700", "1021", vendor="0x15b3") / "vpd").write_bytes(b"ConnectX-7")
+    assert state(look()) == ("not_required", 1)
+
+
+@pytest.mark.parametrize(("gpu_state", "ready"), [(COMPLETED, 1), (IN_PROGRESS, 0)])
+def test_gb200_needs_none_and_is_judged_by_its_gpus(host, look, gpu_state, ready):
+    host.plug(Gpu("NVIDIA GB200", "10.0", "2941", fabric_state=gpu_state)).boot(R580)
+    add_switch(host, "bridge")
+    assert state(look()) == ("not_required", ready)
+
+
+def test_one_in_a_container_is_not_judged_by_the_hosts_copy(host, look, tmp_path):
+    host.plug(Gpu(fabric_state=COMPLETED)).boot(R580)
+    add_switch(host, "pci")
+    install_manager(host, "535.161.08")
+    host.process(77, "nv-fabricmanager")
+    (host.proc / "77/exe").symlink_to("/usr/bin/nv-fabricmanager")
+    (host.proc / "77/root").symlink_to(tmp_path)
+    assert state(look()) == ("running", 1)
+
+
+@pytest.mark.parametrize(
+    ("library", "expected"), [("620.70.06", ("running", 1)), ("620.70.10", ("version_mismatch", 0))]
+)
+def test_from_r620_its_library_must_match(host, look, library, expected):
+    host.plug(Gpu(fabric_state=COMPLETED)).boot("620.70.06").install(library, "libnvidia-fmdrv")
+    add_switch(host, "pci")
+    install_manager(host, "2.0.0")
+    host.process(77, "nv-fabricmanager")
+    assert state(look()) == expected
+
+
+@pytest.mark.parametrize("structure", [2, 3])
+def test_each_gpus_fabric_state(host, look, structure):
+    gpus = [Gpu(fabric_state=COMPLETED), Gpu(fabric_state=IN_PROGRESS), Gpu(fabric_state=COMPLETED, fabric_status=999)]
+    host.plug(*gpus, Gpu("NVIDIA A100", "8.0", "20b2")).boot(R580, fabric_structure=structure)
+    states = [sample.labels["state"] for sample in look().find("gpu_fabric_state")]
+    assert states == ["completed", "in_progress", "failed", "not_supported"]

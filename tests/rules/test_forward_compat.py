@@ -1,0 +1,82 @@
+import pytest
+
+from cudafloor import judge, with_driver
+from tests.support.cards import H100, RTX_4090, card, findings, verdict
+
+COMPAT_13_0 = {"driver": "580.95.05", "active": True}
+
+
+def test_cuda_13_on_r570_runs_with_it_and_fails_without():
+    working = verdict("570.133.20", cuda="13.0", compat=COMPAT_13_0)
+    assert (working.floor, findings(working)) == ("forward_compat", {"compat_in_use": "risk"})
+    on_disk = verdict("570.133.20", cuda="13.0", compat=COMPAT_13_0 | {"active": False})
+    assert findings(on_disk) == {"driver_below_floor": "fatal"}
+
+
+@pytest.mark.parametrize("branch", [418, 440, 450, 460, 470, 510, 520, 525, 530, 545, 555, 560])
+@pytest.mark.parametrize("library", ["580.95.05", "610.43.02", "620.70.06", None])
+def test_these_branches_never_run_cuda_13(branch, library):
+    workload = verdict({"driver": str(branch)}, cuda="13.0", compat={"driver": library, "active": True})
+    assert (workload.floor, findings(workload)["compat_unsupported_branch"]) == ("unsatisfied", "fatal")
+
+
+@pytest.mark.parametrize(
+    ("library", "note", "branch", "trouble"),
+    [
+        ("580.95.05", None, "550", None),  # on that release's list
+        ("580.95.05", [535, 570, 580], "550", "fatal"),  # the note goes first
+        ("595.45.04", [535, 550], "550", None),
+        ("595.45.04", [535], "570", None),  # a C in the matrix
+        ("595.45.04", None, "575", "fatal"),
+        ("570.124.06", None, "560", "risk"),  # sources conflict
+        ("570.124.06", None, "525", "risk"),
+        ("560.35.03", None, "550", "risk"),  # merely absent from the matrix
+        ("620.70.06", None, "570", "risk"),
+    ],
+)
+def test_the_allow_list(library, note, branch, trouble):
+    workload = verdict(branch, cuda="12.4", compat={"driver": library, "active": True, "branches": note})
+    assert findings(workload).get("compat_unsupported_branch") == trouble
+
+
+@pytest.mark.parametrize("gpu", [RTX_4090, {"name": "NVIDIA TITAN RTX"}])
+def test_it_breaks_a_geforce_on_which_the_workload_would_have_run(gpu):
+    host = {"driver": "550.120", "gpus": [gpu]}
+    compat = {"driver": "570.124.06", "active": True}
+    assert findings(verdict(host, cuda="12.8", compat=compat)) == {"compat_unsupported_gpu": "fatal"}
+
+
+def test_one_of_the_hosts_own_version_is_harmless():
+    assert verdict("580.95.05", cuda="13.0", compat=COMPAT_13_0).status == "ok"
+
+
+def test_one_that_is_too_old_for_the_bundle_does_not_help():
+    assert verdict("570", cuda="13.0", compat={"driver": "575.57.08", "active": True}).floor == "unsatisfied"
+
+
+def test_where_it_works_the_ptx_fatbin_and_triton_rules_use_its_version():
+    kernels = [{"cubin": [], "ptx": ["compute_80"], "ptx_isa": "9.0", "compression": "zstd"}]
+    bundle = {"cuda": "12.8", "kernels": kernels, "triton": {"ptxas": "13.0"}}
+    assert findings(verdict("535", **bundle)).keys() == {"ptx_too_new", "fatbin_too_new", "triton_ptxas_too_new"}
+    assert findings(verdict("535", **bundle, compat=COMPAT_13_0)) == {"compat_in_use": "risk"}
+
+
+@pytest.mark.parametrize(
+    ("compat", "gpu", "driver", "active", "status"),
+    [
+        ({"activation": "forced"}, H100, "595.45.04", True, "fails"),  # how an upgrade breaks a working image
+        ({}, H100, "595.45.04", True, "fails"),
+        ({"activation": "automatic"}, H100, "595.45.04", False, "ok"),
+        ({"activation": "automatic", "active": False}, H100, "535", True, "at_risk"),
+        ({"activation": "automatic"}, H100, "580.65.06", False, "ok"),
+        ({"activation": "automatic", "branches": [570, 580]}, H100, "580.65.06", True, "at_risk"),
+        ({"activation": "automatic", "branches": [570, 580]}, H100, "550", False, "fails"),
+        ({"activation": "automatic"}, RTX_4090, "570", True, "fails"),
+        ({"activation": "automatic", "probed": True}, RTX_4090, "570", False, "fails"),
+        ({"activation": "never"}, H100, "570", False, "fails"),
+    ],
+)
+def test_what_if_works_out_the_activation_again(compat, gpu, driver, active, status):
+    before = card({"driver": "570.133.20", "gpus": [gpu]}, {"cuda": "13.0", "compat": COMPAT_13_0 | compat})
+    (after,) = judge(with_driver(before, driver)).workloads
+    assert (after.compat.active, after.status) == (active, status)

@@ -1,0 +1,44 @@
+import re
+from pathlib import Path
+
+import pytest
+
+import cudafloor
+from cudafloor.cli.config import Config, NvmlSection, WorkloadsSection, load_config
+
+TOP = Path(__file__).parents[1]
+PAGES = [TOP / "README.md", *sorted(TOP.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (TOP / "docs" / page).read_text(), re.DOTALL)
+
+
+def test_every_reason_has_a_section_with_symptom_cause_and_fix():
+    source = "".join(path.read_text() for path in TOP.glob("exporter/cudafloor/rules/*.py"))
+    sections = dict(re.findall(r"\n## (\w+)\n(.*?)(?=\n#|\Z)", (TOP / "docs/reasons.md").read_text(), re.DOTALL))
+    assert set(sections) == set(re.findall(r'Finding\(\s*"(\w+)"', source))
+    assert all(f"**{part}:**" in text for text in sections.values() for part in ("Symptom", "Cause", "Fix"))
+
+
+def test_every_config_key_is_described_and_the_examples_load(tmp_path):
+    text = (TOP / "docs/configuration.md").read_text()
+    for prefix, section in {"": Config, "workloads.": WorkloadsSection, "nvml.": NvmlSection}.items():
+        assert [key for key in section.__struct_fields__ if f"`{prefix}{key}" not in text] == []
+    for example in blocks("configuration.md", "yaml"):
+        (tmp_path / "c.yml").write_text(example)
+        assert load_config(str(tmp_path / "c.yml")) != Config()
+
+
+def test_the_api_example_runs_on_the_card_example(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "card.json").write_text(blocks("card.md", "json")[0])
+    exec(blocks("card.md", "python")[0], {})
+    assert capsys.readouterr().out.startswith("ok ")
+    assert all(hasattr(cudafloor, name) for name in cudafloor.__all__)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
