@@ -2,10 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run test test-quick lint
+.PHONY: run demo test test-quick lint alerts dashboards
 
 run: $(INSTALLED) ## The exporter, on loopback
 	$(BIN)/cudafloor serve --web.listen-address 127.0.0.1:10835
+
+demo: $(INSTALLED) ## Real Prometheus and Alertmanager over a simulated fleet
+	@$(BIN)/python -m demo
 
 test: $(INSTALLED) ## Every test; the first run downloads about 8 GB of real CUDA packages
 	$(BIN)/pytest
@@ -18,6 +21,12 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+alerts: $(INSTALLED) ## alerts/*.rules.yml, from alerts/settings.yml
+	$(BIN)/python -m alerts
+
+dashboards: $(INSTALLED) ## grafana/*.json
+	$(BIN)/python -m grafana
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv

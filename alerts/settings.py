@@ -84,9 +84,10 @@ def _matchers(key: str, written: str) -> str:
     text = text[1:-1].strip() if text.startswith("{") and text.endswith("}") else text
     problem = f'{key}: `{written}` is not a list of label matchers such as job="gpu", cluster=~"a|b"'
     try:
-        selector = promql_parser.parse(f"up{{{text}}}")
+        parsed = promql_parser.parse(f"(up{{{text}}})")
     except ValueError as error:
         raise InputError(f"{problem}: {str(error).splitlines()[0]}") from error
+    selector = parsed.expr if isinstance(parsed, promql_parser.ParenExpr) else None
     # The parser also takes `a="1" or b="2"`, which Prometheus does not.
     matchers = selector.matchers if isinstance(selector, promql_parser.VectorSelector) else None
     if not matchers or not matchers.matchers or matchers.or_matchers:

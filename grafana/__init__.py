@@ -1,0 +1,1 @@
+"""Builds the dashboards' JSON with grafana-foundation-sdk."""

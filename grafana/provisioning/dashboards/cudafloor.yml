@@ -1,0 +1,9 @@
+# For Grafana's provisioning/dashboards folder. Put the dashboards' JSON files in `path`.
+apiVersion: 1
+providers:
+  - name: cudafloor
+    folder: cudafloor
+    type: file
+    allowUiUpdates: false
+    options:
+      path: /var/lib/grafana/dashboards/cudafloor

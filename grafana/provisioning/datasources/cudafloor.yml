@@ -1,0 +1,9 @@
+# For Grafana's provisioning/datasources folder, if it has no Prometheus data source yet.
+# Grafana takes PROMETHEUS_URL from its environment.
+apiVersion: 1
+datasources:
+  - name: Prometheus (cudafloor)
+    uid: cudafloor-prometheus
+    type: prometheus
+    access: proxy
+    url: $PROMETHEUS_URL

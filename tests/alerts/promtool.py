@@ -1,0 +1,49 @@
+"""Runs rule files through promtool."""
+
+import datetime
+import json
+import subprocess
+from pathlib import Path
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from cudafloor import judge, parse_card
+from cudafloor.metrics.from_card import card_series
+from cudafloor.rules.tables import builtin_tables
+from tests.support import needs
+
+ALERTS = Path(__file__).parents[2] / "alerts"
+RULE_FILES = sorted(ALERTS.glob("*.rules.yml"))
+TEST_FILES = sorted(ALERTS.glob("tests/*.test.yml"))
+_TODAY = datetime.date(2026, 1, 1)
+
+
+def promtool(*arguments):
+    result = subprocess.run([needs.program("promtool"), *arguments], capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+def scraped(card, **target):
+    """Half an hour of what the exporter serves for that card."""
+    judged = judge(parse_card(json.dumps({"format": 1, **card})), today=_TODAY)
+    families = text_string_to_metric_families(card_series(judged, builtin_tables(), _TODAY).text().decode())
+    samples = [("up", {}, 1), *(sample[:3] for family in families for sample in family.samples)]
+    target = {"job": "cudafloor", "instance": "a", **target}
+    return [{"series": name + _written(labels | target), "values": f"{value:f}x30"} for name, labels, value in samples]
+
+
+def assert_firing(folder, rule_files, series, at, expected):
+    """`expected` has the labels of each alert, of which only those that it names are compared."""
+    names = ", ".join(sorted({name for labels in expected for name in labels}))
+    check = {
+        "expr": f'count by ({names}) (ALERTS{{alertstate="firing"}})',
+        "eval_time": at,
+        "exp_samples": [{"labels": _written(labels), "value": 1} for labels in expected],
+    }
+    test = {"interval": "1m", "input_series": series, "promql_expr_test": [check]}
+    (folder / "test.yml").write_text(json.dumps({"rule_files": list(map(str, rule_files)), "tests": [test]}))
+    promtool("test", "rules", folder / "test.yml")
+
+
+def _written(labels):
+    return "{" + ",".join(f"{name}={json.dumps(value)}" for name, value in labels.items() if value) + "}"

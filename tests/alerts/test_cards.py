@@ -1,0 +1,83 @@
+"""The rules over the very series that the exporter makes of a card."""
+
+import json
+
+import pytest
+
+from tests.alerts.promtool import ALERTS, RULE_FILES, assert_firing, scraped
+
+H100 = {"name": "NVIDIA H100 80GB HBM3", "compute_capability": "9.0", "brand": "nvidia"}
+V100 = {"name": "Tesla V100-PCIE-32GB", "compute_capability": "7.0", "brand": "tesla"}
+R570 = {"driver": "570.133.20", "gpus": [H100], "gpus_on_bus": 1}
+R580 = R570 | {"driver": "580.95.05"}
+NVSWITCH = {"required": True, "running": True}
+CU13 = {"name": "app", "runtime": "docker", "container": "app", "image": "app:2", "cuda": "13.0"}
+COMPAT = {"driver": "580.95.05", "active": True, "branches": [570]}
+SITE = {"cluster": "east", "node": "gpu-1", "rack": "7", "job": "cudafloor"}
+
+CARDS = {
+    "healthy": (R580, CU13, None),
+    "no GPU was given": (R570, CU13 | {"gpu_access": False}, None),
+    "a node with no GPUs": ({"driver": None, "gpus": [], "gpus_on_bus": 0}, CU13 | {"gpu_access": False}, None),
+    "the driver is not known": ({}, CU13, None),
+    "the bundle is not known": (R570, {"name": "app"}, None),
+    "below the floor": (R570, CU13, "CudaFloorViolated"),
+    "crash loop": (R570, CU13 | {"running": False, "recent_failures": 2}, "CudaFloorViolated"),
+    "refused too": (R570, CU13 | {"require": {"expressions": ["cuda>=13.0"], "enforced": True}}, "CudaFloorViolated"),
+    "one failure": (R570, CU13 | {"running": False, "recent_failures": 1}, "CudaWorkloadFailed"),
+    "CUDA dropped the GPU": (R580 | {"gpus": [V100]}, CU13, "CudaWorkloadCannotUseGpu"),
+    "CPU-only": (R580, CU13 | {"cuda": None, "cpu_only": True}, "CudaCpuOnlyBuild"),
+    "forward compatibility": (R570, CU13 | {"compat": COMPAT}, "CudaForwardCompatInUse"),
+    "no driver": (R570 | {"driver": None, "gpus_counted": False}, CU13, "CudaDriverMissing"),
+    "mismatch": (R580 | {"installed_driver": "580.105.08"}, CU13, "CudaDriverMismatch"),
+    "fewer than expected": (R580 | {"gpus_expected": 2}, CU13, "CudaGpuLost"),
+    "fell off the bus": (R580 | {"gpus": [H100, H100 | {"lost": "fell off the bus"}]}, CU13, "CudaGpuLost"),
+    "the driver dropped the GPU": (
+        {"driver": "595.45.04", "gpus": [V100 | {"lost": "is not listed by the driver"}], "gpus_expected": 1},
+        None,
+        "CudaNodeCannotUseGpu",
+    ),
+    "no Fabric Manager": (R580 | {"fabric_manager": NVSWITCH | {"running": False}}, CU13, "CudaFabricNotReady"),
+    "no persistence": (R580 | {"gpus": [H100 | {"persistence_mode": False}]}, CU13, None),
+    "no persistence on NVSwitch": (
+        R580 | {"gpus": [H100 | {"persistence_mode": False}], "fabric_manager": NVSWITCH},
+        CU13,
+        "CudaPersistenceOff",
+    ),
+}
+
+
+@pytest.mark.parametrize(("host", "workload", "alert"), CARDS.values(), ids=CARDS)
+def test_a_card_raises_its_one_alert_with_the_sites_labels(tmp_path, host, workload, alert):
+    series = scraped({"host": host, "workloads": [workload] if workload else []}, **SITE)
+    assert_firing(tmp_path, RULE_FILES, series, "20m", [{"alertname": alert, **SITE}] if alert else [])
+
+
+def test_who_pages_and_who_only_warns(tmp_path):
+    severities = {
+        ("kubernetes", "serving/chat-0/server"): "critical",
+        ("docker", "trainer"): "critical",
+        ("podman", "someone/trainer"): "critical",
+        ("other", "abc"): "critical",
+        ("host", "vllm.service"): "critical",
+        ("slurm", "4711"): "warning",
+        ("host", "session-4.scope"): "warning",
+        ("host", "user@1000.service"): "warning",
+        ("host", "someone/train.service"): "warning",
+        ("host", "jupyterhub.service"): "warning",
+        ("docker", "jupyter-lab"): "warning",
+        ("kubernetes", "hub/jupyter-someone/main"): "warning",
+        ("kubernetes", "hub/lab-0/notebook"): "warning",
+    }
+    workloads = [CU13 | {"runtime": runtime, "name": name} for runtime, name in severities]
+    expected = [{"runtime": r, "workload": w, "severity": severity} for (r, w), severity in severities.items()]
+    assert_firing(tmp_path, RULE_FILES, scraped({"host": R570, "workloads": workloads}), "5m", expected)
+
+
+def test_no_public_report_of_a_working_stack_pages(tmp_path):
+    incidents = map(json.loads, (ALERTS.parent / "tests/data/incidents.jsonl").read_text().splitlines())
+    working = [incident for incident in incidents if "fails" not in incident["expect"]["status"]]
+    assert working
+    series = [each for incident in working for each in scraped(incident["card"], instance=incident["id"])]
+    series += scraped({"host": R570, "workloads": [CU13]}, instance="control")
+    assert_firing(tmp_path, RULE_FILES, series, "5m", [{"instance": "control"}])

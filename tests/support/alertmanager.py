@@ -1,0 +1,54 @@
+"""A real Alertmanager on loopback with the example's routes, and what its webhook has been sent."""
+
+import contextlib
+from pathlib import Path
+
+import requests
+
+import demo
+from alerts.rule_files import write_rule_files
+from alerts.settings import load_settings
+from demo.webhook import example_config, webhook
+from tests.support import needs
+from tests.support.processes import eventually, free_port, running
+
+
+class Alertmanager:
+    def __init__(self, address, notifications):
+        self.address = address
+        self.url = f"http://{address}"
+        self.notifications = notifications
+
+    def sent_to(self, receiver):
+        return [each for each in self.notifications if each.receiver == receiver]
+
+    def post(self, *label_sets):
+        alerts = [{"labels": labels} for labels in label_sets]
+        requests.post(f"{self.url}/api/v2/alerts", json=alerts, timeout=20).raise_for_status()
+
+    def alerts(self):
+        return requests.get(f"{self.url}/api/v2/alerts", timeout=20).json()
+
+    def prometheus_config(self, folder):
+        """For `scraping`: the real rules with the demo's short waits, sent here."""
+        rules = write_rule_files(load_settings(Path(demo.__file__).with_name("settings.yml")), folder)
+        alertmanagers = [{"static_configs": [{"targets": [self.address]}]}]
+        return {"rule_files": list(map(str, rules)), "alerting": {"alertmanagers": alertmanagers}}
+
+
+@contextlib.contextmanager
+def alerting(folder):
+    notifications = []
+    with webhook(notifications.append) as url:
+        address = f"127.0.0.1:{free_port()}"
+        (folder / "alertmanager.yml").write_text(example_config(url, wait="1s", interval="1s"))
+        command = [
+            needs.program("prometheus-alertmanager"),
+            f"--config.file={folder}/alertmanager.yml",
+            f"--storage.path={folder}/alertmanager",
+            f"--web.listen-address={address}",
+            "--cluster.listen-address=",
+        ]
+        with running(command, folder / "alertmanager.log"):
+            eventually(lambda: requests.get(f"http://{address}/-/ready", timeout=5).ok)
+            yield Alertmanager(address, notifications)
