@@ -25,12 +25,12 @@ class Containerd:
         assert not (check and result.returncode), result.stderr
         return result
 
-    def image(self, name, root, namespace="default"):
+    def image(self, name, root, namespace="default", command=None):
         layer = images.tar_of(root)
         config = {
             "architecture": {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()],
             "os": "linux",
-            "config": {"Env": [f"PATH={images.VENV_PATH}"]},
+            "config": {"Env": [f"PATH={images.VENV_PATH}"], "Cmd": command},
             "rootfs": {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]},
         }
         manifest = [{"Config": "config.json", "RepoTags": [name], "Layers": ["layer.tar"]}]

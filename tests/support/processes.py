@@ -35,7 +35,7 @@ def eventually(check, seconds=40):
 
 
 @contextlib.contextmanager
-def running(command, log, **options):
+def running(command, log, grace=20, **options):
     with open(log, "ab") as output:
         process = subprocess.Popen(
             list(map(str, command)), stdin=subprocess.DEVNULL, stdout=output, stderr=output, **options
@@ -45,7 +45,7 @@ def running(command, log, **options):
     finally:
         process.terminate()
         try:
-            process.wait(20)
+            process.wait(grace)
         except subprocess.TimeoutExpired:
             process.kill()
             process.wait()

@@ -1,0 +1,169 @@
+"""A real one-node Kubernetes, in a network namespace of its own. Pods must use `hostNetwork`."""
+
+import contextlib
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from tests.support import downloads, images, needs
+from tests.support.containerd import Containerd
+from tests.support.processes import eventually, running
+
+NODE = "gpu-1"
+ADDRESS, _OUR_ADDRESS = "198.18.250.2", "198.18.250.1"
+_PACKAGES = ("kubernetes-server=1.34", "kubernetes-node=1.34", "kubernetes-client=1.34", "etcd", "kubernetes-helm")
+
+
+def program(name):
+    return downloads.conda(*_PACKAGES) / "bin" / name
+
+
+class Cluster:
+    def __init__(self, folder):
+        self.folder = folder
+        self.kubeconfig = folder / "kubeconfig"
+        self.ctr = Containerd(folder)
+        self.env = {**os.environ, "KUBECONFIG": str(self.kubeconfig), "HOME": str(folder)}
+
+    def _run(self, name, arguments, check, **options):
+        command = [program(name), *map(str, arguments)]
+        result = subprocess.run(command, env=self.env, capture_output=True, text=True, **options)
+        assert not (check and result.returncode), result.stderr
+        return result
+
+    def kubectl(self, *arguments, check=True, **options):
+        return self._run("kubectl", arguments, check, **options)
+
+    def helm(self, *arguments):
+        return self._run("helm", arguments, True)
+
+    def get(self, *arguments):
+        return json.loads(self.kubectl("get", *arguments, "-o", "json").stdout)
+
+    def apply(self, manifest):
+        self.kubectl("apply", "-f", "-", input=json.dumps(manifest))
+
+    def image(self, name, root):
+        return self.ctr.image(name, root, namespace="k8s.io")
+
+
+def _sh(*command):
+    subprocess.run(list(map(str, command)), check=True, capture_output=True)
+
+
+@contextlib.contextmanager
+def _network(name):
+    ip = needs.program("ip")
+    _sh(ip, "netns", "add", name)
+    try:
+        _sh(ip, "link", "add", name, "type", "veth", "peer", "name", "eth0", "netns", name)
+        _sh(ip, "addr", "add", f"{_OUR_ADDRESS}/30", "dev", name)
+        _sh(ip, "link", "set", name, "up")
+        for command in (f"addr add {ADDRESS}/30 dev eth0", "link set eth0 up", "link set lo up"):
+            _sh(ip, "-n", name, *command.split())
+        _sh(ip, "-n", name, "route", "add", "default", "dev", "lo")  # the servers want one; it leads nowhere
+        yield
+    finally:
+        subprocess.run([ip, "link", "del", name], capture_output=True)
+        _sh(ip, "netns", "del", name)
+
+
+def _write_configuration(folder):
+    _sh(needs.program("openssl"), "genrsa", "-out", folder / "sa.key", "2048")
+    (folder / "tokens.csv").write_text('test-token,admin,1,"system:masters"\n')
+    (folder / "cni").mkdir()
+    (folder / "containerd.toml").write_text(f"""version = 2
+root = "{folder}/root"
+state = "{folder}/state"
+disabled_plugins = ["io.containerd.internal.v1.opt"]
+[grpc]
+address = "{folder}/sock"
+[plugins."io.containerd.grpc.v1.cri"]
+sandbox_image = "localhost/pause:1"
+restrict_oom_score_adj = true
+disable_hugetlb_controller = true
+disable_apparmor = true
+[plugins."io.containerd.grpc.v1.cri".cni]
+conf_dir = "{folder}/cni"
+""")
+    files = {
+        "cni/lo.conflist": {"cniVersion": "0.3.1", "name": "lo", "plugins": [{"type": "loopback"}]},
+        "kubeconfig": {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [
+                {"name": "c", "cluster": {"server": f"https://{ADDRESS}:6443", "insecure-skip-tls-verify": True}}
+            ],
+            "users": [{"name": "u", "user": {"token": "test-token"}}],
+            "contexts": [{"name": "x", "context": {"cluster": "c", "user": "u"}}],
+            "current-context": "x",
+        },
+        "kubelet.json": {
+            "apiVersion": "kubelet.config.k8s.io/v1beta1",
+            "kind": "KubeletConfiguration",
+            "containerRuntimeEndpoint": f"unix://{folder}/sock",
+            "podLogsDir": f"{folder}/pod-logs",
+            "cgroupsPerQOS": False,
+            "enforceNodeAllocatable": [],
+            "failSwapOn": False,
+            "makeIPTablesUtilChains": False,
+            "evictionHard": {"memory.available": "1Mi", "nodefs.available": "1Mi"},
+            "imageGCHighThresholdPercent": 100,
+            "resolvConf": "",
+        },
+    }
+    for name, content in files.items():
+        (folder / name).write_text(json.dumps(content))
+
+
+def _servers(folder):
+    client = (f"--kubeconfig={folder}/kubeconfig", "--leader-elect=false", "--secure-port=0")
+    return {
+        "etcd": [f"--data-dir={folder}/etcd", "--unsafe-no-fsync"],
+        "kube-apiserver": [
+            *("--etcd-servers=http://127.0.0.1:2379", f"--advertise-address={ADDRESS}", "--allow-privileged"),
+            *(f"--cert-dir={folder}/certs", f"--token-auth-file={folder}/tokens.csv", "--authorization-mode=RBAC"),
+            *(f"--service-account-key-file={folder}/sa.key", f"--service-account-signing-key-file={folder}/sa.key"),
+            *("--service-account-issuer=https://kubernetes.default.svc", "--service-cluster-ip-range=198.18.251.0/24"),
+        ],
+        "kube-controller-manager": [*client, f"--service-account-private-key-file={folder}/sa.key"],
+        "kube-scheduler": client,
+        "kubelet": [
+            *(f"--config={folder}/kubelet.json", client[0], f"--root-dir={folder}/kubelet"),
+            *(f"--cert-dir={folder}/kubelet-certs", f"--hostname-override={NODE}", f"--node-ip={ADDRESS}"),
+        ],
+    }
+
+
+@contextlib.contextmanager
+def cluster(node_setup="true"):
+    """`node_setup` is a shell command, run in the node's own mount namespace before its kubelet starts."""
+    needs.sole_use_of_containers()
+    folder, name = Path(tempfile.mkdtemp(prefix="cf-")), f"cf-k8s-{os.getpid()}"
+    _write_configuration(folder)
+    result = Cluster(folder)
+    with contextlib.ExitStack() as stack:
+        stack.callback(shutil.rmtree, folder, ignore_errors=True)
+        stack.enter_context(_network(name))
+        # The kubelet writes to these whatever its flags say.
+        private = "mount -t tmpfs none /var/log && mkdir -p /var/lib/kubelet && mount -t tmpfs none /var/lib/kubelet"
+        script = f'{private} && {node_setup} && mount --make-rshared / && exec "$@"'
+        enter = ["nsenter", f"--net=/run/netns/{name}", "unshare", "--mount", "sh", "-c", script, "-"]
+        command = [*enter, needs.program("containerd"), "--config", folder / "containerd.toml"]
+        containerd = stack.enter_context(running(command, folder / "containerd.log"))
+        eventually(lambda: result.ctr("version", check=False).returncode == 0)
+        stack.callback(result.ctr.remove_containers)
+        pause = images.busybox_root(folder / "pause")
+        result.ctr.image("localhost/pause:1", pause, namespace="k8s.io", command=["/bin/sleep", "86400"])
+        for server, flags in _servers(folder).items():
+            command = ["nsenter", f"--target={containerd.pid}", "--net", "--mount", program(server), *flags]
+            stack.enter_context(running(command, folder / f"{server}.log", grace=2))
+            if server == "kube-apiserver":
+                eventually(lambda: result.kubectl("get", "--raw=/readyz", check=False).returncode == 0, 120)
+        eventually(
+            lambda: result.get("serviceaccount", "default") and not result.get("node", NODE)["spec"].get("taints"), 120
+        )
+        yield result
