@@ -1,1 +1,1 @@
-"""A judged card as Prometheus metrics."""
+"""A judged card as Prometheus metrics, and the card back from them."""

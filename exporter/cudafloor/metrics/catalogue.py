@@ -43,6 +43,12 @@ class Metric(enum.Enum):
     SCRAPE_COLLECTOR_DURATION_SECONDS = ("collector", "How long that run took.")
     COLLECTOR_LAST_SUCCESS_TIMESTAMP_SECONDS = ("collector", "When that collector's data was last collected.")
     BUILD_INFO = ("version", "The exporter's version.")
+    CARD_HOST = ("card_format card_hash", "For plan and gate: the host, and how many workloads it has.")
+    CARD_WORKLOAD = (
+        "card_runtime card_workload card_image card_hash",
+        "For plan and gate: a workload's bundle, and 1 while it runs.",
+    )
+    CARD_CHUNK = ("card_hash card_part card_data", "For plan and gate: one part of what a hash stands for.")
 
     def __init__(self, labels: str, help_text: str) -> None:
         self.labels = tuple(labels.split())

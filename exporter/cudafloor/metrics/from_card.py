@@ -16,6 +16,7 @@ from cudafloor.card.versions import DriverVersion
 from cudafloor.card.workload import Workload
 from cudafloor.metrics.catalogue import LIMITS, WORKLOAD_LABELS, Metric
 from cudafloor.metrics.series import Series
+from cudafloor.metrics.stored_card import store_card
 from cudafloor.rules.blockers import blockers
 from cudafloor.rules.driver_support import host_support
 from cudafloor.rules.fabric import ManagerState, fabric_ready, manager_state
@@ -42,6 +43,7 @@ def card_series(card: Card, tables: Tables, today: datetime.date, limits: Iterab
     reached = {*limits, *(workload.limit for workload in workloads)}
     for limit in LIMITS:
         series.add(Metric.LIMIT_REACHED, limit in reached, limit=limit)
+    store_card(series, card)
     return series
 
 

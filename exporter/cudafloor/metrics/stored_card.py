@@ -1,0 +1,194 @@
+"""The `cudafloor_card_*` series, written and read: the facts of a card that judging needs.
+
+A host or a bundle is stored as its JSON, compressed, in chunks under its hash. What tells two like
+nodes or containers apart (UUIDs, names) is kept out of it, so a fleet has few distinct hashes.
+Every label starts with `card_`, so that no target label takes its place.
+"""
+
+from __future__ import annotations
+
+import base64
+import functools
+import hashlib
+import json
+import zlib
+from collections.abc import Collection, Iterable, Mapping
+from typing import NamedTuple, TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from cudafloor.card.host import Gpu, Host
+from cudafloor.card.model import Card
+from cudafloor.card.reading import convert
+from cudafloor.card.text import printable
+from cudafloor.card.workload import Workload
+from cudafloor.metrics.catalogue import Metric
+from cudafloor.metrics.series import Series
+from cudafloor.rules.situation import given_gpus
+
+FORMAT = 1
+"""Raise it when an older reader would misjudge the series, and keep reading the formats before it."""
+FORMAT_LABEL, HASH_LABEL, NAME_LABEL = "card_format", "card_hash", "card_workload"
+_CHUNK_BYTES = 880
+_MAX_JSON_BYTES = 16 << 20
+_T = TypeVar("_T", Card, Workload)
+
+
+class Incomplete(Exception):
+    """The series do not make a card. The message says why."""
+
+
+class StoredHost(NamedTuple):
+    format: str
+    hash: str
+    workloads: int
+
+    @classmethod
+    def read(cls, labels: Mapping[str, str], value: float) -> StoredHost:
+        return cls(labels.get(FORMAT_LABEL, ""), labels.get(HASH_LABEL, ""), int(value))
+
+
+class StoredWorkload(NamedTuple):
+    """In the order of its labels."""
+
+    runtime: str
+    name: str
+    image: str
+    hash: str
+
+    @classmethod
+    def read(cls, labels: Mapping[str, str]) -> StoredWorkload:
+        return cls(*[labels.get(name, "") for name in Metric.CARD_WORKLOAD.labels])
+
+
+def store_card(series: Series, card: Card) -> None:
+    def stored(value: Card | Workload) -> str:
+        key, chunks = _packed(json.dumps(msgspec.to_builtins(value, enc_hook=str), separators=(",", ":")))
+        if key not in written:
+            written.add(key)
+            for number, chunk in enumerate(chunks, 1):
+                series.add(Metric.CARD_CHUNK, 1, card_hash=key, card_part=f"{number}/{len(chunks)}", card_data=chunk)
+        return key
+
+    written: set[str] = set()
+    workloads: dict[StoredWorkload, bool] = {}
+    for w in filter(lambda w: w.is_of_interest, card.workloads or ()):
+        runtime, name, image = map(printable, (w.runtime or "other", w.name, w.image or ""))
+        workloads[StoredWorkload(runtime, name, image, stored(_bundle(w, card.host)))] = w.running
+    for workload, running in workloads.items():
+        series.add(Metric.CARD_WORKLOAD, running, dict(zip(Metric.CARD_WORKLOAD.labels, workload, strict=True)))
+    frame = Card(host=_host(card.host), workloads=None if card.workloads is None else ())
+    series.add(Metric.CARD_HOST, len(workloads), card_format=FORMAT, card_hash=stored(frame))
+
+
+class Contents:
+    """What the hashes stand for. Chunks may come from any node, at any time."""
+
+    def __init__(self) -> None:
+        self._chunks: dict[str, dict[str, str]] = {}
+        self._frames: dict[str, Card] = {}
+        self._bundles: dict[str, Workload] = {}
+
+    def add(self, labels: Mapping[str, str]) -> None:
+        key, part, data = (labels.get(name, "") for name in Metric.CARD_CHUNK.labels)
+        self._chunks.setdefault(key, {})[part] = data
+
+    def lacking(self, hashes: Iterable[str]) -> set[str]:
+        return {key for key in set(hashes) if self._text(key) is None}
+
+    def host(self, stored: StoredHost) -> Card:
+        """The card without its workloads: `workloads` is None if they are not known. Raises Incomplete."""
+        if stored.format != str(FORMAT):
+            raise Incomplete(
+                f"its card series have format {stored.format[:20]!r}, and this cudafloor reads format {FORMAT}:"
+                " upgrade it"
+            )
+        return self._read(stored.hash, Card, self._frames)
+
+    def bundle(self, key: str) -> Workload:
+        """A workload without its names. Raises Incomplete."""
+        return self._read(key, Workload, self._bundles)
+
+    def check(self, host: StoredHost, workloads: Collection[StoredWorkload]) -> None:
+        """Raises Incomplete unless these are a whole card."""
+        self.host(host)
+        if len(workloads) != host.workloads:
+            raise Incomplete(f"it has {host.workloads} workloads, and Prometheus gave {len(workloads)}")
+        for workload in workloads:
+            self.bundle(workload.hash)
+
+    def card(self, host: StoredHost, running: Mapping[StoredWorkload, bool]) -> Card:
+        """Raises Incomplete."""
+        self.check(host, running)
+        frame = self.host(host)
+        if frame.workloads is None:
+            return frame
+        workloads = (
+            replace(self.bundle(w.hash), name=w.name, runtime=w.runtime, image=w.image or None, running=is_running)
+            for w, is_running in sorted(running.items())
+        )
+        return replace(frame, workloads=tuple(workloads))
+
+    def _text(self, key: str) -> str | None:
+        parts = self._chunks.get(key, {})
+        text = "".join(parts.get(f"{number}/{len(parts)}", "") for number in range(1, len(parts) + 1))
+        return text if _hash(text) == key else None
+
+    def _read(self, key: str, kind: type[_T], known: dict[str, _T]) -> _T:
+        if key not in known:
+            text = self._text(key)
+            if text is None:
+                raise Incomplete(f"a part of its card is missing from {Metric.CARD_CHUNK.full_name}")
+            try:
+                data = zlib.decompressobj().decompress(base64.b64decode(text), _MAX_JSON_BYTES)
+                known[key] = convert(json.loads(data), kind)
+            except (ValueError, zlib.error, RecursionError) as error:
+                raise Incomplete(f"this cudafloor cannot read a part of its card: {error}") from error
+        return known[key]
+
+
+def _host(host: Host) -> Host:
+    gpus = host.gpus and tuple(map(_model_and_state, host.gpus))
+    return replace(host, gpus=gpus, status=None, findings=None)
+
+
+def _model_and_state(gpu: Gpu) -> Gpu:
+    return replace(gpu, index=None, uuid=None, minor=None, pci_bus_id=gpu.pci_bus_id if gpu.lost else None)
+
+
+def _bundle(workload: Workload, host: Host) -> Workload:
+    """Its GPUs go by model, which means the same on whichever node it is judged."""
+    given = given_gpus(host, workload) if workload.gpus else None
+    models = given and given.certain and tuple(Gpu(g.name, g.compute_capability, g.brand) for g in given.gpus)
+    return replace(
+        workload,
+        gpus=models or None,
+        name="",
+        runtime=None,
+        container=None,
+        namespace=None,
+        pod=None,
+        hpc_job=None,
+        image=None,
+        running=True,
+        refused=False,
+        recent_failures=0,
+        last_failure=None,
+        status=None,
+        floor=None,
+        required_branch=None,
+        findings=None,
+        deciding=0,
+    )
+
+
+@functools.lru_cache(maxsize=128)
+def _packed(text: str) -> tuple[str, tuple[str, ...]]:
+    # The hash is of the compressed text, since two builds of zlib may compress differently.
+    packed = base64.b64encode(zlib.compress(text.encode())).decode()
+    return _hash(packed), tuple(packed[at : at + _CHUNK_BYTES] for at in range(0, len(packed), _CHUNK_BYTES))
+
+
+def _hash(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:24]
