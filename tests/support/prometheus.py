@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import subprocess
 
 import requests
 
@@ -30,20 +31,38 @@ class Prometheus:
 
 
 @contextlib.contextmanager
-def scraping(folder, *targets, **more_config):
+def started(folder, config, *flags, url="http://{}", **request_options):
+    """`url` and `request_options` say how to reach a server that the flags have moved or locked."""
     address = f"127.0.0.1:{free_port()}"
-    config = {
-        "global": {"scrape_interval": "500ms", "evaluation_interval": "500ms"},
-        "scrape_configs": [{"job_name": "cudafloor", "static_configs": [{"targets": targets}]}],
-        **more_config,
-    }
     (folder / "prometheus.yml").write_text(json.dumps(config))
     command = [
         needs.program("prometheus"),
         f"--config.file={folder}/prometheus.yml",
         f"--storage.tsdb.path={folder}/tsdb",
         f"--web.listen-address={address}",
+        *flags,
     ]
     with running(command, folder / "prometheus.log"):
-        eventually(lambda: requests.get(f"http://{address}/-/ready", timeout=5).ok)
-        yield Prometheus(f"http://{address}")
+        eventually(lambda: requests.get(f"{url.format(address)}/-/ready", timeout=5, **request_options).ok)
+        yield Prometheus(url.format(address))
+
+
+def scraping(folder, *targets, **more_config):
+    config = {
+        "global": {"scrape_interval": "500ms", "evaluation_interval": "500ms"},
+        "scrape_configs": [{"job_name": "cudafloor", "static_configs": [{"targets": targets}]}],
+        **more_config,
+    }
+    return started(folder, config)
+
+
+def backfill(folder, samples):
+    """Gives the next Prometheus in that folder a past. Each sample is (name, labels, value, time)."""
+    with open(folder / "past.txt", "w") as file:
+        for name, labels, value, at in sorted(samples, key=lambda sample: sample[3]):
+            written = ",".join(f"{label}={json.dumps(text, ensure_ascii=False)}" for label, text in labels.items())
+            file.write(f"{name}{{{written}}} {value} {at:.3f}\n")
+        file.write("# EOF\n")
+    command = [needs.program("promtool"), "tsdb", "create-blocks-from", "openmetrics", "past.txt", "tsdb"]
+    result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr

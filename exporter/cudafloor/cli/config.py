@@ -12,6 +12,7 @@ from cudafloor.cli.yaml_file import load_yaml
 from cudafloor.rules.tables import Tables, builtin_tables
 
 _AbsolutePath = Annotated[str, msgspec.Meta(pattern="^/")]
+_Text = Annotated[str, msgspec.Meta(min_length=1)]
 
 
 class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -38,10 +39,33 @@ class NvmlSection(Section, frozen=True):
     timeout: Duration | None = None
 
 
+class PrometheusSection(Section, frozen=True):
+    url: str | None = None
+    node_label: str | None = None
+    selector: str | None = None
+    headers: dict[str, str] | None = None
+    bearer_token_file: str | None = None
+    username: str | None = None
+    password_file: str | None = None
+    ca_file: str | None = None
+    cert_file: str | None = None
+    key_file: str | None = None
+    timeout: Duration | None = None
+    retries: Annotated[int, msgspec.Meta(ge=0, le=10)] | None = None
+
+
+class WaiverRow(Section, frozen=True):
+    image: _Text
+    reason: _Text
+    why: str | None = None
+
+
 class Config(Section, frozen=True):
     expected_gpus: Annotated[int, msgspec.Meta(ge=0, le=1024)] | None = None
     workloads: WorkloadsSection | None = None
     nvml: NvmlSection | None = None
+    prometheus: PrometheusSection | None = None
+    waivers: tuple[WaiverRow, ...] | None = None
     tables: Tables | None = None
 
     def all_tables(self) -> Tables:

@@ -13,7 +13,7 @@ from cudafloor.card.errors import InputError
 from cudafloor.card.text import printable
 from cudafloor.cli.exit_status import BAD_INPUT, INTERRUPTED, NOT_KNOWN
 
-_COMMANDS = ("check", "serve", "smoke")
+_COMMANDS = ("check", "gate", "plan", "serve", "smoke")
 
 
 class _Commands(click.Group):

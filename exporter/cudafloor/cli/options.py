@@ -93,6 +93,14 @@ def seconds(_context: click.Context, parameter: click.Parameter, text: str) -> f
         raise InputError(f"{parameter.opts[0]}: {error}") from error
 
 
+def duration(_context: click.Context, parameter: click.Parameter, text: str) -> float:
+    """In seconds. It needs a unit."""
+    try:
+        return Duration(text).seconds
+    except InputError as error:
+        raise InputError(f"{parameter.opts[0]}: {error}") from error
+
+
 def driver_version(_context: click.Context, _parameter: click.Parameter, text: str | None) -> DriverVersion | None:
     try:
         return None if text is None else DriverVersion(text)

@@ -1,0 +1,67 @@
+"""`cudafloor gate`."""
+
+from __future__ import annotations
+
+import click
+
+from cudafloor.card.errors import InputError
+from cudafloor.card.versions import DriverVersion
+from cudafloor.cli.config import Config
+from cudafloor.cli.exit_status import exit_status
+from cudafloor.cli.options import common_options, driver_version, seconds
+from cudafloor.cli.prometheus_options import PrometheusFlags, prometheus_options
+from cudafloor.fleet.fitness import Wanted
+from cudafloor.fleet.gate import Gatekeeper
+from cudafloor.fleet.report import Gate, dump_report, load_baseline
+
+_LATEST_SINCE = 1e11  # a time in milliseconds is above this
+
+
+@click.command()
+@click.option("--instance", metavar="NODE", required=True, help="The node's value of --node-label.")
+@click.option("--driver", metavar="VERSION", required=True, callback=driver_version, help="580.95.05, or R580.")
+@click.option("--baseline", metavar="FILE", help="From `plan --json`: what failed before does not count.")
+@click.option("--gpus", type=click.IntRange(0, 1024), metavar="N", help="How many GPUs.  [default: the baseline's]")
+@click.option("--since", type=float, metavar="UNIX_TIME", help="Ignore older data.  [default: Prometheus's time now]")
+@click.option(
+    "--scrapes", type=click.IntRange(1, 100), metavar="N", default=3, show_default=True, help="Good scrapes in a row."
+)
+@click.option("--timeout", metavar="SECONDS", default="600", callback=seconds, show_default=True, help="The deadline.")
+@click.option("--json", "as_json", is_flag=True, help="Print the verdict as JSON.")
+@prometheus_options
+@common_options
+def gate(
+    instance: str,
+    driver: DriverVersion,
+    baseline: str | None,
+    gpus: int | None,
+    since: float | None,
+    scrapes: int,
+    timeout: float,
+    as_json: bool,
+    prometheus: PrometheusFlags,
+    config: Config,
+) -> None:
+    """Wait until fresh metrics show a node healthy on a driver.
+
+    At the timeout, fresh bad data is "no", and anything else is "not known".
+    """
+    if since is not None and not 0 <= since < _LATEST_SINCE:
+        raise InputError(f"--since: {since:.0f} is not a Unix time in seconds")
+    scope = prometheus.scope(config, [instance])
+    wanted = Wanted(driver, gpus, None if baseline is None else load_baseline(baseline, scope.nodes[0]), scrapes)
+    report = Gatekeeper(prometheus.client(config), scope, wanted, since, config.all_tables()).wait(timeout)
+    if as_json:
+        click.echo(dump_report(report))
+    else:
+        _print(report)
+    click.get_current_context().exit(exit_status(report.status))
+
+
+def _print(report: Gate) -> None:
+    from rich.text import Text
+
+    from cudafloor.render.terminal import show, status_text
+
+    lines = [f"{problem.reason}: {problem.message}" for problem in report.problems] or [report.why]
+    show(*(Text(f"{report.node}: {line}") for line in lines), Text("Status: ", "bold") + status_text(report.status))

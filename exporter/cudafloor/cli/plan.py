@@ -1,0 +1,115 @@
+"""`cudafloor plan`."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Iterable, Iterator
+
+import click
+from msgspec.structs import replace
+
+from cudafloor.card.errors import InputError
+from cudafloor.card.finding import Status
+from cudafloor.card.text import printable
+from cudafloor.card.versions import DriverVersion
+from cudafloor.cli.config import Config
+from cudafloor.cli.exit_status import exit_status
+from cudafloor.cli.options import common_options, driver_version, duration
+from cudafloor.cli.prometheus_options import PrometheusFlags, prometheus_options
+from cudafloor.fleet.client import NoAnswer
+from cudafloor.fleet.nodes import read_fleet
+from cudafloor.fleet.plan import Planner, fleet_status, marked_if_used
+from cudafloor.fleet.recommend import ranked
+from cudafloor.fleet.report import Plan, Waiver, dump_report
+
+
+@click.command()
+@click.option("--driver", metavar="VERSION", callback=driver_version, help="The target: 580.95.05, or R580.")
+@click.option("--instance", "instances", metavar="NODE", multiple=True, help="Only this node. May be repeated.")
+@click.option(
+    "--look-back",
+    metavar="DURATION",
+    default="24h",
+    callback=duration,
+    show_default=True,
+    help="Workloads seen this long ago still count.",
+)
+@click.option(
+    "--max-age",
+    metavar="DURATION",
+    default="5m",
+    callback=duration,
+    show_default=True,
+    help="A node whose data is older is not known.",
+)
+@click.option("--waive", metavar="IMAGE=REASON", multiple=True, help="That finding does not block. May be repeated.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, which is also gate's --baseline.")
+@prometheus_options
+@common_options
+def plan(
+    driver: DriverVersion | None,
+    instances: tuple[str, ...],
+    look_back: float,
+    max_age: float,
+    waive: tuple[str, ...],
+    as_json: bool,
+    prometheus: PrometheusFlags,
+    config: Config,
+) -> None:
+    """Say what a driver would break and mend on each node.
+
+    Without --driver, recommend the supported branch that suits the most nodes.
+    """
+    tables, today = config.all_tables(), datetime.date.today()
+    scope, waivers = prometheus.scope(config, instances), tuple(_waivers(waive, config))
+    branches = tables.supported_branches(today)
+    if not driver and not branches:
+        raise InputError("every branch that this cudafloor knows has reached its end of life; give --driver")
+    report = Plan(
+        status=Status.UNKNOWN,
+        driver=driver,
+        node_label=scope.node_label,
+        look_back_seconds=look_back,
+        waivers=waivers,
+        nodes={},
+    )
+    try:
+        fleet = read_fleet(prometheus.client(config), scope, look_back, max_age)
+    except NoAnswer as error:
+        report = replace(report, prometheus_error=str(error))
+    else:
+        planner = Planner(fleet, waivers, tables, today)
+        if driver:
+            nodes = planner.nodes_on(driver)
+        else:
+            options = ranked(planner, branches)
+            best, nodes = options[0]
+            if any(node.known for node in nodes.values()):
+                candidates = tuple(candidate for candidate, _ in options)
+                report = replace(report, driver=DriverVersion(str(best.branch)), candidates=candidates)
+        waivers = marked_if_used(waivers, nodes)
+        report = replace(report, status=fleet_status(nodes), time=fleet.time, nodes=nodes, waivers=waivers)
+    _print(report, as_json)
+    click.get_current_context().exit(exit_status(report.status))
+
+
+def _waivers(flags: Iterable[str], config: Config) -> Iterator[Waiver]:
+    for row in config.waivers or ():
+        yield Waiver(printable(row.image), printable(row.reason.lower()), printable(row.why or ""))
+    for text in flags:
+        image, _, reason = (part.strip() for part in text.rpartition("="))
+        if not image or not reason.isidentifier():
+            raise InputError(f"--waive: {text[:80]!r} is not IMAGE=REASON, such as trainer:v7=driver_below_floor")
+        yield Waiver(printable(image), reason.lower())
+
+
+def _print(report: Plan, as_json: bool) -> None:
+    if not report.nodes:
+        empty = "Prometheus has no series of cudafloor's; check --selector, and any tenant header"
+        click.echo(f"cudafloor: {report.prometheus_error or empty}", err=True)
+    if as_json:
+        click.echo(dump_report(report))
+    elif report.nodes:
+        from cudafloor.fleet.table import print_plan
+
+        print_plan(report)

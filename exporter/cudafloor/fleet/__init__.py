@@ -1,0 +1,1 @@
+"""Cards rebuilt from Prometheus, and the decisions of an upgrade: plan and gate."""

@@ -1,0 +1,110 @@
+"""Waits until several fresh scrapes in a row show one node healthy."""
+
+from __future__ import annotations
+
+import datetime
+import itertools
+import logging
+import time
+
+from msgspec.structs import replace
+
+from cudafloor.card.finding import Status
+from cudafloor.card.text import printable
+from cudafloor.fleet.chunks import fetch_lacking
+from cudafloor.fleet.client import Client, NoAnswer
+from cudafloor.fleet.fitness import Examiner, Fitness, Wanted
+from cudafloor.fleet.history import departed, seen_within
+from cudafloor.fleet.nodes import DOUBLED
+from cudafloor.fleet.report import Gate
+from cudafloor.fleet.scope import Scope
+from cudafloor.fleet.scrapes import Scrape, interval_of, read_scrapes
+from cudafloor.metrics.stored_card import Contents, Incomplete
+from cudafloor.rules.tables import Tables
+
+_log = logging.getLogger(__name__)
+_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.5, 5.0
+_USUAL_SCRAPE_INTERVAL, _LONGEST_SCRAPE_INTERVAL = 60.0, 150.0
+_DELIVERY_SECONDS = 30.0  # a scrape's own duration, and remote write
+_LONGEST_SOAK = 7 * 86400.0
+
+
+class Gatekeeper:
+    def __init__(self, client: Client, scope: Scope, wanted: Wanted, since: float | None, tables: Tables) -> None:
+        """`scope` has one node. Without `since`, it is Prometheus's time when that first answers."""
+        self._client, self._scope, self._wanted, self._since = client, scope, wanted, since
+        (self._node,) = scope.nodes
+        self._contents = Contents()
+        self._examiner = Examiner(wanted, self._contents, tables, datetime.date.today())
+
+    def wait(self, timeout: float) -> Gate:
+        """The first pass, or else what the last look found."""
+        deadline, pause, logged = time.monotonic() + timeout, _FIRST_PAUSE_SECONDS, ""
+        while True:
+            report = self.look()
+            left = deadline - time.monotonic()
+            if report.status is Status.OK or left <= 0:
+                return report
+            if report.why != logged:
+                _log.info("waiting: %s", logged := report.why)
+            time.sleep(min(pause, left))
+            pause = min(pause * 1.2, _LONGEST_PAUSE_SECONDS)
+
+    def look(self) -> Gate:
+        try:
+            return self._look_at(self._client.now())
+        except NoAnswer as error:
+            why = str(error)
+            return Gate(status=Status.UNKNOWN, prometheus_error=why, node=self._node, since=self._since, why=why)
+
+    def _look_at(self, now: float) -> Gate:
+        self._since = since = now if self._since is None else self._since
+        report = Gate(status=Status.UNKNOWN, time=now, node=self._node, since=since, why="")
+        if since > now:
+            return replace(report, why="--since is still in the future on Prometheus's clock")
+        client, scope, soak = self._client, self._scope, min(now - since, _LONGEST_SOAK)
+        after = max(since, now - (self._wanted.scrapes + 1) * _LONGEST_SCRAPE_INTERVAL)
+        targets = read_scrapes(client, scope, after, now)
+        if not targets:
+            return replace(report, why="Prometheus has no scrape of its exporter since --since")
+        # A node's address may change as it reboots.
+        *others, scrapes = sorted(targets, key=_last_answer)
+        recent = scrapes[-self._wanted.scrapes :]
+        interval = interval_of([scrape.at for scrape in scrapes]) or _USUAL_SCRAPE_INTERVAL
+        if others and _last_answer(others[-1]) >= min(recent[0].at, recent[-1].at - interval):
+            return replace(report, why=DOUBLED)
+        if now - recent[-1].at > 2 * interval + _DELIVERY_SECONDS:
+            return replace(report, why="its scrapes have stopped")
+        seen = seen_within(client, scope, soak, now)
+        hashes = [workload.hash for _, workload in seen] + [scrape.host.hash for scrape in recent if scrape.host]
+        hashes += [workload.hash for scrape in recent for workload in scrape.running]
+        fetch_lacking(client, scope, self._contents, hashes, soak, now)
+        run = [self._examiner.fitness(scrape, since) for scrape in reversed(recent)]
+        last = run[0]
+        if last.host:
+            report = replace(report, driver=last.host.loaded_driver, gpus=last.host.usable_gpus)
+        try:
+            ran = (workload for (_, workload), is_running in seen.items() if is_running)
+            names = {(w.runtime, w.name) for w in ran if self._contents.bundle(w.hash).gpu_access}
+            report = replace(report, gpu_workloads=len(names))
+            if last.host and last.is_healthy:
+                gone = departed(client, scope, seen, ((self._node, w) for w in recent[-1].running), soak, now)
+                run[0] = last._replace(problems=self._examiner.regressions(last.host, (g.workload for g in gone)))
+        except Incomplete as error:
+            run[0] = last._replace(doubt=last.doubt or str(error))
+        return self._decided(report, run)
+
+    def _decided(self, report: Gate, newest_first: list[Fitness]) -> Gate:
+        last, wanted = newest_first[0], self._wanted.scrapes
+        good = len(list(itertools.takewhile(lambda fitness: fitness.is_healthy, newest_first)))
+        if last.problems:
+            return replace(report, status=Status.FAILS, why=last.problems[0].message, problems=last.problems)
+        if good < wanted:
+            why = last.doubt or f"only {good} of {wanted} good scrapes in a row"
+            return replace(report, good_scrapes=good, why=printable(why))
+        why = f"healthy on {report.driver} in {good} scrape{'s' if good > 1 else ''}"
+        return replace(report, status=Status.OK, good_scrapes=good, why=why)
+
+
+def _last_answer(scrapes: list[Scrape]) -> float:
+    return max(scrape.at for scrape in scrapes if scrape.answered)

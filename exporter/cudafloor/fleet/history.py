@@ -1,0 +1,94 @@
+"""The workloads that have left their nodes: each one's latest bundle, and when it was last seen."""
+
+from __future__ import annotations
+
+import collections
+import math
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from cudafloor.fleet.client import Client
+from cudafloor.fleet.scope import Scope, window
+from cudafloor.metrics.catalogue import Metric
+from cudafloor.metrics.stored_card import NAME_LABEL, StoredWorkload
+
+_Placed = tuple[str, StoredWorkload]
+# Steps times series, well inside the 50 million samples that Prometheus lets a query hold.
+_MAX_POINTS = 3_000_000
+_FEWEST_STEPS, _MOST_STEPS = 24, 1440
+_MAX_NAMES = 5000  # in one regular expression
+
+
+class Seen(NamedTuple):
+    node: str
+    workload: StoredWorkload
+    at: float
+
+
+def seen_within(client: Client, scope: Scope, seconds: float, now: float) -> dict[_Placed, bool]:
+    """Every workload series of that time, and whether it ran in it."""
+    series = f"{scope.select(Metric.CARD_WORKLOAD)}[{window(seconds)}]"
+    answer = client.vector(f"max {scope.by(Metric.CARD_WORKLOAD)} (max_over_time({series}))", now)
+    return {(scope.node(each.labels), StoredWorkload.read(each.labels)): each.value > 0 for each in answer}
+
+
+def departed(
+    client: Client, scope: Scope, seen: Collection[_Placed], present: Iterable[_Placed], seconds: float, now: float
+) -> list[Seen]:
+    """Of `seen`, those whose name is not `present`. At most two queries."""
+    here = set(map(_identity, present))
+    gone = [placed for placed in seen if _identity(placed) not in here]
+    if not gone:
+        return []
+    nodes, names = {node for node, _ in gone}, {workload.name for _, workload in gone}
+    selected = sum(node in nodes and (workload.name in names or len(names) > _MAX_NAMES) for node, workload in seen)
+    step = math.ceil(seconds / min(max(_MAX_POINTS // selected, _FEWEST_STEPS), _MOST_STEPS))
+    times = _last_steps(client, scope, gone, step, seconds, now)
+    latest = _latest(gone, times)
+    if tied := [placed for bundles in latest if len(bundles) > 1 for placed in bundles]:
+        earliest = min(times[placed] for placed in tied) - step
+        times |= _last_samples(client, scope, tied, now - earliest, now)
+        latest = _latest((placed for bundles in latest for placed in bundles), times)
+    return [Seen(*placed, min(times[placed], now)) for bundles in latest for placed in bundles]
+
+
+def _last_steps(
+    client: Client, scope: Scope, gone: Collection[_Placed], step: int, seconds: float, now: float
+) -> dict[_Placed, float]:
+    """The end of the last step in which each has a sample.
+
+    PromQL has no stable function for the time of a range's last sample. `timestamp` of a function is
+    the step's own time, and counting over each step finds even a series that was scraped once.
+    """
+    steps = f"timestamp(count_over_time({_narrowed(scope, gone)}[{step}s]))[{window(seconds + step)}:{step}s]"
+    answer = client.vector(f"max {scope.by(Metric.CARD_WORKLOAD)} (max_over_time({steps}))", now + step)
+    found = {(scope.node(each.labels), StoredWorkload.read(each.labels)): each.value for each in answer}
+    return {placed: found.get(placed, now - seconds) for placed in gone}
+
+
+def _last_samples(
+    client: Client, scope: Scope, tied: Collection[_Placed], seconds: float, now: float
+) -> dict[_Placed, float]:
+    answer = client.matrix(f"{_narrowed(scope, tied)}[{window(seconds)}]", now)
+    in_order = sorted(answer, key=lambda each: each.points[-1])
+    found = {(scope.node(each.labels), StoredWorkload.read(each.labels)): each.points[-1][0] for each in in_order}
+    return {placed: found[placed] for placed in tied if placed in found}
+
+
+def _narrowed(scope: Scope, placed: Collection[_Placed]) -> str:
+    names = {workload.name for _, workload in placed}
+    narrower = scope._replace(nodes=tuple({node for node, _ in placed}))
+    return narrower.select(Metric.CARD_WORKLOAD, **{NAME_LABEL: names if len(names) <= _MAX_NAMES else ()})
+
+
+def _latest(placed: Iterable[_Placed], times: dict[_Placed, float]) -> list[list[_Placed]]:
+    """For each workload, the bundles that share its last time."""
+    groups = collections.defaultdict(list)
+    for each in placed:
+        groups[_identity(each)].append(each)
+    lasts = (max(times[each] for each in group) for group in groups.values())
+    return [[each for each in group if times[each] == last] for group, last in zip(groups.values(), lasts, strict=True)]
+
+
+def _identity(placed: _Placed) -> tuple[str, str, str]:
+    return placed[0], placed[1].runtime, placed[1].name

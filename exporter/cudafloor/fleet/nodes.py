@@ -1,0 +1,142 @@
+"""Every selected node's card, from a number of queries that does not grow with the fleet."""
+
+from __future__ import annotations
+
+import dataclasses
+import time
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+from cudafloor.card.model import Card
+from cudafloor.fleet import chunks
+from cudafloor.fleet.client import Client, Sample
+from cudafloor.fleet.history import Seen, departed, seen_within
+from cudafloor.fleet.scope import Scope, window
+from cudafloor.metrics.catalogue import Metric
+from cudafloor.metrics.stored_card import FORMAT_LABEL, Contents, Incomplete, StoredHost, StoredWorkload
+
+DOUBLED = "several targets or replicas give its series; narrow --selector, or choose another --node-label"
+_LATE_SAMPLES_SECONDS = 2.0
+
+
+@dataclasses.dataclass(slots=True)
+class Node:
+    name: str
+    problem: str | None = None
+    """Why it has no card to trust."""
+    host: StoredHost | None = None
+    running: dict[StoredWorkload, bool] = dataclasses.field(default_factory=dict)
+    """The workloads on its card, and whether each runs."""
+    scraped_at: float | None = None
+    departed: list[Seen] = dataclasses.field(default_factory=list)
+    earlier_hosts: list[StoredHost] = dataclasses.field(default_factory=list)
+
+
+class Fleet(NamedTuple):
+    time: float
+    nodes: dict[str, Node]
+    contents: Contents
+
+    def card(self, name: str) -> Card | None:
+        """As it is now, not yet judged. None where the node's `problem` says why not."""
+        node = self.nodes[name]
+        return None if node.problem or not node.host else self.contents.card(node.host, node.running)
+
+
+def read_fleet(client: Client, scope: Scope, look_back: float, max_age: float) -> Fleet:
+    """Raises NoAnswer."""
+    now, contents = client.now(), Contents()
+    span = max(look_back, max_age)
+    hosts = scope.select(Metric.CARD_HOST)
+    with ThreadPoolExecutor(4) as pool:
+        seen = pool.submit(seen_within, client, scope, look_back, now) if look_back else None
+        fetched = pool.submit(chunks.fetch_current, client, scope, contents, now)
+        answers = pool.map(
+            lambda expression: client.vector(expression, now),
+            (
+                f"timestamp({hosts})",
+                f"max {scope.by()} ({scope.select(Metric.COLLECTOR_LAST_SUCCESS_TIMESTAMP_SECONDS)})",
+                f"max {scope.by(Metric.CARD_HOST)} (last_over_time({hosts}[{window(span)}]))",
+                f"max {scope.by()} (last_over_time({scope.select(Metric.BUILD_INFO)}[{window(span)}]))",
+            ),
+        )
+        nodes = _current(client, scope, now)
+        scrapes, collected, earlier_hosts, exporters = answers
+        fetched.result()
+    if any(node.host and node.host.workloads != len(node.running) for node in nodes.values()):
+        time.sleep(_LATE_SAMPLES_SECONDS)  # remote write delivers one scrape in several pieces
+        nodes = _current(client, scope, now)
+    placed = seen.result() if seen else {}
+    for name in {
+        *scope.nodes,
+        *(name for name, _ in placed),
+        *(scope.node(s.labels) for s in exporters + earlier_hosts),
+    }:
+        nodes.setdefault(name, Node(name))
+    for sample in earlier_hosts:
+        nodes[scope.node(sample.labels)].earlier_hosts.append(StoredHost.read(sample.labels, sample.value))
+    present = [(node.name, workload) for node in nodes.values() for workload in node.running]
+    gone = departed(client, scope, placed, present, look_back, now)
+    for each in gone:
+        nodes[each.node].departed.append(each)
+    hashes = {workload.hash for _, workload in present} | {each.workload.hash for each in gone}
+    hashes |= {host.hash for node in nodes.values() for host in ([node.host] if node.host else node.earlier_hosts)}
+    chunks.fetch_lacking(client, scope, contents, hashes, span, now)
+    _find_problems(nodes, scope, contents, scrapes, collected, now, max_age)
+    return Fleet(now, dict(sorted(nodes.items())), contents)
+
+
+def _current(client: Client, scope: Scope, now: float) -> dict[str, Node]:
+    """Host and workloads in one query, so that no scrape lands between them."""
+    metrics = (Metric.CARD_HOST, Metric.CARD_WORKLOAD)
+    nodes: dict[str, Node] = {}
+    for sample in client.vector(f"max {scope.by(*metrics)} ({scope.select(*metrics)})", now):
+        name = scope.node(sample.labels)
+        node = nodes.get(name) or nodes.setdefault(name, Node(name))
+        if FORMAT_LABEL not in sample.labels:
+            node.running[StoredWorkload.read(sample.labels)] = sample.value > 0
+        elif node.host:
+            node.problem = DOUBLED
+        else:
+            node.host = StoredHost.read(sample.labels, sample.value)
+    return nodes
+
+
+def _find_problems(
+    nodes: dict[str, Node],
+    scope: Scope,
+    contents: Contents,
+    scrapes: list[Sample],
+    collected: list[Sample],
+    now: float,
+    max_age: float,
+) -> None:
+    for sample in scrapes:
+        if node := nodes.get(scope.node(sample.labels)):
+            node.problem = node.problem if node.scraped_at is None else DOUBLED
+            node.scraped_at = sample.value
+    collected_at = {scope.node(sample.labels): sample.value for sample in collected}
+    for node in nodes.values():
+        if not node.name:
+            node.problem = f"these series have no label {scope.node_label}; check --node-label"
+        node.problem = node.problem or _problem(node, collected_at.get(node.name), contents, now, max_age)
+
+
+def _problem(node: Node, collected_at: float | None, contents: Contents, now: float, max_age: float) -> str | None:
+    if not node.host or node.scraped_at is None:
+        if collected_at is not None or node.running:
+            return f"it is scraped, and has no {Metric.CARD_HOST.full_name}: its exporter has stalled or is too old"
+        return "it is not being scraped" if node.earlier_hosts else "Prometheus has no card of it"
+    if now - node.scraped_at > max_age:
+        return f"its last scrape was {now - node.scraped_at:.0f} s ago"
+    if collected_at is None:
+        return "nothing says when its data was collected"
+    if now - collected_at > max_age:
+        return f"its data is {now - collected_at:.0f} s old, or its clock is behind"
+    try:
+        contents.check(node.host, node.running)
+        for each in node.departed:
+            contents.bundle(each.workload.hash)
+    except Incomplete as error:
+        return str(error)
+    return None

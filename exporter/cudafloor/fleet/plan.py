@@ -1,0 +1,164 @@
+"""What one driver would break and mend on each node."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Collection, Iterable
+
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from cudafloor.card.finding import Status
+from cudafloor.card.host import Host
+from cudafloor.card.model import Card
+from cudafloor.card.text import printable
+from cudafloor.card.versions import DriverVersion
+from cudafloor.fleet.history import Seen
+from cudafloor.fleet.movers import movers_of, on_card, still_counting
+from cudafloor.fleet.nodes import Fleet, Node
+from cudafloor.fleet.outcome import Kind, Outcome, host_outcome, image_of, workload_outcome
+from cudafloor.fleet.report import Change, Entry, NodePlan, Waiver
+from cudafloor.metrics.stored_card import StoredHost
+from cudafloor.rules.tables import Tables
+from cudafloor.rules.what_if import with_driver
+
+_Entries = dict[tuple[Kind, str | None, str], Entry]
+_WAIVABLE = ("breaks", "not_known")
+
+
+class Planner:
+    def __init__(self, fleet: Fleet, waivers: Collection[Waiver], tables: Tables, today: datetime.date) -> None:
+        self.fleet, self.tables, self.today = fleet, tables, today
+        self.waived = {(waiver.image, waiver.reason) for waiver in waivers}
+        self.departed = still_counting(fleet)
+        self.movers = movers_of(fleet, self.departed)
+
+    def nodes_on(self, driver: DriverVersion) -> dict[str, NodePlan]:
+        kinds: dict[str, _HostKind] = {}
+        plans = {}
+        for name, node in self.fleet.nodes.items():
+            if node.problem or not node.host:
+                plans[name] = NodePlan(Status.UNKNOWN, printable(node.problem or ""))
+                continue
+            if node.host.hash not in kinds:
+                kinds[node.host.hash] = _HostKind(self, node.host, driver)
+            plans[name] = kinds[node.host.hash].plan(node)
+        return plans
+
+
+def fleet_status(nodes: dict[str, NodePlan]) -> Status:
+    return Status.worst(node.status for node in nodes.values()) if nodes else Status.UNKNOWN
+
+
+def marked_if_used(waivers: Iterable[Waiver], nodes: dict[str, NodePlan]) -> tuple[Waiver, ...]:
+    used = {entry.key for node in nodes.values() for entry in node.waived}
+    return tuple(replace(waiver, used=(waiver.image, waiver.reason) in used) for waiver in waivers)
+
+
+class _HostKind:
+    """The nodes that share one host. A bundle is judged once for all of them."""
+
+    def __init__(self, planner: Planner, stored: StoredHost, driver: DriverVersion) -> None:
+        self._planner, self._driver = planner, driver
+        frame = planner.fleet.contents.host(stored)
+        self._host = frame.host
+        self._outcome = host_outcome(self._host, driver, planner.tables, planner.today)
+        self._doubt = _doubt(frame, with_driver(frame, driver, planner.tables).host)
+        self._outcomes: dict[tuple[str, bool], Outcome] = {}
+        self._visitors: _Entries = {}
+        for movers in planner.movers:
+            if movers.fit(self._host):
+                self._note(self._visitors, movers.latest, is_here=False, count=movers.size)
+        # What they gain on a node where they have never run is no news.
+        self._visitors = {key: entry for key, entry in self._visitors.items() if key[0] != "mended"}
+
+    def plan(self, node: Node) -> NodePlan:
+        entries: _Entries = {
+            (kind, None, f.reason): Entry(
+                None, f.reason, None, node.name, node.scraped_at, 1, *_texts(f.message, f.fix)
+            )
+            for kind, f in self._outcome.findings
+        }
+        outcomes = [self._outcome]
+        outcomes += [self._note(entries, seen, is_here=True) for seen in on_card(node, self._planner.fleet.time)]
+        for seen in self._planner.departed[node.name]:
+            self._note(entries, seen, is_here=False)
+        for key, visitor in self._visitors.items():
+            own = entries.get(key)
+            entries[key] = replace(own, count=max(own.count, visitor.count)) if own else visitor
+        lists = self._lists(entries)
+        change = _change(self._host, self._driver)
+        unreadable = lists.get("not_known", ()) if change == "downgrade" else ()
+        if breaks := lists.get("breaks"):
+            status, why = Status.FAILS, _one_line(breaks)
+        elif self._doubt:
+            status, why = Status.UNKNOWN, self._doubt
+        elif unreadable:
+            status, why = Status.UNKNOWN, f"a downgrade, with {_one_line(unreadable)}"
+        else:
+            status, why = Status.OK, ""
+        return NodePlan(
+            status,
+            printable(why),
+            known=not self._doubt,
+            blocked=bool(breaks or unreadable),
+            broken=self._outcome.now is Status.FAILS,
+            driver=self._host.loaded_driver,
+            change=change,
+            gpus=self._host.usable_gpus,
+            fabric_manager=self._host.fabric_manager.required if self._host.fabric_manager else None,
+            status_now=Status.worst({outcome.now for outcome in outcomes}),
+            status_after=Status.worst({outcome.after for outcome in outcomes}),
+            **lists,
+        )
+
+    def _note(self, entries: _Entries, seen: Seen, is_here: bool, count: int = 1) -> Outcome:
+        bundle = self._planner.fleet.contents.bundle(seen.workload.hash)
+        case = (seen.workload.hash, is_here)
+        if case not in self._outcomes:
+            self._outcomes[case] = workload_outcome(bundle, is_here, self._host, self._driver, self._planner.tables)
+        for kind, finding in self._outcomes[case].findings:
+            image = printable(image_of(seen.workload, bundle))
+            earlier = entries.get(key := (kind, image, finding.reason))
+            total = count + (earlier.count if earlier else 0)
+            if earlier and (earlier.last_seen or 0) >= seen.at:
+                entries[key] = replace(earlier, count=total)
+            else:
+                texts = _texts(finding.message, finding.fix)
+                entries[key] = Entry(image, finding.reason, seen.workload.name, seen.node, seen.at, total, *texts)
+        return self._outcomes[case]
+
+    def _lists(self, entries: _Entries) -> dict[str, tuple[Entry, ...]]:
+        lists: dict[str, list[Entry]] = {}
+        for (kind, _, _), entry in entries.items():
+            is_waived = kind in _WAIVABLE and entry.key in self._planner.waived
+            lists.setdefault("waived" if is_waived else kind, []).append(entry)
+        return {name: tuple(sorted(found, key=lambda e: (e.image or "", e.reason))) for name, found in lists.items()}
+
+
+def _doubt(frame: Card, after: Host) -> str | None:
+    """What keeps a whole card from telling. A failure that the new driver mends does not."""
+    if after.errors:
+        return f"its collector {', '.join(after.errors)} failed"
+    if frame.host.driver is UNSET:
+        return "its driver is not known"
+    if frame.host.platform:
+        return f"a {frame.host.platform} host does not take this driver"
+    return "its workloads are not known" if frame.workloads is None else None
+
+
+def _change(host: Host, target: DriverVersion) -> Change | None:
+    current = host.loaded_driver or host.installed_driver
+    if not current:
+        return None
+    if target.could_be(current):
+        return "none"
+    return "downgrade" if target < current else "upgrade"
+
+
+def _texts(message: str, fix: str) -> tuple[str, str]:
+    return printable(message), printable(fix)
+
+
+def _one_line(entries: tuple[Entry, ...]) -> str:
+    return f"{entries[0]}{f', and {len(entries) - 1} more' if entries[1:] else ''}"

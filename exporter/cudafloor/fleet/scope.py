@@ -1,0 +1,65 @@
+"""Which nodes are asked about, as PromQL."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from cudafloor.card.errors import InputError
+from cudafloor.metrics.catalogue import Metric
+
+_LABEL = r"[a-zA-Z_][a-zA-Z0-9_]*"
+_STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`"""
+_MATCHER = re.compile(rf"\s*({_LABEL}\s*(?:=~|!~|!=|=)\s*(?:{_STRING}))\s*(?:,\s*|$)")
+_REGEX_SYNTAX = re.compile(r"[\\.+*?()|\[\]{}^$]")
+
+
+class Scope(NamedTuple):
+    node_label: str = "instance"
+    matchers: tuple[str, ...] = ()
+    nodes: tuple[str, ...] = ()
+    """Empty for every node that the matchers select."""
+
+    @classmethod
+    def of(cls, node_label: str, selector: str, nodes: Collection[str] = ()) -> Scope:
+        """Raises InputError."""
+        if not re.fullmatch(_LABEL, node_label):
+            raise InputError(f"--node-label: {node_label[:40]!r} is not a label name")
+        for node in nodes:
+            if not node or not node.isprintable():
+                raise InputError(f"--instance: {node[:80]!r} is not a node's name")
+        text = selector.strip()
+        text = text[1:-1].strip() if text.startswith("{") and text.endswith("}") else text
+        if _MATCHER.sub("", text) or not " ".join(text.split()).isprintable():
+            raise InputError(
+                f'--selector: {selector[:80]!r} is not a list of matchers such as \'job="cudafloor",zone=~"eu.*"\''
+            )
+        return cls(node_label, tuple(_MATCHER.findall(text)), tuple(dict.fromkeys(nodes)))
+
+    def select(self, *metrics: Metric | str, **one_of: Collection[str]) -> str:
+        """A series selector. Each keyword is a label, with the values that it may have."""
+        names = [metric if isinstance(metric, str) else metric.full_name for metric in metrics]
+        choices = {"__name__": names, self.node_label: self.nodes, **one_of}
+        own = (_any_of(label, values) for label, values in choices.items() if values)
+        return f"{{{','.join((*own, *self.matchers))}}}"
+
+    def by(self, *metrics: Metric) -> str:
+        """A grouping that keeps the node and those metrics' own labels."""
+        labels = dict.fromkeys(label for metric in metrics for label in metric.labels)
+        return f"by ({','.join((self.node_label, *labels))})"
+
+    def node(self, labels: Mapping[str, str]) -> str:
+        return labels.get(self.node_label, "")
+
+
+def window(seconds: float) -> str:
+    return f"{max(round(seconds * 1000), 1)}ms"
+
+
+def _any_of(label: str, values: Collection[str]) -> str:
+    if len(values) == 1:
+        return f"{label}={json.dumps(next(iter(values)), ensure_ascii=False)}"
+    pattern = "|".join(_REGEX_SYNTAX.sub(r"\\\g<0>", value) for value in sorted(values))
+    return f"{label}=~{json.dumps(pattern, ensure_ascii=False)}"

@@ -1,0 +1,116 @@
+"""One node's raw samples, sorted back into the scrapes that made them."""
+
+from __future__ import annotations
+
+import bisect
+import dataclasses
+import itertools
+import math
+import statistics
+from collections.abc import Sequence
+
+from cudafloor.fleet.client import Client, Samples
+from cudafloor.fleet.scope import Scope, window
+from cudafloor.metrics.catalogue import Metric
+from cudafloor.metrics.stored_card import StoredHost, StoredWorkload
+
+_UP, _HOST, _WORKLOAD = "up", Metric.CARD_HOST.full_name, Metric.CARD_WORKLOAD.full_name
+_COLLECTED = Metric.COLLECTOR_LAST_SUCCESS_TIMESTAMP_SECONDS.full_name
+_SUCCESS = Metric.SCRAPE_COLLECTOR_SUCCESS.full_name
+_Target = frozenset[tuple[str, str]]
+_CLOCK_TOLERANCE_SECONDS = 0.5
+_JITTER = 0.05  # of a scrape interval
+
+
+@dataclasses.dataclass(slots=True)
+class Scrape:
+    at: float
+    host: StoredHost | None = None
+    running: dict[StoredWorkload, bool] = dataclasses.field(default_factory=dict)
+    working: dict[str, bool] = dataclasses.field(default_factory=dict)
+    """By collector."""
+    collected: dict[str, float] = dataclasses.field(default_factory=dict)
+    """By collector, on Prometheus's clock or earlier."""
+
+    @property
+    def answered(self) -> bool:
+        return bool(self.host or self.working)
+
+
+def read_scrapes(client: Client, scope: Scope, after: float, now: float) -> list[list[Scrape]]:
+    """For each target that has answered, oldest first.
+
+    Only raw samples have their own times: any function gives them the query's.
+    """
+    answer = client.matrix(f"{scope.select(_UP, _HOST, _WORKLOAD, _COLLECTED, _SUCCESS)}[{window(now - after)}]", now)
+    targets: dict[_Target, list[Samples]] = {}
+    for series in answer:
+        series.points = [(at, value) for at, value in series.points if at > after and math.isfinite(value)]
+        if _name(series) != _UP:
+            targets.setdefault(_target(series), []).append(series)
+    for series in (series for series in answer if _name(series) == _UP):
+        for target, own in targets.items():
+            if _target(series) <= target:  # other exporters may share the node's label
+                own.append(series)
+    return [scrapes for scrapes in map(_scrapes, targets.values()) if any(scrape.answered for scrape in scrapes)]
+
+
+def interval_of(times: Sequence[float]) -> float | None:
+    return statistics.median_low(b - a for a, b in itertools.pairwise(times)) if len(times) > 1 else None
+
+
+def _scrapes(target: list[Samples]) -> list[Scrape]:
+    cards = sorted(at for series in target if _name(series) == _HOST for at, _ in series.points)
+    interval = min((b - a for a, b in itertools.pairwise(cards)), default=0.0)
+    scrapes: dict[float, Scrape] = {}
+    for series in target:
+        name, collector = _name(series), series.labels.get(_collector_label(series), "")
+        for taken, value in series.points:
+            at = taken if name == _UP and not value else _scrape_time(taken, cards, interval)
+            scrape = scrapes.get(at) or scrapes.setdefault(at, Scrape(at))
+            if name == _WORKLOAD:
+                scrape.running[StoredWorkload.read(series.labels)] = value > 0
+            elif name == _HOST:
+                scrape.host = StoredHost.read(series.labels, value)
+            elif name == _SUCCESS:
+                scrape.working[collector] = value > 0
+            elif name == _COLLECTED:
+                scrape.collected[collector] = value
+    in_order = [scrapes[at] for at in sorted(scrapes)]
+    if len(in_order) > 1 and in_order[-2].host and in_order[-1].running and not in_order[-1].answered:
+        in_order.pop()  # the rest of that scrape is on its way
+    _set_clock(in_order)
+    return in_order
+
+
+def _scrape_time(taken: float, cards: list[float], interval: float) -> float:
+    """Thanos may take each series from another replica, whose scrapes fall between the card's."""
+    following = bisect.bisect_left(cards, taken - _JITTER * interval)
+    if following < len(cards) and cards[following] - taken <= (1 - _JITTER) * interval:
+        return cards[following]
+    return taken
+
+
+def _name(series: Samples) -> str:
+    return series.labels.get("__name__", "")
+
+
+def _collector_label(series: Samples) -> str:
+    """Where the target has a label `collector` too, Prometheus renames ours."""
+    return "exported_collector" if "exported_collector" in series.labels else "collector"
+
+
+def _target(series: Samples) -> _Target:
+    is_health = _name(series) in (_COLLECTED, _SUCCESS)
+    own = (_collector_label(series),) if is_health else Metric.CARD_HOST.labels + Metric.CARD_WORKLOAD.labels
+    return frozenset(pair for pair in series.labels.items() if pair[0] != "__name__" and pair[0] not in own)
+
+
+def _set_clock(scrapes: list[Scrape]) -> None:
+    """A node whose clock is ahead would make old data look new. One that is behind only waits longer."""
+    timed = [(scrape, max(scrape.collected.values())) for scrape in scrapes if scrape.collected]
+    for scrape, newest in timed:
+        if newest - scrape.at > _CLOCK_TOLERANCE_SECONDS:
+            # Until its time has moved, frozen data would look just the same.
+            ahead = math.inf if newest == timed[0][1] else newest - scrape.at
+            scrape.collected = {name: at - ahead for name, at in scrape.collected.items()}

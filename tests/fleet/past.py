@@ -1,0 +1,89 @@
+"""A fleet's past, as its exporters would have served it, for a real Prometheus to hold."""
+
+import contextlib
+import json
+import time
+
+from cudafloor import judge, parse_card
+from cudafloor.fleet.client import Client, Connection
+from cudafloor.metrics.from_card import card_series
+from cudafloor.metrics.from_health import health_series
+from cudafloor.rules.tables import builtin_tables
+from cudafloor.system.health import Health
+from tests.support.cards import H100, TODAY
+from tests.support.prometheus import backfill, started
+
+R570, R580 = "570.133.20", "580.95.05"
+CU12 = {"name": "old", "image": "cu12:1", "runtime": "docker", "cuda": "12.8"}
+CU13 = {"name": "new", "image": "cu13:1", "runtime": "docker", "cuda": "13.0"}
+_COMPAT = {"driver": "575.57.08", "active": True, "activation": "forced", "branches": [570]}
+FORCED_COMPAT = CU12 | {"image": "compat:1", "compat": _COMPAT}
+UNREADABLE = {"name": "odd", "image": "odd:1", "runtime": "docker", "error": "its files did not answer"}
+COLLECTORS = ("driver", "nvml", "workloads")
+
+
+def node(driver, *workloads, **host):
+    host = {"driver": driver, "gpus": [H100, H100], "fabric_manager": {"required": False}} | host
+    return {"format": 1, "host": host, "workloads": list(workloads)}
+
+
+class Past:
+    """Times are given as seconds before `now`."""
+
+    def __init__(self):
+        self.now = int(time.time()) - 1
+        self.samples = []
+
+    def scrape(self, name, card, *agos, collected=None, edit=None, **target):
+        """`collected(collector, ago)` is how long ago that data is from; `edit` may change or drop a sample."""
+        target = {"job": "cudafloor", "instance": name, **target}
+        card = parse_card(json.dumps(card)) if isinstance(card, dict) else card
+        series = card_series(judge(card, today=TODAY), builtin_tables(), TODAY) if card else None
+        stored = [s for f in series.collect() for s in f.samples if "_card_" in s.name] if series else []
+        for ago in agos:
+            health = {
+                each: Health(
+                    bool(card) and each not in card.host.errors,
+                    last_success=self.now - (collected(each, ago) if collected else ago + 1),
+                )
+                for each in COLLECTORS
+            }
+            own = [s for family in health_series(health).collect() for s in family.samples]
+            for metric, labels, value in [("up", {}, 1), *(sample[:3] for sample in stored + own)]:
+                sample = (metric, labels | target, value, self.now - ago)
+                if sample := edit(*sample) if edit else sample:
+                    self.samples.append(sample)
+
+    def failed_scrape(self, name, *agos, **target):
+        self.samples += [("up", {"job": "cudafloor", "instance": name, **target}, 0, self.now - ago) for ago in agos]
+
+    @contextlib.contextmanager
+    def served(self, folder):
+        backfill(folder, self.samples)
+        with started(folder, {}) as prometheus:
+            self.url = prometheus.url
+            yield self
+
+    def client(self):
+        return ClientAt(self.url, self.now)
+
+
+class ClientAt(Client):
+    """Asks as of one moment, however long the tests take."""
+
+    def __init__(self, url, now):
+        super().__init__(Connection(url))
+        self._now = now
+        self.queries = []
+
+    def now(self):
+        return self._now
+
+    def _query(self, expression, at, kind):
+        self.queries.append(expression)
+        return super()._query(expression, at, kind)
+
+
+def without(text):
+    """An `edit` that drops the series with that in their name."""
+    return lambda *sample: None if text in sample[0] else sample
