@@ -74,3 +74,12 @@ def test_facts_that_are_missing_raise_nothing():
 def test_on_mixed_gpus_a_workload_is_judged_against_its_own(given, severity):
     host = {"driver": "580", "gpus": [V100, H100 | {"uuid": "GPU-h"}]}
     assert findings(verdict(host, cuda="13.0", gpus=given)).get("gpu_unsupported_by_cuda") == severity
+
+
+@pytest.mark.parametrize(
+    ("reported", "expected"), [("13.9", {}), ("13.7", {"ptx_too_new": "risk"}), (None, {"ptx_too_new": "risk"})]
+)
+def test_ptx_and_a_driver_that_are_both_beyond_the_table(reported, expected):
+    host = {"driver": "660.10", "driver_cuda": reported, "gpus": [H100]}
+    kernels = [{"cubin": [], "ptx": ["compute_80"], "ptx_isa": "9.9"}]
+    assert findings(verdict(host, cuda="13.9", kernels=kernels)) == expected

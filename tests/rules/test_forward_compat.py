@@ -1,7 +1,7 @@
 import pytest
 
 from cudafloor import judge, with_driver
-from tests.support.cards import H100, RTX_4090, card, findings, verdict
+from tests.support.cards import H100, RTX_4090, V100, card, findings, verdict
 
 COMPAT_13_0 = {"driver": "580.95.05", "active": True}
 
@@ -80,3 +80,38 @@ def test_what_if_works_out_the_activation_again(compat, gpu, driver, active, sta
     before = card({"driver": "570.133.20", "gpus": [gpu]}, {"cuda": "13.0", "compat": COMPAT_13_0 | compat})
     (after,) = judge(with_driver(before, driver)).workloads
     assert (after.compat.active, after.status) == (active, status)
+
+
+@pytest.mark.parametrize(
+    ("driver", "compat", "status", "reasons"),
+    [
+        ("570", {"driver": "580.95.05"}, "unknown", {}),
+        ("560", {"driver": "580.95.05"}, "fails", {"driver_below_floor": "fatal"}),  # in use or not
+        ("570", {"driver": "580.95.05", "activation": "never"}, "fails", {"driver_below_floor": "fatal"}),
+        ("570", {"driver": "580.95.05", "activation": "automatic"}, "at_risk", {"compat_in_use": "risk"}),
+        ("595", {"driver": "580.95.05", "activation": "forced"}, "fails", {"compat_older_than_driver": "fatal"}),
+        ("595", {"cuda": "13.0", "active": True}, "fails", {"compat_older_than_driver": "fatal"}),
+        ("595", {"active": True}, "at_risk", {"compat_unsupported_branch": "risk", "compat_in_use": "risk"}),
+    ],
+)
+def test_a_fact_that_the_card_leaves_out_is_not_guessed(driver, compat, status, reasons):
+    workload = verdict(driver, cuda="13.0", compat=compat)
+    assert (workload.status, findings(workload)) == (status, reasons)
+
+
+def test_within_one_branch_the_fix_names_the_release():
+    (finding,) = verdict("580.65.06", cuda="13.0", compat=COMPAT_13_0).findings
+    assert finding.fix.startswith("Upgrade the host to 580.95.05 or newer")
+
+
+def test_nobody_is_told_to_upgrade_past_their_gpus_last_branch():
+    host = {"driver": "580.95.05", "gpus": [V100]}
+    workload = verdict(host, cuda="12.6", compat={"driver": "590.44.01", "active": True})
+    assert findings(workload) == {"compat_unsupported_gpu": "risk", "compat_in_use": "risk"}
+    assert [finding.fix for finding in workload.findings if "Upgrade" in finding.fix] == []
+
+
+def test_it_raises_no_alarm_on_wsl2():
+    compat = {"driver": "590.44.01", "active": False, "activation": "automatic"}
+    before = card({"driver": "576.57", "platform": "wsl2", "gpus": [RTX_4090]}, {"cuda": "12.8", "compat": compat})
+    assert judge(with_driver(before, "581.57")).status == "ok"

@@ -107,3 +107,35 @@ def test_gpus_by_name(names, capability, brand):
 def test_an_unknown_gpu_lists_the_nearest():
     with pytest.raises(InputError, match=r"nearest are .*H100"):
         gpu_named("H1000", TABLES)
+
+
+@pytest.mark.parametrize(
+    ("driver", "capability", "status"),
+    [("581.57", "6.1", "ok"), ("474.30", "3.5", "ok"), ("591.59", "6.1", "fails"), ("566.36", "12.0", "fails")],
+)
+def test_a_windows_driver_is_judged_by_its_branch(driver, capability, status):
+    assert judged({"driver": driver, "platform": "wsl2", "gpus": [gpu(capability)]}).status == status
+
+
+@pytest.mark.parametrize(
+    ("capability", "lost", "driver", "severity"),
+    [
+        ("10.3", None, "570", "fatal"),
+        ("10.3", None, "580", None),
+        ("12.1", None, "570", "fatal"),
+        ("12.0", None, "570", None),
+        ("10.7", None, "595", "risk"),
+        ("10.7", "is not listed by the driver", "595", "fatal"),
+        ("10.7", None, "615", None),
+    ],
+)
+def test_a_gpu_that_is_newer_than_the_driver(capability, lost, driver, severity):
+    host = judged({"driver": driver, "gpus": [gpu(capability) | {"lost": lost}]}).host
+    assert findings(host) == ({"gpu_unsupported_by_driver": severity} if severity else {})
+
+
+def test_words_may_be_spelled_as_nvidia_smi_does():
+    copied = gpu("8.6") | {"brand": "NVIDIA RTX", "fabric_state": "In Progress"}
+    require = {"expressions": ["brand=nvidiartx"], "enforced": True}
+    result = judged({"driver": "580", "gpus": [copied]}, {"cuda": "12.8", "require": require})
+    assert (findings(result.host), result.workloads[0].status) == ({"fabric_not_ready": "fatal"}, "ok")

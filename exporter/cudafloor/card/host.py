@@ -41,6 +41,11 @@ class Gpu(Value, frozen=True):
         return self.uuid or self.pci_bus_id
 
     @property
+    def brand_token(self) -> str | None:
+        """As NVIDIA_REQUIRE_* spells it: nvidia-smi's "NVIDIA RTX" is `nvidiartx`."""
+        return "".join((self.brand or "").lower().split()) or None
+
+    @property
     def label(self) -> str:
         return self.name or (f"GPU {self.id}" if self.id else "the GPU")
 

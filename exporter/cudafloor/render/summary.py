@@ -32,8 +32,8 @@ _MANAGER_WORDS = {
     ManagerState.UNKNOWN: "not known",
 }
 _CANNOT_JUDGE = {
-    Platform.WSL2: "WSL2: the driver belongs to Windows. Its module, missing GPUs, the fabric and the branch's"
-    " end of life cannot be judged.",
+    Platform.WSL2: "WSL2: the driver belongs to Windows. Its module, missing GPUs, the fabric, the branch's"
+    " end of life and forward compatibility cannot be judged.",
     Platform.JETSON: "Jetson: its driver comes with JetPack and has no branch. The floor, GPU code and forward"
     " compatibility cannot be judged.",
 }

@@ -83,7 +83,10 @@ def _ptx_too_new(situation: Situation, kernels: Kernels) -> Finding | None:
         return None
     needed = tables.cuda_for_ptx(kernels.ptx_isa)
     # A PTX version beyond the table is too new for every driver that the table holds.
-    if not (libcuda.lacks(needed) if needed else tables.covers(libcuda.version.branch)):
+    is_certain = libcuda.lacks(needed) if needed else tables.covers(libcuda.version.branch)
+    # With both beyond it, there are only the bundle's CUDA and NVML's word to compare.
+    bundled = situation.bundle.known_cuda
+    if not is_certain and (needed or not bundled or libcuda.cuda >= bundled):
         return None
     failing = situation.given.failing(lambda g: not _any_runs(kernels.cubin, g) and _any_runs(kernels.ptx, g))
     if failing:
@@ -95,9 +98,10 @@ def _ptx_too_new(situation: Situation, kernels: Kernels) -> Finding | None:
     branch = tables.branch_of(needed) if needed else None
     return Finding(
         "ptx_too_new",
-        _capped(severity, kernels),
-        f"{kernels.library} has no compiled code for {gpu}, and its PTX {kernels.ptx_isa} is too new for"
-        f" driver {libcuda.version} (CUDA {libcuda.cuda}) to compile: CUDA error 222.",
+        _capped(severity, kernels) if is_certain else Severity.RISK,
+        f"{kernels.library} has no compiled code for {gpu}, and its PTX {kernels.ptx_isa}"
+        f" {'is' if is_certain else 'may be'} too new for driver {libcuda.version}"
+        f" (CUDA {libcuda.cuda}{'' if libcuda.exact else ' or newer'}) to compile: CUDA error 222.",
         f"Upgrade {f'to R{branch} or newer' if branch else 'the driver'}, or build it with a cubin for that GPU.",
     )
 

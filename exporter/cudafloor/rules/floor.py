@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from cudafloor.card.finding import Finding, Floor, Severity
 from cudafloor.card.versions import CudaVersion
 from cudafloor.rules.driver_support import DriverSupport
+from cudafloor.rules.forward_compat import possible_compat
 from cudafloor.rules.situation import Situation
 from cudafloor.rules.tables import Tables
 
@@ -16,6 +17,9 @@ def floor_of(situation: Situation) -> Floor:
     if not cuda or not situation.host or not situation.libcuda:
         return Floor.UNKNOWN
     on_host = _against(cuda, situation.host, situation.tables)
+    possible = possible_compat(situation) if on_host is Floor.UNSATISFIED else None
+    if possible and _against(cuda, possible, situation.tables) is not Floor.UNSATISFIED:
+        return Floor.UNKNOWN
     if situation.libcuda == situation.host or on_host is Floor.NATIVE:
         return on_host
     on_compat = _against(cuda, situation.libcuda, situation.tables)
@@ -41,7 +45,7 @@ def below_floor(situation: Situation) -> Iterator[Finding]:
     if host.cuda and host.cuda.major < bundle.cuda.major:
         fix += f", or install a CUDA {host.cuda.major} build of {bundle.framework or 'the workload'}"
     message = f"{bundle.label} bundles CUDA {bundle.cuda}, which needs {needs}."
-    if bundle.compat and not bundle.compat.active:
+    if bundle.compat and bundle.compat.active is False:
         message += " It carries a forward-compatibility library, which is not in use."
     yield Finding("driver_below_floor", Severity.FATAL, message, f"{fix}.")
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from cudafloor.card.finding import Finding, Severity
 from cudafloor.card.host import Gpu
 from cudafloor.card.versions import CudaVersion, DriverVersion
@@ -20,8 +22,9 @@ def compat_findings(situation: Situation) -> Iterator[Finding]:
     if not compat or not compat.active or not host or compat.driver == host.version:
         return
     library = f"forward-compatibility libcuda {compat.driver or ''}".strip()
-    if compat.driver and compat.driver < host.version:
-        if not compat.driver.is_bare or compat.driver.branch < host.version.branch:
+    version = _version(compat, None, situation.tables)
+    if version and version < host.version:
+        if not version.is_bare or version.branch < host.version.branch:
             yield Finding(
                 "compat_older_than_driver",
                 Severity.FATAL,
@@ -32,12 +35,11 @@ def compat_findings(situation: Situation) -> Iterator[Finding]:
     problems = list(_problems(situation, compat, host, library))
     yield from problems
     if all(problem.severity is not Severity.FATAL for problem in problems):
-        target = f"R{compat.driver.branch}" if compat.driver else "the library's branch"
         yield Finding(
             "compat_in_use",
             Severity.RISK,
             f"It runs on the {library}, not on the host's {host.version}. That is a stopgap.",
-            f"Upgrade the host to {target} or newer, and make sure that the library is not forced on.",
+            _way_out(situation, version, host),
         )
 
 
@@ -46,10 +48,23 @@ def working_compat(situation: Situation) -> DriverSupport | None:
     compat = situation.bundle.compat
     if not compat or not any(finding.reason == "compat_in_use" for finding in compat_findings(situation)):
         return None
-    release = _release(compat, situation.bundle.known_cuda, situation.tables)
-    branch = situation.tables.branch_of(release) if release else None
-    version = compat.driver or (DriverVersion(str(branch)) if branch else None)
+    version = _version(compat, situation.bundle.known_cuda, situation.tables)
     return support_of(version, compat.cuda, situation.tables) if version else None
+
+
+def with_compat_settled(situation: Situation) -> Situation:
+    """With `libcuda` the one that serves the bundle, and `active` worked out where the card leaves it out."""
+    bundle, host = situation.bundle, situation.host
+    if host and bundle.compat and bundle.compat.active is None:
+        active = would_be_active(bundle.compat, host.version, situation.given, bundle.known_cuda, situation.tables)
+        situation = _switched(situation, bundle.compat, active)
+    return situation._replace(libcuda=working_compat(situation) or host)
+
+
+def possible_compat(situation: Situation) -> DriverSupport | None:
+    """A compat library that would work, where nothing says whether it is in use."""
+    compat = situation.bundle.compat
+    return working_compat(_switched(situation, compat, True)) if compat and compat.active is None else None
 
 
 def would_be_active(
@@ -74,6 +89,29 @@ def would_be_active(
     return compat.driver.branch > driver.branch
 
 
+def _switched(situation: Situation, compat: Compat, active: bool | None) -> Situation:
+    return situation._replace(bundle=replace(situation.bundle, compat=replace(compat, active=active)))
+
+
+def _way_out(situation: Situation, version: DriverVersion | None, host: DriverSupport) -> str:
+    if _dropped_gpu(situation, version):
+        return f"No driver that new supports this GPU: {_TURN_OFF}."
+    if version and version.branch == host.version.branch:
+        target = str(version)
+    else:
+        target = f"R{version.branch}" if version else "the library's branch"
+    return f"Upgrade the host to {target} or newer, and make sure that the library is not forced on."
+
+
+def _dropped_gpu(situation: Situation, version: DriverVersion | None) -> Gpu | None:
+    """A GPU whose generation the library's own branch no longer supports."""
+    for gpu in situation.given.gpus:
+        row = situation.tables.architecture(gpu.compute_capability) if gpu.compute_capability else None
+        if version and row and row.last_branch and version.branch > row.last_branch:
+            return gpu
+    return None
+
+
 def _problems(situation: Situation, compat: Compat, host: DriverSupport, library: str) -> Iterator[Finding]:
     tables = situation.tables
     fix = f"Upgrade the host's driver, or {_TURN_OFF}."
@@ -81,6 +119,9 @@ def _problems(situation: Situation, compat: Compat, host: DriverSupport, library
         gpu, severity = failing
         message = f"The {library} is in use, and {gpu.label} is not a GPU that allows it: CUDA error 804."
         yield Finding("compat_unsupported_gpu", severity, message, fix)
+    elif dropped := _dropped_gpu(situation, _version(compat, None, tables)):
+        message = f"The {library} is in use, and its branch no longer supports {dropped.label}."
+        yield Finding("compat_unsupported_gpu", Severity.RISK, message, f"Stay on the host's driver: {_TURN_OFF}.")
     branch = host.version.branch
     if trouble := _branch_trouble(compat, branch, situation.bundle.known_cuda, tables):
         if trouble is Severity.FATAL:
@@ -88,6 +129,13 @@ def _problems(situation: Situation, compat: Compat, host: DriverSupport, library
         else:
             message = f"The {library} is in use, and NVIDIA does not clearly support it on R{branch}."
         yield Finding("compat_unsupported_branch", trouble, message, fix)
+
+
+def _version(compat: Compat, bundled: CudaVersion | None, tables: Tables) -> DriverVersion | None:
+    """Its own, or else the branch of its release."""
+    release = compat.cuda or bundled
+    branch = tables.branch_of(release) if release else None
+    return compat.driver or (DriverVersion(str(branch)) if branch else None)
 
 
 def _release(compat: Compat, bundled: CudaVersion | None, tables: Tables) -> CudaVersion | None:
@@ -108,12 +156,15 @@ def _branch_trouble(compat: Compat, branch: int, bundled: CudaVersion | None, ta
     if row and branch in row.disputed:
         return Severity.RISK
     if row and row.listed is not None:
-        return None if branch in row.listed else Severity.FATAL
+        if branch in row.listed:
+            return None
+        if compat.driver or compat.cuda:  # or else the release is only a guess from the bundle's
+            return Severity.FATAL
     newest = release or bundled
     never = any(newest and newest.major >= r.major and branch in r.branches for r in tables.compat_never)
     return Severity.FATAL if never else Severity.RISK
 
 
 def _is_ineligible(gpu: Gpu, tables: Tables) -> bool:
-    words = [gpu.brand.replace(" ", "")] if gpu.brand else (gpu.name or "").split()
+    words = [gpu.brand_token] if gpu.brand_token else (gpu.name or "").split()
     return any(word.lower() in tables.compat_ineligible_brands for word in words)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from cudafloor.card.finding import Finding, Severity
-from cudafloor.card.host import Flavor, Gpu, Host
+from cudafloor.card.host import Flavor, Gpu, Host, Platform
 from cudafloor.rules.tables import Tables
 
 
@@ -17,18 +17,22 @@ def refusal(gpu: Gpu, host: Host, tables: Tables) -> Finding | None:
     if not row:
         return None
     what = f"{gpu.label} is a {row.name} GPU"
-    if driver and row.last_branch and driver.branch > row.last_branch:
+    branch = driver.branch if driver else None
+    if branch and host.platform is Platform.WSL2:
+        branch = tables.windows_branch(branch)
+    severity = Severity.RISK if row.inferred and not gpu.lost else Severity.FATAL
+    if branch and row.last_branch and branch > row.last_branch:
         message = f"{what}, and R{row.last_branch} was the last branch for those; the driver is {driver}."
-        return Finding("gpu_unsupported_by_driver", Severity.FATAL, message, f"Use R{row.last_branch}.")
-    if driver and row.first_branch and driver.branch < row.first_branch:
+        return Finding("gpu_unsupported_by_driver", severity, message, f"Use R{row.last_branch}.")
+    if branch and row.first_branch and branch < row.first_branch:
         message = f"{what}, which needs R{row.first_branch} or newer; the driver is {driver}."
         fix = f"Upgrade to R{row.first_branch} or newer."
-        return Finding("gpu_unsupported_by_driver", Severity.FATAL, message, fix)
+        return Finding("gpu_unsupported_by_driver", severity, message, fix)
     if host.module_flavor and row.flavor and host.module_flavor is not row.flavor:
         package = "nvidia-open" if row.flavor is Flavor.OPEN else "cuda-drivers"
         message = f"{what}, which needs the {row.flavor} kernel module; this one is {host.module_flavor}."
         fix = f"Install the {row.flavor} module (`{package}` in NVIDIA's repository) and reboot."
-        return Finding("wrong_module_flavor", Severity.FATAL, message, fix)
+        return Finding("wrong_module_flavor", severity, message, fix)
     return None
 
 

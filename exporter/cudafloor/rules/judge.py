@@ -95,8 +95,10 @@ def judge_workload(workload: Workload, host: Host, tables: Tables) -> Workload:
 
 def _judge_bundle(position: int, bundle: Bundle, workload: Workload, host: Host, tables: Tables) -> _Verdict:
     support = host_support(host, tables)
+    if host.platform and bundle.compat:  # the library's lists name Linux branches, which these drivers are not
+        bundle = replace(bundle, compat=None)
     situation = Situation(workload, bundle, given_gpus(host, workload), support, support, tables)
-    situation = situation._replace(libcuda=forward_compat.working_compat(situation) or support)
+    situation = forward_compat.with_compat_settled(situation)
     rules = _JETSON_RULES if host.platform is Platform.JETSON else _WORKLOAD_RULES
     findings = [finding for rule in rules for finding in rule(situation)]
     if not workload.gpu_access:

@@ -43,7 +43,7 @@ def _failure(expression: str, situation: Situation, host: DriverSupport) -> tupl
             cuda=(host.cuda.major, host.cuda.minor) if host.cuda and host.exact else None,
             driver=host.version.parts,
             arch=(capability.major, capability.minor) if capability else None,
-            brand=gpu.brand,
+            brand=gpu.brand_token,
         )
         return _evaluate(expression, facts)
 

@@ -57,6 +57,8 @@ class Architecture(Row, frozen=True):
     first_branch: _Branch | None = None
     last_branch: _Branch | None = None
     flavor: Flavor | None = None
+    inferred: bool = False
+    """No source states its limits, so they are only a risk until the driver is seen to refuse the GPU."""
 
 
 class Feature(Row, frozen=True):
@@ -126,6 +128,11 @@ class Tables(msgspec.Struct, frozen=True, forbid_unknown_fields=True, cache_hash
     def covers(self, branch: int) -> bool:
         """Whether the table reaches this branch."""
         return any(row.branch and row.branch >= branch for row in reversed(self.cuda))
+
+    def windows_branch(self, number: int) -> int:
+        """Windows releases count on past their branch: 581.57 is R580. Beyond the table the number stands."""
+        known = [row.branch for row in self.cuda if row.branch and row.branch <= number]
+        return max(known) if known and self.covers(number) else number
 
     def cuda_for_ptx(self, isa: PtxVersion) -> CudaVersion | None:
         """The first CUDA whose driver compiles this PTX."""

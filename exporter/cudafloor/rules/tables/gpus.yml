@@ -14,8 +14,10 @@ architectures:
   - {name: Ada, since: "8.9", first_branch: 520, source: first}
   - {name: Hopper, since: "9.0", first_branch: 520, source: first}
   - {name: Blackwell, since: "10.0", first_branch: 570, flavor: open, source: "first, guide"}
-  - {name: Rubin, since: "10.7", flavor: open, source: inferred}
+  - {name: Blackwell, since: "10.3", first_branch: 575, flavor: open, source: "first, guide"}
+  - {name: Rubin, since: "10.7", first_branch: 615, flavor: open, inferred: true, source: first}
   - {name: Blackwell, since: "11.0", first_branch: 570, flavor: open, source: "first, guide"}
+  - {name: Blackwell, since: "12.1", first_branch: 575, flavor: open, source: "first, guide"}
 
 # What a compute capability allows. FlashAttention: its README (version 2 needs Ampere or newer).
 features:
