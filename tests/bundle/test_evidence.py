@@ -3,6 +3,7 @@
 import pytest
 
 from cudafloor.bundle.errors import Unreadable
+from cudafloor.bundle.from_path import read_path
 from tests.support.binaries import container, library
 from tests.support.roots import program
 
@@ -121,6 +122,8 @@ def test_the_framework_decides_over_leftover_wheels_and_companions(root):
         ({"jax": "0.4.20", "jaxlib": "0.4.20+cuda11.cudnn86"}, "jax", "11"),
         ({"cupy_cuda117": "10.6.0"}, "cupy", "11.7"),
         ({"nvidia_cublas_cu12": "12.4.5"}, None, "12"),
+        ({"nvidia_cublas": "13.11.0.59"}, None, "13"),
+        ({"nvidia_cuda_nvrtc": "0.0.1.dev5"}, None, "None"),
         ({"nvidia_ml_py": "13.580.65", "nvidia_nccl_cu12": "2.27"}, None, "None"),
     ],
 )
@@ -169,3 +172,47 @@ def test_a_program_that_uses_the_driver_in_a_way_that_we_cannot_see_is_not_known
     assert root.read(program("sleep")).cuda is None
     with pytest.raises(Unreadable, match="loaded libcuda"):
         root.read(program("/app", mapped=["/usr/lib/libcuda.so.580.95.05"]))
+
+
+@pytest.mark.parametrize(
+    ("line", "folder"),
+    [
+        ("/opt/base/lib/python3.11/site-packages", "/opt/base/lib/python3.11/site-packages"),
+        ('import site; site.addsitedir("/data/site-packages")', "/data/site-packages"),
+        ("# built in place\r\n../../../../../src/pytorch\r\n", "/src/pytorch"),
+    ],
+)
+def test_a_pth_file_extends_an_environment(root, line, folder):
+    root.file(f"{root.venv('/opt/app')}/more.pth", line)
+    root.torch(folder, "13.0")
+    root.torch(root.venv("/opt/other"), "12.8")
+    found = root.read(program("/opt/app/bin/python"))
+    assert (cudas(found), found.evidence) == (["13.0"], "program")
+
+
+@pytest.mark.parametrize(
+    ("name", "cuda", "kernels"),
+    [
+        ("libcustom_ops.so", "13.0", ["libcustom_ops.so"]),
+        ("libcuda_backend.so", "13.0", ["libcuda_backend.so"]),
+        ("libcufft.so.12", "13", []),
+        ("libnvinfer.so.10", "13", []),
+        ("libcufile.so.0", "None", []),
+        ("libcuda.so.1", "None", []),
+        ("libnvidia-rtcore.so", "None", []),
+    ],
+)
+def test_a_program_whose_only_cuda_is_in_a_library(root, name, cuda, kernels):
+    root.file("/usr/bin/app", library(needed=[name]))
+    root.file(f"/usr/lib/{name}", library(container("sm_80", release="13.0")))
+    found = root.read(program("app"))
+    assert (str(found.cuda), [each.library for each in found.kernels]) == (cuda, kernels)
+
+
+def test_a_path_that_uses_cuda_without_saying_which_is_not_known(root):
+    root.package("/site", "numba_cuda", "0.30.4")
+    root.package("/plain", "numba", "0.62")
+    root.file("/query", library(**{".rodata": b"/cudart.shm.%x"}))
+    root.file("/other", library(**{".rodata": b"hello"}))
+    was_read = [read_path(str(root.path / name)).was_read for name in ("site", "plain", "query", "other")]
+    assert was_read == [False, True, False, True]

@@ -46,6 +46,11 @@ def test_many_special_kernels_do_not_hide_the_general_ones():
     assert targets(*[container("sm_90a")] * 20, container("sm_75", "sm_90a")) == ["sm_75", "sm_90a"]
 
 
+@pytest.mark.parametrize("target", ["compute_90", "compute_90a", "compute_120f"])
+def test_ptx_has_its_version_whatever_its_suffix(target):
+    assert str(parse(gpu_code, library(container(target, isa=(9, 1)))).ptx_isa) == "9.1"
+
+
 def test_padding_between_containers_is_skipped():
     assert targets(container("sm_80") + bytes(24), container("sm_90") + bytes(40)) == ["sm_80", "sm_90"]
 

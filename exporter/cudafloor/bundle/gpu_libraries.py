@@ -17,13 +17,14 @@ from cudafloor.card.workload import Kernels
 
 # The architectures of NVIDIA's and the frameworks' helper libraries mislead: a working torch
 # has a libcufft with sm_75 alone.
-_HELPER = re.compile(r"lib(cu(?!df|ml)|nv|npp|nccl|torch_(?!cuda\.so)|magma|cudadev)")
+_HELPER = re.compile(
+    r"lib(cu(blas|dart|dadev|densitymat|dla|dnn|dss|fft|file|inj|obj|pauli|pti|rand|solver|sparse|statevec|tensor)"
+    r"|nv|npp|nccl|torch_(?!cuda\.so)|magma)"
+)
+# These come with the host's driver, and say nothing of the workload.
+_DRIVERS_OWN = re.compile(r"lib(cuda\.so|cudadebugger|nvidia-|nvcuvid|nvoptix)")
 # Of NVIDIA's libraries only these take their soname from the CUDA major.
 _NAMES_ITS_MAJOR = re.compile(r"lib(?:cudart|cublas|cublasLt)(?:-[0-9a-f]{8})?\.so\.(\d\d?)(\.\d\d?\.\d+)?")
-
-
-def is_helper(path: str) -> bool:
-    return bool(_HELPER.match(posixpath.basename(path)))
 
 
 def kernels_of(index: Index, path: str, required: bool) -> Kernels | None:
@@ -32,8 +33,19 @@ def kernels_of(index: Index, path: str, required: bool) -> Kernels | None:
 
 
 def has_gpu_code(index: Index, path: str) -> bool:
-    code = None if is_helper(path) else index.facts(path, gpu_code)
+    """Whether it holds code of the workload's own, which tells what GPUs it runs on."""
+    name = posixpath.basename(path)
+    code = None if _HELPER.match(name) or _DRIVERS_OWN.match(name) else index.facts(path, gpu_code)
     return bool(code and not code.damaged)
+
+
+def helper_major(index: Index, path: str) -> CudaVersion | None:
+    """The CUDA major of a helper library, such as cuFFT or TensorRT, whose soname does not tell it."""
+    name = posixpath.basename(path)
+    # CUDA 13's cuFile is built with CUDA 11.
+    tells = _HELPER.match(name) and not _DRIVERS_OWN.match(name) and not name.startswith("libcufile")
+    cuda = cuda_of(index, path) if tells else None
+    return CudaVersion(str(cuda.major)) if cuda else None
 
 
 def cuda_in_name(path: str) -> CudaVersion | None:

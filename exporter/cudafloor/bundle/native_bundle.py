@@ -10,6 +10,7 @@ from msgspec import UNSET
 
 from cudafloor.bundle import gpu_libraries, toolkit
 from cudafloor.bundle.facts.linkage import linkage
+from cudafloor.bundle.facts.nvidia_binaries import has_static_runtime
 from cudafloor.bundle.files.index import Index
 from cudafloor.bundle.jit_tools import nvjitlink_of
 from cudafloor.bundle.loader import dependencies
@@ -46,7 +47,9 @@ def of_file(index: Index, program: Program, path: str, evidence: Evidence, uses_
     if bundle := _bundle(index, program, real, dependencies(index, program, real), evidence, uses_image):
         return [bundle]
     if not any(map(_LOADS_GGML_BACKENDS.match, (posixpath.basename(real), *links.needed))):
-        return []
+        # In an image, its toolkit or what it maps will tell. Here nothing else can.
+        is_untold = not uses_image and index.facts(real, has_static_runtime)
+        return [Bundle(evidence=evidence, location=printable(real))] if is_untold else []
     backends = dict.fromkeys(filter(None, map(index.file, backends_near(index, posixpath.dirname(real)))))
     backends.pop(real, None)
     found = (
@@ -82,7 +85,9 @@ def _bundle(
     with_code = [path for path in files if gpu_libraries.has_gpu_code(index, path)]
     named = [cuda for name in (*libraries, *files) if (cuda := gpu_libraries.cuda_in_name(name))]
     if not with_code and not named:
-        return None
+        named = [cuda for path in files if (cuda := gpu_libraries.helper_major(index, path))]
+        if not named:
+            return None
     built = [cuda for path in with_code if (cuda := gpu_libraries.cuda_of(index, path))]
     # A library found on the machine that we run on is not the program's own: only its major counts.
     cuda = gpu_libraries.newest((*named, *built) if uses_image or not built else built)

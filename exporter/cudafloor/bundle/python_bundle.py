@@ -21,6 +21,9 @@ from cudafloor.card.workload import Bundle, Evidence, Kernels
 _NOT_EXTENSIONS = re.compile(rf"nvidia-.*|cuda-.*|(pytorch-)?triton|{OWN_PACKAGES.pattern}")
 # These drive the GPU with no compiled GPU code of their own.
 _DIRECT_USERS = r"numba-cuda|pycuda|cuda-core|warp-lang|taichi"
+_NAMED_FOR_CUDA = r"nvidia-(cublas|cudnn|cuda-nvrtc|cufft|curand|cusolver|cusparse|npp|nvjpeg)-cu1\d"
+# From CUDA 13 most of NVIDIA's wheels have no suffix. These two have the CUDA major as their own.
+_NUMBERED_AS_CUDA = r"nvidia-(cublas|cuda-nvrtc)"
 # bitsandbytes ships one library for each CUDA, and picks at run time.
 _ONE_OF_MANY = re.compile(r"cuda\d{3}")
 _MAX_EXTENSIONS = 24
@@ -56,7 +59,11 @@ class PythonEnvironment:
         if cpu_build := self._cpu_build():
             name, version = cpu_build.name, cpu_build.version
             return [Bundle(None, True, name, version, evidence=evidence, location=self._location)]
-        return [self._bundle(None, cuda, evidence) for cuda in self._without_framework()]
+        if found := self._without_framework():
+            return [self._bundle(None, cuda, evidence) for cuda in found]
+        # In an image, its toolkit or what it maps will tell. Here nothing else can.
+        is_untold = not self._uses_image and self._packages.matching(f"{_DIRECT_USERS}|cuda-bindings|cuda-python")
+        return [self._bundle(None, None, evidence)] if is_untold and evidence is Evidence.PROGRAM else []
 
     @property
     def _location(self) -> str:
@@ -119,8 +126,9 @@ class PythonEnvironment:
         if built:
             majors = {cuda.major: cuda for cuda in sorted(built)}
             return [next((r for r in self._runtimes if r.major == m), cuda) for m, cuda in majors.items()]
-        libraries = self._packages.matching(r"nvidia-(cublas|cudnn|cuda-nvrtc|cufft)-cu1\d")
-        return self._runtimes or sorted({CudaVersion(package.name[-2:]) for package in libraries})
+        named = [package.name[-2:] for package in self._packages.matching(_NAMED_FOR_CUDA)]
+        numbered = [package.version.partition(".")[0] for package in self._packages.matching(_NUMBERED_AS_CUDA)]
+        return self._runtimes or sorted(set(filter(None, map(CudaVersion.maybe, (*named, *numbered)))))
 
     def _kernels(self, framework: Framework | None) -> tuple[Kernels, ...]:
         own = framework.library if framework else None

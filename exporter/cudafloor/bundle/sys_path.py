@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-from cudafloor.bundle.facts.text import shebang, venv_settings
+from cudafloor.bundle.facts.text import added_folders, shebang, venv_settings
 from cudafloor.bundle.files.index import Index
 from cudafloor.bundle.loader import find_command
 from cudafloor.bundle.program import Program
@@ -14,6 +15,7 @@ from cudafloor.bundle.program import Program
 _PYTHON = re.compile(r"(?:platform-)?python(\d\.\d+t?)?[\d.]*")
 _MAPPED_SITE = re.compile(r".*/(?:site|dist)-packages(?=/)")
 _MAX_SITES = 16
+_MAX_PTH_FILES = 64
 
 
 def is_environment(index: Index, prefix: str) -> bool:
@@ -56,12 +58,24 @@ def sites_of_prefix(index: Index, program: Program, prefix: str, version: str | 
         sites = own + user + _sites_under(index, posixpath.dirname(settings.get("home", "/usr/bin")), version)
     else:
         sites = own
-    return _existing(index, [*program.folders("PYTHONPATH"), *sites])
+    extended = (folder for site in sites for folder in (site, *_added_by(index, site)))
+    return _existing(index, [*program.folders("PYTHONPATH"), *extended])
 
 
 def mapped_sites(index: Index, program: Program) -> list[str]:
     """Where its extension modules really came from, whatever its command line says."""
     return _existing(index, (match[0] for path in program.mapped if (match := _MAPPED_SITE.match(path))))
+
+
+def _added_by(index: Index, site: str) -> Iterator[str]:
+    """What its .pth files add, as `uv run --with`, a layered venv or a torch built in place has them."""
+    files = [name for name in index.names(site) if name.endswith(".pth")][:_MAX_PTH_FILES]
+    listed = (entry for name in files for entry in index.facts(f"{site}/{name}", added_folders) or ())
+    for folder in itertools.islice((posixpath.join(site, entry) for entry in listed), _MAX_PTH_FILES):
+        # Most lead to a project's own source, which has nothing to tell.
+        is_site = folder.rstrip("/").endswith(("/site-packages", "/dist-packages"))
+        if is_site or index.file(f"{folder}/torch/version.py") or index.folder(f"{folder}/nvidia"):
+            yield folder
 
 
 def _prefix_of(interpreter: str) -> str:

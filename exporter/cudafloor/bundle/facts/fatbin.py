@@ -49,6 +49,11 @@ class _Entry(NamedTuple):
     uncompressed_size: int
     offset: int
 
+    @property
+    def key(self) -> tuple[int, int, int]:
+        """What tells one target from another."""
+        return self.kind, self.sm, self.flags & (_SUFFIX_A | _SUFFIX_F)
+
 
 def gpu_code(blob: Blob) -> Kernels | None:
     """None for a file with no GPU code. The caller fills in the library's name."""
@@ -113,7 +118,7 @@ def _containers(blob: Blob, section: Section) -> Iterator[list[_Entry]]:
 def _summary(containers: list[list[_Entry]]) -> Kernels | None:
     if not containers:
         return None
-    keyed = [{(e.kind, e.sm, e.flags & (_SUFFIX_A | _SUFFIX_F)) for e in c} for c in containers]
+    keyed = [{entry.key for entry in c} for c in containers]
     # A container built only for exact architectures is chosen at run time, and says nothing of the rest.
     general = [keys for keys in keyed if any(suffix != _SUFFIX_A for _, _, suffix in keys)] or keyed
     counts = collections.Counter(key for keys in general for key in keys)
@@ -121,7 +126,7 @@ def _summary(containers: list[list[_Entry]]) -> Kernels | None:
     if not common:
         raise Malformed("no architecture is common to its containers")
     entries = [entry for container in containers for entry in container]
-    isas = [(e.major, e.minor) for e in entries if e.kind == _PTX and _target(_PTX, e.sm, 0) in common]
+    isas = [(e.major, e.minor) for e in entries if e.kind == _PTX and _target(*e.key) in common]
     flags = functools.reduce(lambda bits, entry: bits | entry.flags, _loaded_first(entries), 0)
     return Kernels(
         cubin=tuple(target for target in common if not target.is_ptx),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from typing import NamedTuple
 
 from cudafloor.bundle.errors import Malformed
@@ -15,6 +16,7 @@ _NOTE_TEXT_OFFSET = 32  # three u32, then "NVIDIA Corporation" padded to 20 byte
 _MAX_NOTE_BYTES = 4096
 _MAX_RODATA_BYTES = 64 << 20
 _CHUNK_BYTES = 1 << 20
+_RUNTIME_MARK = re.compile(rb"/cudart\.shm\.")
 
 
 class CompatNote(NamedTuple):
@@ -42,11 +44,21 @@ def compat_note(blob: Blob) -> CompatNote | None:
 
 def tool_release(blob: Blob) -> CudaVersion | None:
     """What `ptxas --version` would print."""
+    match = _in_constants(blob, RELEASE)
+    return CudaVersion.maybe(match[1].decode()) if match else None
+
+
+def has_static_runtime(blob: Blob) -> bool:
+    """Whether libcudart_static is linked in. It leaves no text that tells its version."""
+    return _in_constants(blob, _RUNTIME_MARK) is not None
+
+
+def _in_constants(blob: Blob, pattern: re.Pattern[bytes]) -> re.Match[bytes] | None:
     section = Elf(blob).section(".rodata")
     size = min(section.size, _MAX_RODATA_BYTES) if section else 0
     for start in range(0, size, _CHUNK_BYTES):
         assert section
         overlapping = blob.read(section.offset + start, min(_CHUNK_BYTES + 64, size - start))
-        if match := RELEASE.search(overlapping):
-            return CudaVersion.maybe(match[1].decode())
+        if match := pattern.search(overlapping):
+            return match
     return None

@@ -57,6 +57,14 @@ def listed_folders(blob: Blob) -> tuple[str, ...]:
     return tuple(map(os.fsdecode, re.findall(rb"(?m)^[ \t]*(/[^\s#]{0,1000})", blob.head(_HEAD_BYTES))[:64]))
 
 
+def added_folders(blob: Blob) -> tuple[str, ...]:
+    """The folders that a .pth file puts on `sys.path`: its plain lines, and those that it gives to `addsitedir`."""
+    head = blob.head(_HEAD_BYTES)
+    plain = re.findall(rb"(?m)^(?!#|import[ \t])(\S[^\r\n]{0,1000})", head)
+    added = re.findall(rb"addsitedir\(r?['\"]([^'\"\n]{1,1000})['\"]", head)
+    return tuple(os.fsdecode(path.rstrip()) for path in (*plain, *added)[:64])
+
+
 def recorded_libraries(blob: Blob) -> tuple[str, ...]:
     """The shared libraries that a distribution's RECORD lists, so that its folders need no walk."""
     data = blob.whole()
