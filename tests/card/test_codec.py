@@ -51,8 +51,10 @@ def test_missing_and_repeated_names_become_unique():
         ('{"format": 1, "workloads": [{"running": "maybe"}]}', r"workloads\[0\].running: expected true or false"),
         ('{"format": 1, "workloads": {}}', "workloads: expected a list"),
         ("[" * 100_000, "nested too deeply"),
+        ('{"format": 1, "host": {"gpus_expected": -1}}', "host.gpus_expected: expected a whole number >= 0"),
+        (json.dumps({"format": 1, "workloads": [{"recent_failures": 10**400}]}), "expected a whole number <="),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_a_bad_card_is_refused_with_the_cause(text, complaint):
     with pytest.raises(InputError, match=complaint):

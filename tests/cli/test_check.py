@@ -44,6 +44,7 @@ def test_exit_statuses(save, workload, flags, status):
         (["--driver", "13.0"], "--driver: '13.0' is not a driver version"),
         (["--gpu", "H1000"], "H100"),
         (["--card", "absent.json"], "absent.json: cannot be read: No such file"),
+        (["--card", ""], "--card: the file's name is empty"),
         (["absent"], "absent: No such file"),
         (["notes.txt"], "not an environment"),
         (["broken.whl"], "not a wheel"),

@@ -35,6 +35,7 @@ def test_empty_parts_and_windows_files_are_fine(check, config):
         ("workloads: {ignore: web}", "workloads.ignore: expected a list"),
         ("expected_gpus: 1\nexpected_gpus: 2", "line 2: `expected_gpus` is set twice"),
         ("nvml:\n\ttimeout: 5s", "line 2: not valid YAML"),
+        ("expected_gpus: 1\n---\n", "expected a single document in the stream, but found another"),
         ("- a", "expected a mapping"),
         ("tables: {cuda: [{floor: 700}]}", "tables.cuda[0]: missing key `version`"),
         ("tables: {branches: [{branch: 700, type: long}]}", "tables.branches[0].type: unknown value 'long'"),
@@ -47,6 +48,11 @@ def test_a_wrong_key_or_value_gets_one_line_that_names_it(check, config, complai
     assert (result.returncode, len(result.stderr.splitlines())) == (2, 1)
     assert result.stderr.startswith("cudafloor: c.yml: ")
     assert complaint in result.stderr
+
+
+def test_no_break_spaces_from_a_web_page_are_spaces(check):
+    config = "tables:\n  cuda:\n    - {version: 14.0, floor: 700.120}\n".replace(" ", "\xa0")
+    assert "needs driver 700.120 or newer" in check(config, "620", "14.0").stdout
 
 
 def test_an_unquoted_version_keeps_its_zero(check):

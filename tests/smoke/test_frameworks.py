@@ -44,6 +44,12 @@ def test_jax_falling_back_to_the_cpu_fails():
     assert (found["facts"], found["reason"]) == ({"devices": ["cpu:0"]}, "driver_missing")
 
 
+@pytest.mark.parametrize("flag", ["--python", "--container"])
+def test_an_empty_name_is_bad_input(flag):
+    result = cudafloor("smoke", flag, "")
+    assert (result.returncode, result.stderr) == (2, f"cudafloor: {flag}: the name is empty\n")
+
+
 def test_no_framework_is_not_known_and_no_interpreter_is_bad_input(tmp_path):
     (tmp_path / "torch.py").write_text("raise SystemExit('the current folder was imported from')")
     result = cudafloor("smoke", "--python", sys.executable, cwd=tmp_path)

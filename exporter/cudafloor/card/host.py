@@ -5,7 +5,7 @@ from __future__ import annotations
 from msgspec import UNSET, UnsetType
 
 from cudafloor.card.finding import Finding, Status
-from cudafloor.card.value import Value, Word
+from cudafloor.card.value import Count, Value, Word
 from cudafloor.card.versions import Capability, CudaVersion, DriverVersion
 
 
@@ -25,11 +25,11 @@ class Gpu(Value, frozen=True):
     name: str | None = None
     compute_capability: Capability | None = None
     brand: str | None = None
-    index: int | None = None
+    index: Count | None = None
     uuid: str | None = None
     pci_bus_id: str | None = None
     pci_device_id: str | None = None
-    minor: int | None = None
+    minor: Count | None = None
     """The N of /dev/nvidiaN, which need not be the index."""
     persistence_mode: bool | None = None
     fabric_state: str | None = None
@@ -72,8 +72,8 @@ class Host(Value, frozen=True):
     gpus: tuple[Gpu, ...] | None = None
     gpus_counted: bool = True
     """False where NVML gave no answer, so that a GPU not marked `lost` may still be."""
-    gpus_on_bus: int | None = None
-    gpus_expected: int | None = None
+    gpus_on_bus: Count | None = None
+    gpus_expected: Count | None = None
     fabric_manager: FabricManager | None = None
     nvml_error: str | None = None
     errors: tuple[str, ...] = ()

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from cudafloor.card.finding import Finding, Floor, Status
 from cudafloor.card.host import Gpu
-from cudafloor.card.value import Value, Word
+from cudafloor.card.value import Count, Value, Word
 from cudafloor.card.versions import CudaVersion, DriverVersion, PtxVersion, Target
 
 
@@ -122,7 +122,7 @@ class Workload(Bundle, frozen=True):
     """Those that it was given: by index, by UUID or PCI address, or described in full."""
     running: bool = True
     refused: bool = False
-    recent_failures: int = 0
+    recent_failures: Count = 0
     last_failure: float | None = None
     require: Require | None = None
     alternatives: tuple[Bundle, ...] = ()

@@ -50,6 +50,8 @@ def check(
     """
     if as_json and form not in (None, "json"):
         raise InputError(f"--json contradicts --format {form}")
+    if card_file == "":  # a shell variable that is not set must not pass for this host
+        raise InputError("--card: the file's name is empty")
     tables, today = config.all_tables(), datetime.date.today()
     assumed_gpus = tuple(gpu_named(name, tables) for name in gpus)
     if paths:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 from collections.abc import Iterator
 from typing import TypeVar
 
@@ -24,13 +25,16 @@ def load_yaml(path: str, kind: type[_T]) -> _T:
 
 
 def _parsed(text: str) -> object:
+    text = re.sub(r"(?m)^[ \xa0]+|(?<=[:,-])\xa0", lambda spaces: " " * len(spaces[0]), text)  # as web pages give it
     try:
         node = yaml.compose(text, yaml.BaseLoader)
         data = _plain(node, itertools.count()) if node else None
     except yaml.MarkedYAMLError as error:
         where = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         tabs = " (indent with spaces, not tabs)" if "'\\t'" in (error.problem or "") else ""
-        raise InputError(f"{where}not valid YAML: {error.problem}{tabs}") from error
+        # "expected a single document in the stream", "but found another document": one sentence in two parts.
+        problem = f"{error.context}, {error.problem}" if (error.problem or "").startswith("but ") else error.problem
+        raise InputError(f"{where}not valid YAML: {problem}{tabs}") from error
     except yaml.YAMLError as error:
         raise InputError(f"not valid YAML: {str(error).splitlines()[0]}") from error
     except RecursionError as error:
