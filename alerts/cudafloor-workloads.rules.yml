@@ -74,6 +74,8 @@ groups:
           unless ignoring (image, image_now) workload:cudafloor_problem:described{runtime="host", workload!~".+[.]service"}
           unless ignoring (image, image_now) workload:cudafloor_problem:described{runtime="host", workload=~"user@.*|.+/.+"}
           unless ignoring (image, image_now) workload:cudafloor_problem:described{workload=~"(.*/)?(jupyter|notebook).*"}
+          unless ignoring (image, image_now) workload:cudafloor_problem:described{image=~".*(jupyter|notebook).*"}
+          unless ignoring (image, image_now) workload:cudafloor_problem:described{image=~"(.*/)?(dcgm|dcgm-exporter|k8s-device-plugin|gpu-feature-discovery|k8s-mig-manager)([:@].*)?"}
 
       - alert: CudaFloorViolated
         expr: |-

@@ -12,6 +12,9 @@ never_page:
   - runtime="host", workload!~".+[.]service"
   - runtime="host", workload=~"user@.*|.+/.+"
   - workload=~"(.*/)?(jupyter|notebook).*"
+  - image=~".*(jupyter|notebook).*"
+  # NVIDIA's agents hold every GPU and need only NVML, whatever CUDA their base image has.
+  - image=~"(.*/)?(dcgm|dcgm-exporter|k8s-device-plugin|gpu-feature-discovery|k8s-mig-manager)([:@].*)?"
 
 # A workload that is not running keeps failing if it has this many recent failures, the last of them within
 # this time. Kubernetes waits up to five minutes between two starts.

@@ -74,6 +74,20 @@ def test_who_pages_and_who_only_warns(tmp_path):
     assert_firing(tmp_path, RULE_FILES, scraped({"host": R570, "workloads": workloads}), "5m", expected)
 
 
+def test_notebooks_and_nvidias_agents_are_told_by_their_image(tmp_path):
+    severities = {
+        "quay.io/jupyter/pytorch-notebook:cuda13": "warning",
+        "tensorflow/tensorflow:latest-gpu-jupyter": "warning",
+        "nvcr.io/nvidia/k8s/dcgm-exporter:4.4.1-4.6.0-ubuntu22.04": "warning",
+        "mirror.example.org/k8s-device-plugin@sha256:0a": "warning",
+        "example.org/dcgm/trainer:1": "critical",
+        "nvcr.io/nvidia/pytorch:25.10-py3": "critical",
+    }
+    workloads = [CU13 | {"name": f"app-{i}", "image": image} for i, image in enumerate(severities)]
+    expected = [{"image": image, "severity": severity} for image, severity in severities.items()]
+    assert_firing(tmp_path, RULE_FILES, scraped({"host": R570, "workloads": workloads}), "5m", expected)
+
+
 def test_no_public_report_of_a_working_stack_pages(tmp_path):
     incidents = map(json.loads, (ALERTS.parent / "tests/data/incidents.jsonl").read_text().splitlines())
     working = [incident for incident in incidents if "fails" not in incident["expect"]["status"]]
