@@ -37,6 +37,11 @@ CARDS = {
         None,
         "CudaNodeCannotUseGpu",
     ),
+    "an old card for the monitor": (
+        R580 | {"gpus": [H100, {"compute_capability": "3.5", "lost": "is bound to nouveau"}], "gpus_expected": 1},
+        CU13,
+        None,
+    ),
     "no Fabric Manager": (R580 | {"fabric_manager": NVSWITCH | {"running": False}}, CU13, "CudaFabricNotReady"),
     "no persistence": (R580 | {"gpus": [H100 | {"persistence_mode": False}]}, CU13, None),
     "no persistence on NVSwitch": (

@@ -139,3 +139,14 @@ def test_words_may_be_spelled_as_nvidia_smi_does():
     require = {"expressions": ["brand=nvidiartx"], "enforced": True}
     result = judged({"driver": "580", "gpus": [copied]}, {"cuda": "12.8", "require": require})
     assert (findings(result.host), result.workloads[0].status) == ({"fabric_not_ready": "fatal"}, "ok")
+
+
+@pytest.mark.parametrize(
+    ("expected", "severity", "fix"),
+    [(None, "fatal", "set --expected-gpus 1. "), (2, "fatal", "other GPUs allow: use R470"), (1, "risk", "Nothing")],
+)
+def test_an_old_card_for_the_monitor_can_be_left_out(expected, severity, fix):
+    gpus = [H100, gpu("3.5") | {"lost": "is bound to nouveau"}]
+    (finding,) = judged({"driver": "580", "gpus": gpus, "gpus_expected": expected}).host.findings
+    assert (finding.reason, finding.severity) == ("gpu_unsupported_by_driver", severity)
+    assert fix in finding.fix

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from cudafloor.card.finding import Finding, Severity
 from cudafloor.card.host import Flavor, Gpu, Host, Platform
 from cudafloor.rules.tables import Tables
@@ -37,8 +39,18 @@ def refusal(gpu: Gpu, host: Host, tables: Tables) -> Finding | None:
 
 
 def gpus_refused(host: Host, tables: Tables) -> Iterator[Finding]:
-    findings = (refusal(gpu, host, tables) for gpu in host.gpus or ())
-    yield from dict.fromkeys(finding for finding in findings if finding)
+    refusals = [(gpu, refusal(gpu, host, tables)) for gpu in host.gpus or ()]
+    accepted = sum(not finding and not gpu.lost for gpu, finding in refusals)
+    # With all the expected GPUs accepted, another is a card that nobody computes on, such as one for a monitor.
+    is_spare = 0 < (host.gpus_expected or 0) <= accepted
+    for finding in dict.fromkeys(finding for _, finding in refusals if finding):
+        if is_spare:
+            yield replace(finding, severity=Severity.RISK, fix="Nothing, if that GPU is not meant for CUDA.")
+        elif accepted:
+            mixed = f"If it is not meant for CUDA, set --expected-gpus {accepted}. Otherwise, if the other GPUs allow:"
+            yield replace(finding, fix=f"{mixed} {finding.fix[0].lower()}{finding.fix[1:]}")
+        else:
+            yield finding
 
 
 def gpu_missing(host: Host, tables: Tables) -> Iterator[Finding]:
