@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _Command = Callable[..., None]
 _FOLDER = click.Path(exists=True, file_okay=False)
+_YEAR_SECONDS = 366 * 86400
 
 
 class NodeFlags(NamedTuple):
@@ -96,9 +97,12 @@ def seconds(_context: click.Context, parameter: click.Parameter, text: str) -> f
 def duration(_context: click.Context, parameter: click.Parameter, text: str) -> float:
     """In seconds. It needs a unit."""
     try:
-        return Duration(text).seconds
+        value = Duration(text).seconds
     except InputError as error:
         raise InputError(f"{parameter.opts[0]}: {error}") from error
+    if value > _YEAR_SECONDS:
+        raise InputError(f"{parameter.opts[0]} must be at most a year")
+    return value
 
 
 def driver_version(_context: click.Context, _parameter: click.Parameter, text: str | None) -> DriverVersion | None:
