@@ -79,9 +79,9 @@ class ClientAt(Client):
     def now(self):
         return self._now
 
-    def _query(self, expression, at, kind):
-        self.queries.append(expression)
-        return super()._query(expression, at, kind)
+    def _request(self, path, form, kind):
+        self.queries.append(form)
+        return super()._request(path, form, kind)
 
 
 def without(text):

@@ -4,6 +4,7 @@ import base64
 import contextlib
 import http.server
 import json
+import socket
 import subprocess
 import threading
 import urllib.parse
@@ -12,6 +13,7 @@ import pytest
 from click.testing import CliRunner
 
 from cudafloor.cli.main import main
+from cudafloor.fleet.client import Client, Connection, NoAnswer
 from tests.fleet.past import CU12, R570, R580, Past, node
 from tests.support import needs
 from tests.support.processes import cudafloor, free_port
@@ -150,6 +152,13 @@ def test_the_gate_outlasts_an_outage_and_takes_since_from_prometheus():
         result = run(*GATE, "--prometheus", url, "--prometheus.retries", "0", "--timeout", "0.2", "--json")
     report = json.loads(result.stdout)
     assert (result.exit_code, report["since"], report["prometheus_error"]) == (3, 100, None)
+
+
+def test_a_silent_server_is_given_up_at_the_deadline_whatever_the_retries():
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        client = Client(Connection(f"http://127.0.0.1:{silent.getsockname()[1]}", timeout=3600, retries=10))
+        with pytest.raises(NoAnswer, match=r"no answer within 0\.5 s"):
+            client.within(0).now()
 
 
 def test_a_server_that_is_down_gets_one_line():

@@ -8,6 +8,7 @@ import types
 import pytest
 
 from tests.fleet.past import CU12, CU13, FORCED_COMPAT, R570, R580, node
+from tests.stand_in.host import Gpu, GpuHost
 from tests.support.cards import H100
 from tests.support.exporter import serving
 from tests.support.processes import cudafloor, eventually
@@ -29,11 +30,15 @@ def fleet(tmp_path_factory):
     become("steady", node(R570, FORCED_COMPAT | {"name": MARKUP}))
     with contextlib.ExitStack() as stack:
         rolling, steady = (stack.enter_context(serving(folder, "--card", folder / n)) for n in ("rolling", "steady"))
+        machine = GpuHost(folder / "host").plug(Gpu(), Gpu()).boot(R570)
+        (folder / "real.yml").write_text("{nvml: {interval: 1s}, workloads: {ignore: ['*']}}")
+        real = stack.enter_context(serving(folder, "--config.file", folder / "real.yml", wrapper=machine.wrapper))
         # Labels that a site may well have, and that are the names of some of ours.
         labels = {"host": "h", "collector": "agent", "workload": "w", "namespace": "monitoring"}
-        job = {"job_name": "gpu", "static_configs": [{"targets": [rolling.address, steady.address], "labels": labels}]}
+        targets = [exporter.address for exporter in (rolling, steady, real)]
+        job = {"job_name": "gpu", "static_configs": [{"targets": targets, "labels": labels}]}
         prometheus = stack.enter_context(scraping(folder, scrape_configs=[job]))
-        prometheus.wait_for("count(cudafloor_card_host)", 2)
+        prometheus.wait_for("count(cudafloor_card_host)", 3)
 
         def run(command, *flags):
             result = cudafloor(command, "--prometheus", prometheus.url, *flags, cwd=folder)
@@ -69,6 +74,8 @@ def test_an_upgrade_that_loses_a_gpu_is_rolled_back_and_then_succeeds(fleet):
     fleet.prometheus.wait_for(f'cudafloor_driver_branch{{instance="{name}"}}', 580)
     code, drained = gate(R580, 60)
     assert (code, drained["good_scrapes"], drained["gpu_workloads"]) == (0, 3, 0)
+    back = ("plan", "--driver", R570, "--instance", name)
+    assert [fleet.run(*back, "--look-back", span).returncode for span in ("24h", "10ms")] == [1, 0]
 
     fleet.become("rolling", node(R580, CU12, CU13))
     fleet.prometheus.wait_for(f'count(cudafloor_card_workload{{instance="{name}"}})', 2)
@@ -81,6 +88,17 @@ def test_an_upgrade_that_loses_a_gpu_is_rolled_back_and_then_succeeds(fleet):
     assert (code, report["why"], report["prometheus_error"]) == (3, "its last scrape failed", None)
     result = fleet.run("plan", "--driver", R580, "--instance", name)
     assert (result.returncode, "it is not being scraped" in result.stdout) == (3, True)
+
+
+def test_an_exporter_that_reads_its_own_host_passes_the_gate_and_agrees_with_the_plan(fleet):
+    flags = ("--instance", fleet.real.address, "--json")
+    gated = fleet.run("gate", *flags, "--driver", R570, "--gpus", 2, "--timeout", 60)
+    assert gated.returncode == 0, gated.stdout
+    (planned,) = json.loads(fleet.run("plan", *flags, "--driver", "470").stdout)["nodes"].values()
+    (fleet.folder / "real.json").write_text(fleet.real.get("/card.json").text)
+    checked = json.loads(cudafloor("check", "--card", fleet.folder / "real.json", "--driver", "470", "--json").stdout)
+    fatal = [finding["message"] for finding in checked["host"]["findings"] if finding["severity"] == "fatal"]
+    assert (planned["status_after"], [entry["message"] for entry in planned["breaks"]]) == ("fails", fatal)
 
 
 def test_the_table_names_what_breaks_and_a_waiver_is_recorded(fleet):

@@ -1,8 +1,9 @@
-"""Instant queries: https://prometheus.io/docs/prometheus/latest/querying/api/"""
+"""Instant queries and the list of series: https://prometheus.io/docs/prometheus/latest/querying/api/"""
 
 from __future__ import annotations
 
 import base64
+import copy
 import dataclasses
 import logging
 import math
@@ -79,6 +80,7 @@ class Client:
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
+        self._deadline = math.inf
         self._headers = {"User-Agent": f"cudafloor/{__version__}", **connection.headers}
         if connection.token:
             self._headers["Authorization"] = f"Bearer {connection.token}"
@@ -87,6 +89,12 @@ class Client:
         secrets = [word for name, value in self._headers.items() if name != "User-Agent" for word in value.split()]
         secrets += connection.login[1:] if connection.login else ()
         self._secrets = sorted((word for word in secrets if len(word) >= _SHORTEST_SECRET), key=len, reverse=True)
+
+    def within(self, seconds: float) -> Client:
+        """A client that waits and tries again no longer than this, in all."""
+        limited = copy.copy(self)
+        limited._deadline = time.monotonic() + seconds
+        return limited
 
     def now(self) -> float:
         """On the server's clock."""
@@ -98,20 +106,31 @@ class Client:
     def matrix(self, expression: str, at: float) -> list[Samples]:
         return self._query(expression, at, _Data[list[Samples]]).result
 
+    def series(self, selector: str, start: float, end: float) -> list[dict[str, str]]:
+        """From the index alone, so it may also list series that have no sample in that time."""
+        form = {"match[]": selector, "start": f"{start:.3f}", "end": f"{end:.3f}"}
+        return self._request("series", form, list[dict[str, str]])
+
     def _query(self, expression: str, at: float | None, kind: type[_T]) -> _T:
+        return self._request("query", {"query": expression} | ({} if at is None else {"time": f"{at:.3f}"}), kind)
+
+    def _request(self, path: str, form: dict[str, str], kind: type[_T]) -> _T:
+        _log.debug("%s: %s", path, printable(" ".join(form.values())))
         # Thanos would otherwise answer from whichever stores are up. Others ignore the parameter.
-        form = {"query": expression, "partial_response": "false"} | ({} if at is None else {"time": f"{at:.3f}"})
-        _log.debug("query: %s", printable(expression))
+        form = form | {"partial_response": "false"}
         for attempt in range(self._connection.retries):
             try:
-                return self._ask(form, kind)
+                return self._ask(path, form, kind)
             except _Passing as error:
+                pause = min(_FIRST_PAUSE_SECONDS * 2**attempt, _LONGEST_PAUSE_SECONDS)
+                if time.monotonic() + pause > self._deadline:
+                    raise
                 _log.debug("trying again: %s", error)
-                time.sleep(min(_FIRST_PAUSE_SECONDS * 2**attempt, _LONGEST_PAUSE_SECONDS))
-        return self._ask(form, kind)
+                time.sleep(pause)
+        return self._ask(path, form, kind)
 
-    def _ask(self, form: dict[str, str], kind: type[_T]) -> _T:
-        url, response = self._connection.url, self._post(form)
+    def _ask(self, path: str, form: dict[str, str], kind: type[_T]) -> _T:
+        url, response = self._connection.url, self._post(path, form)
         code = response.status_code
         try:
             envelope = msgspec.json.decode(response.content, type=_Envelope)
@@ -126,26 +145,27 @@ class Client:
         else:
             said = self._shown(envelope.error)
             if code == 400:
-                raise InputError(f"{url} refuses the query; check --selector: {said}")
+                raise InputError(f"{url} refuses the query: {said}; check --selector and any --look-back")
         hint = "give the URL that it redirects to" if response.is_redirect else _HINTS.get(code)
         message = f"{url} answers HTTP {code}{f': {said}' if said else ''}{f'; {hint}' if hint else ''}"
         raise _Passing(message) if code == 429 or code >= 500 else NoAnswer(message)
 
-    def _post(self, form: dict[str, str]) -> requests.Response:
+    def _post(self, path: str, form: dict[str, str]) -> requests.Response:
         connection = self._connection
+        timeout = min(connection.timeout, max(self._deadline - time.monotonic(), _FIRST_PAUSE_SECONDS))
         try:
             return requests.post(
-                f"{connection.url}/api/v1/query",
+                f"{connection.url}/api/v1/{path}",
                 data=form,
                 headers=self._headers,
                 auth=_as_it_is if "authorization" in map(str.lower, self._headers) else None,
                 verify=connection.ca_file or True,
                 cert=connection.certificate,
-                timeout=connection.timeout,
+                timeout=timeout,
                 allow_redirects=False,  # our headers would go to wherever it points
             )
         except requests.Timeout:
-            raise _Passing(f"{connection.url} gave no answer within {connection.timeout:g} s") from None
+            raise _Passing(f"{connection.url} gave no answer within {round(timeout, 1):g} s") from None
         except requests.exceptions.SSLError as error:
             raise NoAnswer(f"TLS with {connection.url} failed: {self._shown(_root_cause(error))}") from None
         except OSError as error:

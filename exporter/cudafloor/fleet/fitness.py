@@ -99,7 +99,7 @@ class Examiner:
             loaded and (wanted.could_be(loaded) if wanted.is_bare else wanted == loaded)
         ):
             yield Problem("wrong_driver", None, f"Driver {wanted} is wanted, and {loaded or 'none'} is loaded.")
-        gpus = baseline.gpus if baseline and self._wanted.gpus is None else self._wanted.gpus
+        gpus = (baseline.gpus or None) if baseline and self._wanted.gpus is None else self._wanted.gpus
         if host.usable_gpus is not None and host.usable_gpus < (1 if gpus is None else gpus):
             message = f"{gpus} GPUs are expected, and {host.usable_gpus} are usable." if gpus else "No GPU is usable."
             yield Problem("gpu_missing", None, message)

@@ -26,6 +26,7 @@ _log = logging.getLogger(__name__)
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.5, 5.0
 _USUAL_SCRAPE_INTERVAL, _LONGEST_SCRAPE_INTERVAL = 60.0, 150.0
 _DELIVERY_SECONDS = 30.0  # a scrape's own duration, and remote write
+_LAST_LOOK_SECONDS = 15.0
 _LONGEST_SOAK = 7 * 86400.0
 
 
@@ -40,8 +41,9 @@ class Gatekeeper:
     def wait(self, timeout: float) -> Gate:
         """The first pass, or else what the last look found."""
         deadline, pause, logged = time.monotonic() + timeout, _FIRST_PAUSE_SECONDS, ""
+        client = self._client.within(timeout + _LAST_LOOK_SECONDS)
         while True:
-            report = self.look()
+            report = self._look(client)
             left = deadline - time.monotonic()
             if report.status is Status.OK or left <= 0:
                 return report
@@ -50,19 +52,19 @@ class Gatekeeper:
             time.sleep(min(pause, left))
             pause = min(pause * 1.2, _LONGEST_PAUSE_SECONDS)
 
-    def look(self) -> Gate:
+    def _look(self, client: Client) -> Gate:
         try:
-            return self._look_at(self._client.now())
+            return self._look_at(client, client.now())
         except NoAnswer as error:
             why = str(error)
             return Gate(status=Status.UNKNOWN, prometheus_error=why, node=self._node, since=self._since, why=why)
 
-    def _look_at(self, now: float) -> Gate:
+    def _look_at(self, client: Client, now: float) -> Gate:
         self._since = since = now if self._since is None else self._since
         report = Gate(status=Status.UNKNOWN, time=now, node=self._node, since=since, why="")
         if since > now:
             return replace(report, why="--since is still in the future on Prometheus's clock")
-        client, scope, soak = self._client, self._scope, min(now - since, _LONGEST_SOAK)
+        scope, soak = self._scope, min(now - since, _LONGEST_SOAK)
         after = max(since, now - (self._wanted.scrapes + 1) * _LONGEST_SCRAPE_INTERVAL)
         targets = read_scrapes(client, scope, after, now)
         if not targets:

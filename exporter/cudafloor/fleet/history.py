@@ -16,13 +16,19 @@ _Placed = tuple[str, StoredWorkload]
 # Steps times series, well inside the 50 million samples that Prometheus lets a query hold.
 _MAX_POINTS = 3_000_000
 _FEWEST_STEPS, _MOST_STEPS = 24, 1440
-_MAX_NAMES = 5000  # in one regular expression
+_MAX_PATTERN_BYTES = 2_000_000  # a request may have 10 MB, and is URL-encoded
 
 
 class Seen(NamedTuple):
     node: str
     workload: StoredWorkload
     at: float
+
+
+def listed_within(client: Client, scope: Scope, seconds: float, now: float) -> set[_Placed]:
+    """Every workload series of that time, and perhaps older ones. It reads no samples: a fleet's day has millions."""
+    answer = client.series(scope.select(Metric.CARD_WORKLOAD), now - seconds, now)
+    return {(scope.node(labels), StoredWorkload.read(labels)) for labels in answer}
 
 
 def seen_within(client: Client, scope: Scope, seconds: float, now: float) -> dict[_Placed, bool]:
@@ -35,16 +41,16 @@ def seen_within(client: Client, scope: Scope, seconds: float, now: float) -> dic
 def departed(
     client: Client, scope: Scope, seen: Collection[_Placed], present: Iterable[_Placed], seconds: float, now: float
 ) -> list[Seen]:
-    """Of `seen`, those whose name is not `present`. At most two queries."""
+    """Of `seen`, those that have a sample in that time, and whose name is not `present`. At most two queries."""
     here = set(map(_identity, present))
     gone = [placed for placed in seen if _identity(placed) not in here]
     if not gone:
         return []
-    nodes, names = {node for node, _ in gone}, {workload.name for _, workload in gone}
-    selected = sum(node in nodes and (workload.name in names or len(names) > _MAX_NAMES) for node, workload in seen)
+    nodes, names = {node for node, _ in gone}, _names(gone)
+    selected = sum(node in nodes and (not names or workload.name in names) for node, workload in seen)
     step = math.ceil(seconds / min(max(_MAX_POINTS // selected, _FEWEST_STEPS), _MOST_STEPS))
     times = _last_steps(client, scope, gone, step, seconds, now)
-    latest = _latest(gone, times)
+    latest = _latest(times, times)
     if tied := [placed for bundles in latest if len(bundles) > 1 for placed in bundles]:
         earliest = min(times[placed] for placed in tied) - step
         times |= _last_samples(client, scope, tied, now - earliest, now)
@@ -63,7 +69,7 @@ def _last_steps(
     steps = f"timestamp(count_over_time({_narrowed(scope, gone)}[{step}s]))[{window(seconds + step)}:{step}s]"
     answer = client.vector(f"max {scope.by(Metric.CARD_WORKLOAD)} (max_over_time({steps}))", now + step)
     found = {(scope.node(each.labels), StoredWorkload.read(each.labels)): each.value for each in answer}
-    return {placed: found.get(placed, now - seconds) for placed in gone}
+    return {placed: found[placed] for placed in gone if placed in found}
 
 
 def _last_samples(
@@ -76,9 +82,14 @@ def _last_samples(
 
 
 def _narrowed(scope: Scope, placed: Collection[_Placed]) -> str:
-    names = {workload.name for _, workload in placed}
     narrower = scope._replace(nodes=tuple({node for node, _ in placed}))
-    return narrower.select(Metric.CARD_WORKLOAD, **{NAME_LABEL: names if len(names) <= _MAX_NAMES else ()})
+    return narrower.select(Metric.CARD_WORKLOAD, **{NAME_LABEL: _names(placed)})
+
+
+def _names(placed: Collection[_Placed]) -> set[str]:
+    """None, if they are too many to ask for by name."""
+    names = {workload.name for _, workload in placed}
+    return names if sum(map(len, names)) <= _MAX_PATTERN_BYTES else set()
 
 
 def _latest(placed: Iterable[_Placed], times: dict[_Placed, float]) -> list[list[_Placed]]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from cudafloor.card.model import Card
 from cudafloor.fleet import chunks
 from cudafloor.fleet.client import Client, Sample
-from cudafloor.fleet.history import Seen, departed, seen_within
+from cudafloor.fleet.history import Seen, departed, listed_within
 from cudafloor.fleet.scope import Scope, window
 from cudafloor.metrics.catalogue import Metric
 from cudafloor.metrics.stored_card import FORMAT_LABEL, Contents, Incomplete, StoredHost, StoredWorkload
@@ -49,7 +49,7 @@ def read_fleet(client: Client, scope: Scope, look_back: float, max_age: float) -
     span = max(look_back, max_age)
     hosts = scope.select(Metric.CARD_HOST)
     with ThreadPoolExecutor(4) as pool:
-        seen = pool.submit(seen_within, client, scope, look_back, now) if look_back else None
+        seen = pool.submit(listed_within, client, scope, look_back, now) if look_back else None
         fetched = pool.submit(chunks.fetch_current, client, scope, contents, now)
         answers = pool.map(
             lambda expression: client.vector(expression, now),
@@ -66,17 +66,16 @@ def read_fleet(client: Client, scope: Scope, look_back: float, max_age: float) -
     if any(node.host and node.host.workloads != len(node.running) for node in nodes.values()):
         time.sleep(_LATE_SAMPLES_SECONDS)  # remote write delivers one scrape in several pieces
         nodes = _current(client, scope, now)
-    placed = seen.result() if seen else {}
+    present = [(node.name, workload) for node in nodes.values() for workload in node.running]
+    gone = departed(client, scope, seen.result(), present, look_back, now) if seen else []
     for name in {
         *scope.nodes,
-        *(name for name, _ in placed),
+        *(each.node for each in gone),
         *(scope.node(s.labels) for s in exporters + earlier_hosts),
     }:
         nodes.setdefault(name, Node(name))
     for sample in earlier_hosts:
         nodes[scope.node(sample.labels)].earlier_hosts.append(StoredHost.read(sample.labels, sample.value))
-    present = [(node.name, workload) for node in nodes.values() for workload in node.running]
-    gone = departed(client, scope, placed, present, look_back, now)
     for each in gone:
         nodes[each.node].departed.append(each)
     hashes = {workload.hash for _, workload in present} | {each.workload.hash for each in gone}

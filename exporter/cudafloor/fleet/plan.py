@@ -20,7 +20,7 @@ from cudafloor.fleet.outcome import Kind, Outcome, host_outcome, image_of, workl
 from cudafloor.fleet.report import Change, Entry, NodePlan, Waiver
 from cudafloor.metrics.stored_card import StoredHost
 from cudafloor.rules.tables import Tables
-from cudafloor.rules.what_if import with_driver
+from cudafloor.rules.what_if import restarted_on, with_driver
 
 _Entries = dict[tuple[Kind, str | None, str], Entry]
 _WAIVABLE = ("breaks", "not_known")
@@ -116,7 +116,10 @@ class _HostKind:
         bundle = self._planner.fleet.contents.bundle(seen.workload.hash)
         case = (seen.workload.hash, is_here)
         if case not in self._outcomes:
-            self._outcomes[case] = workload_outcome(bundle, is_here, self._host, self._driver, self._planner.tables)
+            tables = self._planner.tables
+            self._outcomes[case] = workload_outcome(bundle, is_here, self._host, self._driver, tables)
+            if restarted_on(self._host, bundle, tables) == bundle:
+                self._outcomes[seen.workload.hash, not is_here] = self._outcomes[case]
         for kind, finding in self._outcomes[case].findings:
             image = printable(image_of(seen.workload, bundle))
             earlier = entries.get(key := (kind, image, finding.reason))
