@@ -216,3 +216,10 @@ def test_a_path_that_uses_cuda_without_saying_which_is_not_known(root):
     root.file("/other", library(**{".rodata": b"hello"}))
     was_read = [read_path(str(root.path / name)).was_read for name in ("site", "plain", "query", "other")]
     assert was_read == [False, True, False, True]
+
+
+def test_an_agent_that_loads_only_nvml_is_not_judged_by_its_base_image(root):
+    root.toolkit("13.0")
+    nvml = "/usr/lib/libnvidia-ml.so.570.133.20"
+    assert root.read(program("agent", mapped=[nvml], CUDA_VERSION="13.0.1")).cuda is None
+    assert str(root.read(program("app", mapped=[nvml, "/usr/lib/libcuda.so.570.133.20"])).cuda) == "13.0"

@@ -1,6 +1,10 @@
+import subprocess
+
 import pytest
 
 from tests.stand_in.host import R580, Gpu
+from tests.support.exporter import Metrics
+from tests.support.processes import CUDAFLOOR
 
 COMPLETED, IN_PROGRESS = 3, 2
 
@@ -81,3 +85,15 @@ def test_each_gpus_fabric_state(host, look, structure):
     host.plug(*gpus, Gpu("NVIDIA A100", "8.0", "20b2")).boot(R580, fabric_structure=structure)
     states = [sample.labels["state"] for sample in look().find("gpu_fabric_state")]
     assert states == ["completed", "in_progress", "failed", "not_supported"]
+
+
+def test_in_a_container_with_no_devices_the_module_counts_and_the_fabric_is_not_known(host):
+    host.plug(Gpu(), Gpu(known_to_driver=False)).pci_device("0000:07:00.0", "0x068000", "22a3")
+    host.boot(R580, nvml=9).process(77, "nv-fabricmanager")
+    mounts = f"mount -t tmpfs none /dev && mknod /dev/null c 1 3 && mkdir /dev/host && mount -B {host.root} /dev/host"
+    flags = [*host.flags, "--path.rootfs=/dev/host", "--format=prometheus", host.sys / "module"]
+    command = [*host.wrapper, "sh", "-c", f'{mounts} && exec "$@"', "-", CUDAFLOOR, "check", *flags]
+    metrics = Metrics(subprocess.run(list(map(str, command)), capture_output=True, text=True).stdout)
+    assert metrics.value("nvml_error_info", error="NoDeviceAccess") == 1
+    assert (metrics.value("gpus"), metrics.value("host_finding", reason="gpu_missing")) == (1, 1)
+    assert (metrics.value("fabric_manager_state", state="running"), metrics.value("fabric_ready")) == (1, None)

@@ -1,6 +1,7 @@
 """Real packages, fetched once into $CUDAFLOOR_TEST_CACHE (default: ~/.cache/cudafloor-tests)."""
 
 import fcntl
+import hashlib
 import os
 import re
 import shutil
@@ -46,6 +47,13 @@ def site(*requirements):
 def wheel(requirement):
     pip = (sys.executable, "-m", "pip", "download", "--no-deps", "--only-binary", ":all:")
     return next(_cached(f"wheel-{requirement}", lambda folder: _run(*pip, "-d", folder, requirement)).glob("*.whl"))
+
+
+def wheelhouse(python_version, *requirements):
+    """Those wheels and all that they need."""
+    pip = (sys.executable, "-m", "pip", "download", "--only-binary", ":all:", "--python-version", python_version)
+    name = f"wheels-{python_version}-{hashlib.sha256(repr(requirements).encode()).hexdigest()[:12]}"
+    return _cached(name, lambda folder: _run(*pip, "-d", folder, *requirements))
 
 
 def venv(*requirements):

@@ -31,12 +31,12 @@ class Prometheus:
 
 
 @contextlib.contextmanager
-def started(folder, config, *flags, url="http://{}", **request_options):
+def started(folder, config, *flags, url="http://{}", program=None, **request_options):
     """`url` and `request_options` say how to reach a server that the flags have moved or locked."""
     address = f"127.0.0.1:{free_port()}"
     (folder / "prometheus.yml").write_text(json.dumps(config))
     command = [
-        needs.program("prometheus"),
+        program or needs.program("prometheus"),
         f"--config.file={folder}/prometheus.yml",
         f"--storage.tsdb.path={folder}/tsdb",
         f"--web.listen-address={address}",

@@ -1,12 +1,20 @@
 """Real containerd, with its state in a folder that only its own command line gives away."""
 
 import os
+import shutil
 import stat
 
 import pytest
 
+from cudafloor.bundle.program import Program
+from cudafloor.collect.reader_child import read
+from cudafloor.workloads.containerd_store import Store
+from cudafloor.workloads.daemons import Folder
+from cudafloor.workloads.sighting import Request
 from tests.stand_in.host import R580
 from tests.support import containerd as containerd_support
+from tests.support import needs
+from tests.support.exporter import serving
 
 pytestmark = pytest.mark.slow
 
@@ -41,6 +49,43 @@ def test_tasks_are_judged_and_their_removal_is_not_held_up(ctr, exporter, r570_h
     exporter.wait_for("workload_floor_satisfied", 1, workload="team/new")
     ctr("tasks", "rm", "-f", "old")
     exporter.wait_for("workload_running", None, workload="old")
+
+
+def test_the_image_is_read_from_containerds_records(ctr, exporter):
+    run(ctr, "named", "cu12", "exec sleep 600", "-d")
+    exporter.wait_for("workload_info", 1, workload="named", image="localhost/cu12:1")
+
+
+def test_records_that_span_many_pages_give_each_containers_layers(ctr):
+    """As Docker's containerd image store and the CRI keep them, for containers that have no task."""
+    images = {f"container-{number:02}": ("cu12", "cu13")[number % 2] for number in range(24)}
+    for name, image in images.items():
+        ctr("containers", "create", f"localhost/{image}:1", name, "true")
+    store = Store(Folder("/", f"{ctr.folder}/root"))
+    for name, image in images.items():
+        reply = read(Request((Program(),), layers=store.layers("default", name)), {})
+        assert (store.image("default", name), reply.contents.cuda.major) == (f"localhost/{image}:1", int(image[2:]))
+    assert [store.layers("default", name) for name in ("a", "container-1", "z")] == [None] * 3
+
+
+def test_on_cgroup_v2_with_the_systemd_drivers_names(tmp_path, ctr, r570_host):
+    only_v2 = ["sh", "-c", 'mount -t cgroup2 none /sys/fs/cgroup && exec "$@"', "-"]
+    cgroup = "/kubepods.slice/kubepods-pod1.slice/cri-containerd-brief.scope"
+    with serving(tmp_path, wrapper=[*r570_host.wrapper, *only_v2]) as exporter:
+        exporter.wait_for("scrape_collector_success", 1, collector="workloads")
+        run(ctr, "brief", "cu13", "sleep 0.3; exit 1", "--rm", "--cgroup", cgroup, check=False)
+        metrics = exporter.wait_for("workload_recent_failures", 1)
+    assert metrics.value("workload_floor_satisfied", runtime="containerd", workload="brief") == 0
+
+
+@pytest.mark.parametrize(("shim", "expected"), [("runsc", {"vm": 0, "marker": 1}), ("kata", {"marker": 1})])
+def test_gvisor_is_judged_from_its_layers_and_kata_is_left_out(tmp_path, ctr, exporter, shim, expected):
+    """Neither's shim can be had here, so runc's goes by its name."""
+    shutil.copy(needs.program("containerd-shim-runc-v2"), renamed := tmp_path / f"containerd-shim-{shim}-v2")
+    run(ctr, "vm", "cu13", "exec sleep 600", "-d", "--runtime", renamed)
+    run(ctr, "marker", "cu12", "exec sleep 600", "-d")
+    metrics = exporter.wait_for("workload_floor_satisfied", 1, workload="marker")
+    assert {s.labels["workload"]: s.value for s in metrics.find("workload_floor_satisfied")} == expected
 
 
 def test_repeated_failures_of_one_name_are_counted(ctr, exporter):

@@ -41,13 +41,26 @@ class Resolver:
         # A helper process with a CPU build does not make the workload one.
         on_gpu = [group for group in groups if not group[0].cpu_only]
         uses_driver = any(program.maps("libcuda.so") for program in programs)
+        only_monitors = not uses_driver and any(program.maps("libnvidia-ml.so") for program in programs)
         groups = on_gpu or (groups if not uses_driver else [])
-        if not groups and self._uses_image and (inferred := self._inferred(programs[0])):
+        if not groups and self._uses_image and (inferred := self._inferred(programs[0], only_monitors)):
             groups = [inferred] if not (uses_driver and inferred[0].cpu_only) else []
         if self._index.denied and (not groups or _strength(groups[0]) < Evidence.PROGRAM.strength):
             raise Unreadable(f"no right to read {self._index.denied}")
         if not groups and uses_driver:
             raise Unreadable("it has loaded libcuda, and nothing shows which CUDA it was built with")
+        return assemble(groups)
+
+    def loaded(self, programs: Sequence[Program]) -> Workload:
+        """Only what they have loaded. A monitoring script loads libcuda, and says nothing of the torch beside it."""
+        groups = []
+        for program in programs:
+            group = self.of_program(program)
+            is_compiled = not sys_path.interpreter_of(self._index, program, program.executable or "")
+            if group and not group[0].cpu_only and (is_compiled or group[0].evidence is Evidence.MAPPED):
+                groups.append(group)
+        if not groups and any(program.maps("libcudart") for program in programs):
+            raise Unreadable("it has loaded a CUDA runtime that could not be read")
         return assemble(groups)
 
     def of_program(self, program: Program) -> list[Bundle]:
@@ -107,16 +120,19 @@ class Resolver:
         compat = compat_of(self._index, program, self._has_toolkit_hook, self._uses_image)
         return [replace(bundle, compat=compat) for bundle in bundles]
 
-    def _inferred(self, program: Program) -> list[Bundle]:
-        """For a shell, an init or `sleep`: what it is about to run, or could."""
+    def _inferred(self, program: Program, only_monitors: bool) -> list[Bundle]:
+        """For a shell, an init or `sleep`: what it is about to run, or could.
+
+        An agent that has loaded NVML alone is often built on a CUDA base image, and has no use for it.
+        """
         words = re.findall(r"[^\s;&|()'\"]+", " ".join(program.arguments[1:])[:8192])[:_MAX_WORDS]
         found = (
             _flattened(self._named_by(program, word) for word in words)
             or ([] if _SWITCHES_ENVIRONMENT.intersection(words) else self._activated(program))
             or self.found_under(program, "/")
-            or toolkit.toolkits(self._index, program)
-            or toolkit.from_variables(self._index, program)
         )
+        if not found and not only_monitors:
+            found = toolkit.toolkits(self._index, program) or toolkit.from_variables(self._index, program)
         return self.with_compat(found, program)
 
     def _named_by(self, program: Program, word: str) -> list[Bundle]:

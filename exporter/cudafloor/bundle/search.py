@@ -40,11 +40,12 @@ def search(index: Index, start: str) -> Sightings:
     visited = {top.path} if top else set()
     while queue:
         folder, depth = queue.popleft()
+        mount = folder.node.device
         for child in _look_into(index, folder, seen):
             if child.path in visited or len(visited) >= _MAX_FOLDERS or depth >= _MAX_DEPTH:
                 continue
             visited.add(child.path)
-            if child.node.device == folder.node.device:
+            if child.node.device == mount:
                 queue.append((child, depth + 1))
             else:
                 _probe_volume(index, child.path, seen)

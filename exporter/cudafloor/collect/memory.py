@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import fnmatch
+import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -66,16 +67,20 @@ class Memory:
         key = (identity.runtime, identity.name)
         entry = self._entries.get(key)
         if entry and sighting.started < entry.sighting.started:  # the end of a start that has a successor
-            if self._is_failure(sighting, entry, host):
+            if sighting.anchor == entry.sighting.anchor and self._is_failure(sighting, entry, host):
                 entry.failures.append(sighting.ended or now)
             return
+        if entry and entry.sighting.anchor != sighting.anchor:  # another pod under the same name
+            entry = None
+        # Found dead after a restart that we did not see: the start before it had ended by the time that it began.
+        unseen = [sighting.started] if sighting.is_restart and sighting.ending and not entry else []
         reading = self._reading(sighting, host)
         if entry and entry.sighting.content == sighting.content and reading.strength < entry.reading.strength:
             is_same_start = entry.weaker and entry.sighting.started == sighting.started
             entry.weaker = (reading, entry.weaker[1] if entry.weaker and is_same_start else now + _HOLD_SECONDS)
             entry.sighting = sighting
         else:
-            entry = self._entries[key] = _Entry(sighting, reading, failures=entry.failures if entry else [])
+            entry = self._entries[key] = _Entry(sighting, reading, failures=entry.failures if entry else unseen)
         if sighting.ending is None:
             return
         workload = entry.reading.workload
@@ -89,7 +94,7 @@ class Memory:
         for key, entry in list(self._entries.items()):
             entry.failures = [when for when in entry.failures if when > now - self._remember]
             if entry.sighting.ending:
-                if not entry.failures:
+                if not entry.failures or (entry.sighting.anchor and not os.path.isdir(entry.sighting.anchor)):
                     del self._entries[key]
                 continue
             if entry.weaker and now >= entry.weaker[1]:

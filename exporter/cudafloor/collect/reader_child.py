@@ -19,7 +19,7 @@ from cudafloor.bundle.resolve import Resolver
 from cudafloor.card.text import printable
 from cudafloor.card.workload import Workload
 from cudafloor.collect import wire
-from cudafloor.workloads.sighting import FIRST_CONTROL_MINOR, NVIDIA_MAJOR, Layers, Reply, Request
+from cudafloor.workloads.sighting import FIRST_CONTROL_MINOR, NVIDIA_MAJOR, Layers, Reply, Request, Scope
 
 _GPU_DEVICE = re.compile(r"nvidia\d+|dxg")
 
@@ -29,12 +29,14 @@ def read(request: Request, cache: FactCache) -> Reply:
     try:
         if request.descriptors:
             index = Index(DiskNode.root(request.descriptors[0]), cache)
-            minors = _gpus_in_dev(index)
+            minors = _gpus_in_dev(index) if request.scope is Scope.IMAGE else None
         elif request.layers:
             index = Index(_assembled(request.layers), cache)
         else:
             raise Unreadable("neither its root nor its image could be reached")
-        return Reply(Resolver(index, request.has_toolkit_hook).workload(request.programs), minors)
+        resolver = Resolver(index, request.has_toolkit_hook, uses_image=request.scope is Scope.IMAGE)
+        resolve = resolver.loaded if request.scope is Scope.LOADED else resolver.workload
+        return Reply(resolve(request.programs), minors)
     except Unreadable as error:
         limit = error.limit if isinstance(error, LimitHit) else None
         return Reply(Workload(error=printable(str(error)), limit=limit), minors)
@@ -64,6 +66,8 @@ def _assembled(layers: Layers) -> Node:
     if not all(map(host.folder, layers.image)):
         raise Unreadable("its image was removed before it could be read")
     folders = list(filter(None, map(on_host, (*layers.writable, *layers.image))))
+    if layers.owner and any(folder.owner != layers.owner for folder in folders):
+        raise Unreadable("its layers are not its user's own")
     binds = {tuple(filter(None, destination.split("/"))): on_host(source) for destination, source in layers.binds}
     return LayeredFolder(folders, {path: node for path, node in binds.items() if path and node})
 

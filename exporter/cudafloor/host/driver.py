@@ -53,6 +53,11 @@ def platform_of(paths: Paths) -> Platform | None:
     return Platform.WSL2 if is_wsl or os.path.exists(paths.on_host("/dev/dxg")) else None
 
 
+def lacks_devices(paths: Paths) -> bool:
+    """Whether we run in a container that was not given the driver's devices. `access` also asks our cgroup."""
+    return paths.rootfs != "/" and os.path.ismount(paths.rootfs) and not os.access("/dev/nvidiactl", os.R_OK | os.W_OK)
+
+
 class InstalledLibraries:
     """The driver's libraries that a new process on the host would load."""
 

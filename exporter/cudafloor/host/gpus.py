@@ -9,7 +9,7 @@ from msgspec.structs import asdict, replace
 
 from cudafloor.card.host import Gpu
 from cudafloor.card.text import printable
-from cudafloor.host.nvml import Answer
+from cudafloor.host.nvml import NO_DEVICES, Answer
 from cudafloor.host.pci import Bus, PciGpu
 from cudafloor.system.paths import Paths, names_in, read_text
 
@@ -45,6 +45,9 @@ class GpuLister:
             if hidden := [a for a, gpu in gpus.items() if gpu.index is None and self._is_denied(gpu)]:
                 gpus |= {address: replace(gpus[address], lost=None) for address in hidden}
                 counted = False
+        elif nvml and nvml.error == NO_DEVICES and known:  # the kernel module's own list has to do
+            gpus |= {a: _unlisted(gpu, devices[a]) for a, gpu in gpus.items() if a not in listed}
+            counted = True
         if bus.gpus or self._seen:
             gone = (self._seen | listed).items()
             present = {*gpus, *bus.passed_through, *excluded, *(_address(gpu.pci_bus_id) for gpu in extra)}
@@ -95,11 +98,14 @@ def _with_nvml(gpus: dict[str, Gpu], devices: dict[str, PciGpu], answered: tuple
         # A lost GPU often cannot say where it is: it is one of those that no other claims.
         if match := placed.get(address) or (unplaced.pop(0) if unplaced else None):
             gpus[address] = replace(gpu, **{key: v for key, v in asdict(match).items() if v is not None})
-        elif not gpu.lost:
-            driver = devices[address].driver
-            is_foreign = driver not in (None, "nvidia")
-            gpus[address] = replace(gpu, lost=f"is bound to {driver}" if is_foreign else "is not listed by the driver")
+        else:
+            gpus[address] = _unlisted(gpu, devices[address])
     return unplaced
+
+
+def _unlisted(gpu: Gpu, device: PciGpu) -> Gpu:
+    why = "is not listed by the driver" if device.driver in (None, "nvidia") else f"is bound to {device.driver}"
+    return replace(gpu, lost=gpu.lost or why)
 
 
 def _bus_id(address: str) -> str:

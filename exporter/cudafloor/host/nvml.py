@@ -19,6 +19,7 @@ from cudafloor.system import child
 from cudafloor.system.health import HealthRecord
 
 PENDING, HUNG, CRASHED = "Pending", "Hung", "Crashed"
+NO_DEVICES = "NoDeviceAccess"
 NO_DRIVER = ("DriverNotLoaded", "LibraryNotFound")
 # Without persistence mode the driver takes one to three seconds to wake each GPU.
 _SECONDS_PER_GPU = 3.0
@@ -37,6 +38,8 @@ class Question(NamedTuple):
     module: Module | None
     library: Library | None
     gpus: tuple[PciGpu, ...]
+    lacks_devices: bool = False
+    """We run in a container that may not open the driver's devices, so an error says nothing of the driver."""
 
 
 class Answer(Value, frozen=True):
@@ -92,13 +95,15 @@ class Nvml:
         began, began_at = time.monotonic(), time.time()
         deadline = self._settings.timeout or max(10.0, 5 + _SECONDS_PER_GPU * len(question.gpus))
         answer = self._run(question.library.path if question.library else None, deadline)
+        if question.lacks_devices and question.module and answer.error not in (None, HUNG):
+            answer = Answer(NO_DEVICES)
         duration = time.monotonic() - began
         with self._lock:
             self._asking = False
             if question == self._question:
                 self._answer = answer
                 self._due = time.monotonic() + self._pause_after(answer)
-                if answer.error is None or (answer.error in NO_DRIVER and not question.module):
+                if answer.error in (None, NO_DEVICES) or (answer.error in NO_DRIVER and not question.module):
                     self.record.succeeded(duration, began_at)
                 elif answer.error == HUNG:
                     self.record.failed(f"NVML gave no answer within {deadline:g} s", duration)
@@ -120,7 +125,7 @@ class Nvml:
         if any(gpu.persistence_mode is False for gpu in answer.gpus):
             interval *= _SLEEPING_GPUS_FACTOR
         is_settling = any(gpu.fabric_state in ("not_started", "in_progress") for gpu in answer.gpus)
-        if not is_settling and answer.error in (None, HUNG):
+        if not is_settling and answer.error in (None, HUNG, NO_DEVICES):
             self._troubled = 0
             return interval
         self._troubled = min(self._troubled + 1, 16)

@@ -12,10 +12,10 @@ from msgspec.structs import replace
 from cudafloor.bundle.errors import Unreadable
 from cudafloor.card.host import Host, Platform
 from cudafloor.card.versions import DriverVersion
-from cudafloor.host.driver import InstalledLibraries, Library, Module, loaded_module, platform_of
+from cudafloor.host.driver import InstalledLibraries, Library, Module, lacks_devices, loaded_module, platform_of
 from cudafloor.host.fabric import FabricReader
 from cudafloor.host.gpus import GpuLister
-from cudafloor.host.nvml import NO_DRIVER, Answer, Nvml, NvmlSettings, Question
+from cudafloor.host.nvml import NO_DEVICES, NO_DRIVER, Answer, Nvml, NvmlSettings, Question
 from cudafloor.host.pci import Bus, BusReader
 from cudafloor.system.health import Health, HealthRecord
 from cudafloor.system.paths import Paths
@@ -53,7 +53,7 @@ class HostReader:
         found = self._collect("driver", lambda: (loaded_module(self._paths), self._libraries.find(*_LIBRARIES)))
         module, (nvml_library, libcuda, fabric_library) = found or (None, [None, None, None])
         bus = self._collect("pci", self._bus.read)
-        question = Question(module, nvml_library, bus.gpus if bus else ())
+        question = Question(module, nvml_library, bus.gpus if bus else (), lacks_devices(self._paths))
         answer = self._ask_nvml(question)
         inventory = self._gpus.inventory(bus or _EMPTY_BUS, answer, question)
         manager = None
@@ -78,7 +78,7 @@ class HostReader:
             nvml_error=answer.error if answer else None,
             errors=tuple(sorted(name for name, health in self.health.items() if not health.success)),
         )
-        if answer and answer.error and "nvml" not in host.errors:  # it answered while we were reading
+        if answer and answer.error not in (None, NO_DEVICES) and "nvml" not in host.errors:  # it has just answered
             host = replace(host, errors=tuple(sorted((*host.errors, "nvml"))))
         if self._platform:  # their GPUs are not on PCI, and their libraries are numbered otherwise
             driver = UNSET if host.driver is None else host.driver
@@ -87,7 +87,7 @@ class HostReader:
         return host
 
     def _ask_nvml(self, question: Question) -> Answer | None:
-        module, library, gpus = question
+        module, library, gpus, _ = question
         # NVML loads the kernel module if it can, which would undo an `rmmod` in the middle of an upgrade.
         worth_asking = module or self._platform is Platform.WSL2 or (library and not gpus)
         if worth_asking and self._platform is not Platform.JETSON:

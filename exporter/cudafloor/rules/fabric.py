@@ -43,7 +43,7 @@ def fabric_ready(host: Host) -> bool | None:
         return False
     state = manager_state(host)
     # A manager that runs may still be training links; only NVML tells.
-    if state is ManagerState.UNKNOWN or (state is ManagerState.RUNNING and not host.gpus_counted):
+    if state is ManagerState.UNKNOWN or (state is ManagerState.RUNNING and (host.nvml_error or not host.gpus_counted)):
         return None
     return True
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import json
 import os
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Paths(NamedTuple):
@@ -36,6 +37,15 @@ def read_bytes(path: str, limit: int = 1 << 20) -> bytes | None:
 def read_text(path: str, limit: int = 1 << 20) -> str | None:
     data = read_bytes(path, limit)
     return None if data is None else os.fsdecode(data).strip()
+
+
+def read_json(path: str) -> dict[str, Any]:
+    """Empty for a record that is missing or half written."""
+    try:
+        data = json.loads(read_bytes(path, 8 << 20) or b"{}")
+    except ValueError:
+        return {}
+    return data if isinstance(data, dict) else {}
 
 
 def read_link(path: str) -> str | None:

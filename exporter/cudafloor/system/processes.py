@@ -1,16 +1,17 @@
-"""Finding processes by name without reading every one of them every time."""
+"""Facts about processes, from /proc."""
 
 from __future__ import annotations
 
 import os
 import re
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from cudafloor.system.paths import names_in, read_bytes, read_text
 
 _CAP_DAC_OVERRIDE, _CAP_DAC_READ_SEARCH, _CAP_SYS_PTRACE = 1 << 1, 1 << 2, 1 << 19
 _UNMAPPED_UID = 65534
+_MAX_ANCESTORS = 64
 
 
 class ProcessFinder:
@@ -47,10 +48,47 @@ def arguments_of(procfs: str, pid: int) -> list[str]:
     return os.fsdecode(data).rstrip("\0").split("\0") if data else []
 
 
+def flag_in(arguments: list[str], *names: str) -> str | None:
+    for argument, following in zip(arguments, [*arguments[1:], None], strict=False):
+        name, equals, value = argument.partition("=")
+        if name in names:
+            return value if equals else following
+    return None
+
+
+def owner_of(procfs: str, pid: int) -> int | None:
+    """The real user, whom a setuid program does not change."""
+    match = re.search(r"(?m)^Uid:\t(\d+)", read_text(f"{procfs}/{pid}/status", 4096) or "")
+    return int(match[1]) if match else None
+
+
+def is_nested(procfs: str, pid: int) -> bool:
+    """Whether it has a PID namespace below ours, and so numbers its processes otherwise."""
+    return bool(re.search(r"(?m)^NSpid:\t\d+\t", read_text(f"{procfs}/{pid}/status") or ""))
+
+
 def start_time(procfs: str, pid: int) -> int | None:
     """With the pid, this names one process for good. None once it has died."""
     fields = _stat(procfs, pid)
     return int(fields[19]) if fields and fields[0] not in (b"Z", b"X") else None
+
+
+def started_at(ticks: int) -> float:
+    """A `start_time` as Unix time."""
+    return time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) + ticks / os.sysconf("SC_CLK_TCK")
+
+
+def leads_session(procfs: str, pid: int) -> bool:
+    fields = _stat(procfs, pid)
+    return bool(fields) and int(fields[3]) == pid
+
+
+def ancestors_of(procfs: str, pid: int) -> Iterator[int]:
+    """Nearest first, without init."""
+    for _ in range(_MAX_ANCESTORS):
+        if (pid := parent_of(procfs, pid)) <= 1:
+            return
+        yield pid
 
 
 def parent_of(procfs: str, pid: int) -> int:

@@ -6,13 +6,15 @@ import contextlib
 import os
 import posixpath
 import time
+import weakref
 
-from cudafloor.system.paths import Paths, read_bytes, read_text, same_file
+from cudafloor.system.paths import Paths, read_bytes, read_link, read_text, same_file
 from cudafloor.system.processes import parent_of
-from cudafloor.workloads import docker
-from cudafloor.workloads.daemons import Daemons, Folder
+from cudafloor.workloads import docker, kubernetes
+from cudafloor.workloads.containerd_store import CRI_NAMESPACE, Store
+from cudafloor.workloads.daemons import TASKS, Daemons, Folder
 from cudafloor.workloads.mounts import overlay_at
-from cudafloor.workloads.oci import Spec, parse_spec, variable_asks_for_gpu
+from cudafloor.workloads.oci import Spec, is_refusal, parse_spec, with_complaint
 from cudafloor.workloads.sighting import Ending, Identity, Layers
 from cudafloor.workloads.source import Description
 
@@ -25,37 +27,49 @@ class Task:
         self._folder = folder
         self._procfs = paths.procfs
         self._daemons = daemons
-        self._namespace, self.id = folder.path.split("/")[-2:]
+        self.namespace, self.id = folder.path.split("/")[-2:]
         # A restart reuses the path, so everything is read through this very folder. It is no mount.
         self._descriptor = os.open(folder.here, os.O_PATH | os.O_DIRECTORY)
+        weakref.finalize(self, os.close, self._descriptor)
         self._here = f"/proc/self/fd/{self._descriptor}"
         self._log: int | None = None
         self._spec_bytes: bytes | None = None
         self._description: Description | None = None
         self._docker_root: Folder | None = None
+        self._store: Store | None = None
+        self._shim: str | None = None
         self.started = time.time()
         with contextlib.suppress(OSError):
             self.started = min(self.started, os.stat(f"{self._here}/config.json").st_mtime)
 
-    def is_at(self, path: str) -> bool:
-        return same_file(self._here, path)
+    @property
+    def store(self) -> Store | None:
+        """containerd's root, into which the folder's `work` link leads."""
+        if not self._store:
+            root, found, _ = (read_link(f"{self._here}/work") or "").rpartition(f"/{TASKS}/")
+            self._store = Store(Folder(self._folder.host, root)) if found else None
+        return self._store
 
     def describe(self) -> Description | None:
         if self._log is None:  # held, since it goes with the folder
             with contextlib.suppress(OSError):
                 self._log = os.open(f"{self._here}/log.json", os.O_RDONLY | os.O_NONBLOCK)
+                weakref.finalize(self, os.close, self._log)
         # nvidia-container-runtime adds its hooks and devices to the spec after containerd has written it.
         data = read_bytes(f"{self._here}/config.json", _MAX_SPEC_BYTES)
         if data != self._spec_bytes and (spec := parse_spec(data)):
             self._spec_bytes, self._description = data, self._described(spec)
+        if self._description and self._shim is None:  # written just before the shim starts
+            self._shim = read_text(f"{self._here}/shim-binary-path", 4096)
         known = self._description
-        if known and not known.layers:
+        if known and not known.layers and not known.is_ignored:
             self._description = known = known._replace(layers=self._layers(known.spec))
-        if known and b"nvidia-container" in (complaint := self._complaint()):
-            asked = known.spec.asked_for_gpu or variable_asks_for_gpu(known.spec.launch)
-            enforced = known.spec.has_legacy_hook or b"unsatisfied condition" in complaint
-            return known._replace(spec=known.spec._replace(asked_for_gpu=asked, has_legacy_hook=enforced))
-        return known
+        shim = posixpath.basename(self._shim or "")
+        return known and known._replace(
+            spec=with_complaint(known.spec, self._complaint()),
+            is_ignored=known.is_ignored or "kata" in shim,
+            is_sandboxed="runsc" in shim,
+        )
 
     def pid(self) -> int | None:
         text = read_text(f"{self._here}/init.pid", 32) or ""
@@ -64,19 +78,21 @@ class Task:
         return int(text) if text.isdecimal() else None
 
     def owns(self, pid: int) -> bool:
+        if "runsc" in posixpath.basename(self._shim or ""):  # the process is its whole pod's
+            return self.exists()
         cgroups = read_text(f"{self._procfs}/{pid}/cgroup") or ""
         wanted = self._description.spec.cgroup.rpartition(":")[2] if self._description else ""
         shim = f"{self._procfs}/{parent_of(self._procfs, pid)}/cwd"
         return self.id in cgroups or bool(wanted and wanted in cgroups) or same_file(shim, self._here)
 
     def exists(self) -> bool:
-        return self.is_at(self._folder.here)
+        return same_file(self._here, self._folder.here)
 
     def ending(self) -> tuple[Ending, float | None] | None:
-        if b'"level":"error"' in (complaint := self._complaint()) and (
-            b"create failed" in complaint or b"hook" in complaint or b"nvidia-container" in complaint
-        ):
+        if is_refusal(self._complaint()):
             return Ending.REFUSED, None
+        if self.namespace == CRI_NAMESPACE and self.store and (status := self.store.cri_status(self.id)):
+            return (status.ending, None) if status.ending else None
         if not self._docker_root:
             return Ending.UNKNOWN, None  # containerd's folder never has the status
         container = docker.Container(self._docker_root, self.id)
@@ -86,12 +102,7 @@ class Task:
         is_of_this_start = state.ended >= self.started or (state.running and state.ending is Ending.WELL)
         return (state.ending, None) if state.ending and is_of_this_start else None
 
-    def close(self) -> None:
-        for descriptor in filter(None, (self._descriptor, self._log)):
-            os.close(descriptor)
-
     def _complaint(self) -> bytes:
-        """What runc logged. Only ever searched: a hook may print anything."""
         return os.pread(self._log, 1 << 16, 0) if self._log is not None else b""
 
     def _described(self, spec: Spec) -> Description:
@@ -99,13 +110,14 @@ class Task:
         for root in filter(None, (named, *self._daemons.docker_roots)):
             if container := docker.Container(root, self.id):
                 self._docker_root = root
-                spec = spec._replace(asked_for_gpu=spec.asked_for_gpu or container.asked_for_gpu())
-                layers = container.layers()
-                return Description(container.identity, spec, layers and layers._replace(binds=spec.binds))
+                return container.described(spec)
         name = spec.annotation("nerdctl/name") or self.id
-        workload = name if self._namespace == "default" else f"{self._namespace}/{name}"
+        workload = name if self.namespace == "default" else f"{self.namespace}/{name}"
         image = spec.annotation("io.containerd.image.name", "org.opencontainers.image.ref.name")
-        return Description(Identity("containerd", workload, name, image), spec, None)
+        if self.store and not image and self.namespace != CRI_NAMESPACE:
+            image = self.store.image(self.namespace, self.id)
+        plain = Description(Identity("containerd", workload, name, image), spec, None)
+        return kubernetes.in_pod(plain, dict(spec.annotations), self._folder.host)
 
     def _layers(self, spec: Spec) -> Layers | None:
         """Never the mount itself: holding that makes `ctr task rm` fail with EBUSY."""
@@ -113,5 +125,7 @@ class Task:
         for pid in (*self._daemons.pids, 1, "self"):
             if layers := overlay_at(f"{self._procfs}/{pid}/mountinfo", root, host):
                 return layers._replace(binds=spec.binds)
+        if self.store and (layers := self.store.layers(self.namespace, self.id)):
+            return layers._replace(binds=spec.binds)
         is_plain_folder = spec.root.startswith("/") and not self._docker_root
         return Layers(host, (), (spec.root,), spec.binds) if is_plain_folder else None

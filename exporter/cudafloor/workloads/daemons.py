@@ -12,11 +12,12 @@ from typing import NamedTuple
 
 from cudafloor.bundle.files.disk import DiskNode
 from cudafloor.bundle.files.index import Index
-from cudafloor.system.paths import Paths, read_bytes, read_link, read_text, same_file
-from cudafloor.system.processes import ProcessFinder, arguments_of
+from cudafloor.system.paths import Paths, read_bytes, read_link, same_file
+from cudafloor.system.processes import ProcessFinder, arguments_of, flag_in, is_nested, owner_of
 
 TASKS = "io.containerd.runtime.v2.task"
 _USUAL_STATE = ("/run/containerd", "/run/k3s/containerd", "/run/docker/containerd/daemon")
+_USUAL_CONTAINERD_ROOT = "/var/lib/containerd"
 _USUAL_DOCKER_ROOT = "/var/lib/docker"
 _REREAD_NAMES_SECONDS = 300.0
 
@@ -46,6 +47,7 @@ class Daemons:
         self._shims: set[int] = set()
         self.task_folders: set[Folder] = set()
         self.docker_roots: set[Folder] = set()
+        self.containerd_roots: set[Folder] = set()
         self.pids: list[int] = []
         """The daemons, whose mount tables hold their containers' roots."""
 
@@ -54,6 +56,7 @@ class Daemons:
         self._shims = {pid for pid in self._shims if os.path.exists(f"{self._paths.procfs}/{pid}")}
         self.task_folders = {folder for folder in self.task_folders if os.path.isdir(folder.here)}
         self.docker_roots = {folder for folder in self.docker_roots if os.path.isdir(folder.here)}
+        self.containerd_roots = {folder for folder in self.containerd_roots if os.path.isdir(folder.here)}
         for state in (*_USUAL_STATE, *self._configured.containerd_state):
             self.task_folders.update(self._resolved(f"{state}/{TASKS}"))
         for root in (_USUAL_DOCKER_ROOT, *self._configured.docker_data):
@@ -73,13 +76,15 @@ class Daemons:
             state, found, _ = cwd.partition(f"/{TASKS}/")
             self.task_folders.update(self._resolved(f"{state}/{TASKS}", pid) if found else ())
         elif name == "containerd":
-            config = _flag(arguments, "--config", "-c") or "/etc/containerd/config.toml"
-            stated = re.search(r"(?m)^\s*state\s*=\s*[\"'](.+)[\"']", self._file_of(pid, cwd, config).decode("latin1"))
-            if state := _flag(arguments, "--state") or (stated[1] if stated else ""):
+            config = flag_in(arguments, "--config", "-c") or "/etc/containerd/config.toml"
+            toml = os.fsdecode(self._file_of(pid, cwd, config))
+            if state := flag_in(arguments, "--state") or _setting(toml, "state"):
                 self.task_folders.update(self._resolved(posixpath.join(cwd, state, TASKS), pid))
+            root = flag_in(arguments, "--root") or _setting(toml, "root") or _USUAL_CONTAINERD_ROOT
+            self.containerd_roots.update(self._resolved(posixpath.join(cwd, root), pid))
         else:
-            config = _flag(arguments, "--config-file") or "/etc/docker/daemon.json"
-            root = _flag(arguments, "--data-root", "--graph", "-g") or _data_root(self._file_of(pid, cwd, config))
+            config = flag_in(arguments, "--config-file") or "/etc/docker/daemon.json"
+            root = flag_in(arguments, "--data-root", "--graph", "-g") or _data_root(self._file_of(pid, cwd, config))
             self.docker_roots.update(self._resolved(posixpath.join(cwd, root or _USUAL_DOCKER_ROOT), pid))
 
     def _file_of(self, pid: int, cwd: str, path: str) -> bytes:
@@ -87,8 +92,7 @@ class Daemons:
 
     def _is_the_hosts(self, pid: int) -> bool:
         """Anyone can name a process `dockerd`; and a daemon inside a container numbers its processes otherwise."""
-        status = read_text(f"{self._paths.procfs}/{pid}/status") or ""
-        return bool(re.search(r"(?m)^Uid:\t0\t0\t", status)) and not re.search(r"(?m)^NSpid:\t\d+\t", status)
+        return owner_of(self._paths.procfs, pid) == 0 and not is_nested(self._paths.procfs, pid)
 
     def _resolved(self, path: str, pid: int | None = None) -> Iterator[Folder]:
         """That folder, by the most lasting way to it."""
@@ -106,12 +110,10 @@ class Daemons:
                 return
 
 
-def _flag(arguments: list[str], *names: str) -> str | None:
-    for argument, following in zip(arguments, [*arguments[1:], None], strict=False):
-        name, equals, value = argument.partition("=")
-        if name in names:
-            return value if equals else following
-    return None
+def _setting(toml: str, key: str) -> str:
+    """One of those above the first table."""
+    match = re.search(rf"(?m)^\s*{key}\s*=\s*[\"'](.+?)[\"']", re.split(r"(?m)^\s*\[", toml, maxsplit=1)[0])
+    return match[1] if match else ""
 
 
 def _data_root(daemon_json: bytes) -> str:

@@ -6,9 +6,12 @@ import datetime
 import json
 import os
 import re
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from cudafloor.system.paths import read_bytes, read_text
+from cudafloor.system.paths import read_json, read_text
+from cudafloor.workloads import kubernetes
+from cudafloor.workloads.containerd_store import Store
 from cudafloor.workloads.daemons import Folder
 from cudafloor.workloads.oci import Spec, launch_of
 from cudafloor.workloads.sighting import Ending, Identity, Layers
@@ -16,7 +19,6 @@ from cudafloor.workloads.source import Description
 
 RECORD = "config.v2.json"
 _GPU_DEVICE = re.compile(r".*/nvidia(\d{1,3})")
-_MAX_RECORD_BYTES = 8 << 20
 
 
 class State(NamedTuple):
@@ -34,19 +36,22 @@ class Container:
         self.root = root
         self.id = container_id
         self._folder = f"{root.here}/containers/{container_id}"
-        self._record = _json(f"{self._folder}/{RECORD}")
+        self._record = read_json(f"{self._folder}/{RECORD}")
 
     def __bool__(self) -> bool:
         return bool(self._record.get("Name"))
 
-    @property
-    def labels(self) -> dict[str, str]:
-        return (self._record.get("Config") or {}).get("Labels") or {}
-
-    @property
-    def identity(self) -> Identity:
-        name = self._record["Name"].lstrip("/")
-        return Identity("docker", name, name, (self._record.get("Config") or {}).get("Image"))
+    def described(self, spec: Spec, stores: Iterable[Store] = ()) -> Description:
+        """With the containerd image store, its layers are in one of `stores`."""
+        name, config = self._record["Name"].lstrip("/"), self._record.get("Config") or {}
+        layers = self._layers() or next(filter(None, (store.layers("moby", self.id) for store in stores)), None)
+        description = Description(
+            Identity("docker", name, name, self._image_name(config.get("Image"))),
+            spec._replace(asked_for_gpu=spec.asked_for_gpu or self._asked_for_gpu()),
+            layers and layers._replace(binds=spec.binds),
+            is_restart=bool(self._record.get("RestartCount")),
+        )
+        return kubernetes.in_pod(description, config.get("Labels") or {}, self.root.host)
 
     def state(self) -> State:
         state = self._record.get("State") or {}
@@ -62,13 +67,21 @@ class Container:
             ending = Ending.of_exit_code(state.get("ExitCode") or 0) if ended else None
         return State(running, bool(state.get("RemovalInProgress") or state.get("Dead")), ending, ended)
 
-    def asked_for_gpu(self) -> bool:
+    def _image_name(self, reference: str | None) -> str | None:
+        """The kubelet starts a container from its image's id."""
+        if reference and reference.startswith("sha256:"):
+            repositories = read_json(f"{self.root.here}/image/overlay2/repositories.json").get("Repositories") or {}
+            names = [name for tags in repositories.values() for name, image in tags.items() if image == reference]
+            return min(names, key=lambda name: ("@" in name, name), default=reference)
+        return reference
+
+    def _asked_for_gpu(self) -> bool:
         """With --gpus, a CDI name or --device, which a privileged container's own devices would hide."""
-        host_config = _json(f"{self._folder}/hostconfig.json")
+        host_config = read_json(f"{self._folder}/hostconfig.json")
         requests = json.dumps(host_config.get("DeviceRequests"))
         return '"gpu"' in requests or "nvidia" in requests or bool(_requested_minors(host_config))
 
-    def layers(self) -> Layers | None:
+    def _layers(self) -> Layers | None:
         """For the overlay2 storage driver."""
         mount = read_text(f"{self.root.here}/image/overlay2/layerdb/mounts/{self.id}/mount-id")
         lower = read_text(f"{self.root.here}/overlay2/{mount}/lower") if mount else None
@@ -77,10 +90,10 @@ class Container:
         init, *image = (f"{self.root.path}/overlay2/{link}" for link in lower.split(":"))
         return Layers(self.root.host, (f"{self.root.path}/overlay2/{mount}/diff", init), tuple(image))
 
-    def description(self) -> Description:
+    def description(self, stores: Iterable[Store]) -> Description:
         """Without an OCI spec, which is gone by now or was never written."""
         config = self._record.get("Config") or {}
-        host_config = _json(f"{self._folder}/hostconfig.json")
+        host_config = read_json(f"{self._folder}/hostconfig.json")
         mounts = (self._record.get("MountPoints") or {}).values()
         by_toolkit = bool(host_config.get("DeviceRequests")) or host_config.get("Runtime") == "nvidia"
         arguments = [self._record.get("Path") or "", *(self._record.get("Args") or ())]
@@ -88,40 +101,10 @@ class Container:
             launch=launch_of(arguments, config.get("Env"), config.get("WorkingDir")),
             binds=tuple((m["Destination"], m["Source"]) for m in mounts if m.get("Source") and m.get("Destination")),
             minors=_requested_minors(host_config),
-            asked_for_gpu=self.asked_for_gpu(),
             has_legacy_hook="unsatisfied condition" in str((self._record.get("State") or {}).get("Error")),
             has_toolkit_hook=by_toolkit,
         )
-        layers = self.layers()
-        return Description(self.identity, spec, layers and layers._replace(binds=spec.binds))
-
-
-class RecordedFailure:
-    """A start known only from Docker's record: before we started, or refused before it had a task."""
-
-    def __init__(self, description: Description, container_id: str, state: State) -> None:
-        self.id = container_id
-        self.started = state.ended
-        self._description = description
-        self._state = state
-
-    def describe(self) -> Description:
-        return self._description
-
-    def pid(self) -> None:
-        return None
-
-    def owns(self, pid: int) -> bool:
-        return False
-
-    def exists(self) -> bool:
-        return False
-
-    def ending(self) -> tuple[Ending, float]:
-        return self._state.ending or Ending.UNKNOWN, self._state.ended
-
-    def close(self) -> None:
-        """It holds nothing."""
+        return kubernetes.with_allocation(self.described(spec, stores))
 
 
 def root_named_in(spec: Spec, container_id: str, host: str) -> Folder | None:
@@ -133,14 +116,6 @@ def root_named_in(spec: Spec, container_id: str, host: str) -> Folder | None:
 def _requested_minors(host_config: dict[str, Any]) -> tuple[int, ...]:
     matches = (_GPU_DEVICE.fullmatch(device.get("PathOnHost", "")) for device in host_config.get("Devices") or ())
     return tuple(sorted(int(match[1]) for match in matches if match))
-
-
-def _json(path: str) -> dict[str, Any]:
-    try:
-        data = json.loads(read_bytes(path, _MAX_RECORD_BYTES) or b"{}")
-    except ValueError:
-        return {}
-    return data if isinstance(data, dict) else {}
 
 
 def _timestamp(text: str | None) -> float:

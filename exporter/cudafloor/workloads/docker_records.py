@@ -7,10 +7,11 @@ import time
 from collections.abc import Callable
 
 from cudafloor.system.paths import names_in
-from cudafloor.workloads.daemons import Folder
-from cudafloor.workloads.docker import RECORD, Container, RecordedFailure
+from cudafloor.workloads.containerd_store import Store
+from cudafloor.workloads.daemons import Daemons, Folder
+from cudafloor.workloads.docker import RECORD, Container
 from cudafloor.workloads.sighting import Ending
-from cudafloor.workloads.source import Source
+from cudafloor.workloads.source import RecordedFailure, Source
 from cudafloor.workloads.watches import REPLACED, Watches
 
 # Docker records an end a little after the task shows it.
@@ -18,8 +19,11 @@ _SAME_END_SECONDS = 3.0
 
 
 class DockerRecords:
-    def __init__(self, watches: Watches, remember: float, on_failure: Callable[[Source], object]) -> None:
+    def __init__(
+        self, watches: Watches, daemons: Daemons, remember: float, on_failure: Callable[[Source], object]
+    ) -> None:
         self._watches = watches
+        self._daemons = daemons
         self._remember = remember
         self._on_failure = on_failure
         self._accounted_until: dict[str, float] = {}
@@ -61,4 +65,7 @@ class DockerRecords:
             return
         if state.ended > max(accounted_until or 0, time.time() - self._remember):
             self._accounted_until[container_id] = state.ended + _SAME_END_SECONDS / 10
-            self._on_failure(RecordedFailure(container.description(), container_id, state))
+            # dockerd's own containerd, if it starts one, keeps its root inside Docker's.
+            roots = (Folder(root.host, f"{root.path}/containerd/daemon"), *self._daemons.containerd_roots)
+            description, ending = container.description(map(Store, roots)), state.ending or Ending.UNKNOWN
+            self._on_failure(RecordedFailure(container_id, description, state.ended, ending, state.ended))

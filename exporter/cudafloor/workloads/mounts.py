@@ -1,15 +1,45 @@
-"""The layers behind an overlay mount, from mountinfo: proc_pid_mountinfo(5)."""
+"""A root and the layers behind it, from mountinfo: proc_pid_mountinfo(5)."""
 
 from __future__ import annotations
 
 import os
 import posixpath
 import re
+from typing import NamedTuple
 
 from cudafloor.system.paths import read_bytes
 from cudafloor.workloads.sighting import Layers
 
 _MAX_MOUNTINFO_BYTES = 32 << 20
+_ROOT_OR_DEV = re.compile(rb"(?m)^\d+ \d+ (\S+) (\S+) (/|/dev) .*? - (\S+) ")
+_CAP_SYS_ADMIN = 1 << 21
+
+
+class Root(NamedTuple):
+    device: str
+    folder: str
+    """Within its filesystem."""
+    sees_all_devices: bool
+    has_driver_mounted: bool
+    """The host's libcuda was bound into it, as `apptainer --nv` and NVIDIA's hooks do."""
+
+    def is_same_as(self, other: Root) -> bool:
+        return self[:2] == other[:2]
+
+
+def root_of(procfs: str, pid: int) -> Root | None:
+    """Never by `stat`, which would wait on a mount that hangs."""
+    data = read_bytes(f"{procfs}/{pid}/mountinfo", _MAX_MOUNTINFO_BYTES) or b""
+    mounts = {point: (device, folder, kind) for device, folder, point, kind in _ROOT_OR_DEV.findall(data)}
+    if b"/" not in mounts:
+        return None
+    device, folder, _ = mounts[b"/"]
+    bounds = re.search(rb"(?m)^CapBnd:\t([0-9a-f]+)", read_bytes(f"{procfs}/{pid}/status") or b"")
+    is_privileged = bool(bounds and int(bounds[1], 16) & _CAP_SYS_ADMIN)
+    has_hosts_dev = b"/dev" in mounts and mounts[b"/dev"][1:] == (b"/", b"devtmpfs")
+    return Root(
+        device.decode(), _unescaped(os.fsdecode(folder)), is_privileged or has_hosts_dev, b"/libcuda.so" in data
+    )
 
 
 def overlay_at(mountinfo: str, mount_point: str, host: str) -> Layers | None:

@@ -40,12 +40,25 @@ def program_of(procfs: str, pid: int) -> Program | None:
     executable = read_link(f"{folder}/exe")
     program = Program(
         arguments=tuple(arguments_of(procfs, pid)[:MAX_ARGUMENTS]),
-        variables=kept_variables(os.fsdecode(read_bytes(f"{folder}/environ") or b"").split("\0")),
+        variables=variables_of(procfs, pid),
         cwd=(read_link(f"{folder}/cwd") or "").removeprefix(root) or "/",
         executable=executable and executable.removesuffix(" (deleted)").removeprefix(root),
         mapped=tuple(os.fsdecode(path).removeprefix(root) for path in libraries)[:_MAX_LIBRARIES],
     )
     return program if born and executable and start_time(procfs, pid) == born else None
+
+
+def variables_of(procfs: str, pid: int) -> tuple[tuple[str, str], ...]:
+    return kept_variables(os.fsdecode(read_bytes(f"{procfs}/{pid}/environ") or b"").split("\0"))
+
+
+def mount_namespace(procfs: str, pid: int) -> str | None:
+    return read_link(f"{procfs}/{pid}/ns/mnt")
+
+
+def has_cuda_loaded(procfs: str, pid: int) -> bool:
+    maps = read_bytes(f"{procfs}/{pid}/maps", _MAX_MAPS_BYTES) or b""
+    return b"/libcuda.so" in maps or b"/libcudart" in maps
 
 
 def has_gpu_open(procfs: str, pid: int) -> bool:

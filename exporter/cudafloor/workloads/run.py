@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from cudafloor.bundle.requirements import requirements_of
 from cudafloor.card.workload import Workload
-from cudafloor.system.paths import read_link
-from cudafloor.system.processes import start_time
+from cudafloor.system.processes import parent_of, start_time
 from cudafloor.workloads import process
-from cudafloor.workloads.cgroups import Cgroups
+from cudafloor.workloads.following import Reading, Surroundings
 from cudafloor.workloads.sampler import MAX_PROCESSES, Sampler
 from cudafloor.workloads.sighting import Ending, Reply, Request, Sighting
 from cudafloor.workloads.source import Description, Source
@@ -25,15 +22,6 @@ _STATUS_WAIT_SECONDS = 3.0
 _FIRST_RESAMPLE_SECONDS = 0.12
 
 
-class Surroundings(NamedTuple):
-    procfs: str
-    cgroups: Cgroups
-    rescan: float
-    read: Callable[[Run, Request], None]
-    """Hands the request to a reader, whose reply comes back through `Run.receive`."""
-    report: Callable[[Sighting], None]
-
-
 class Run:
     """`step` does whatever is due, never waits, and sets `due` for the next time."""
 
@@ -41,8 +29,7 @@ class Run:
         self.source = source
         self.due: float | None = 0.0
         self.pidfd: int | None = None
-        """Readable once its first process has died."""
-        self.finished = False
+        self.finished = self.is_broken = False
         self._around = surroundings
         self._sampler = Sampler(surroundings.procfs)
         self._description: Description | None = None
@@ -52,20 +39,16 @@ class Run:
         self._held: tuple[int, ...] = ()
         self._died_at: float | None = None
         self._ending: tuple[Ending, float | None] | None = None
-        self._is_reading = False
-        self._waiting: Request | None = None
+        self._namespace: str | None = None
+        self._reading = Reading(source.id, surroundings, self._receive)
         self._reply: Reply | None = None
-        self._was_submitted = False
         self._uses_gpu = False
 
     @property
     def is_settled(self) -> bool:
-        """It has been read, or is not ready to be."""
-        return self.finished or self._reply is not None or (self._pid is None and self._died_at is None)
-
-    @property
-    def is_alive(self) -> bool:
-        return self._pid is not None and self._died_at is None
+        is_waiting = self._pid is None and self._died_at is None
+        is_ignored = self._description is not None and self._description.is_ignored
+        return self.finished or self._reply is not None or is_waiting or is_ignored
 
     def step(self) -> None:
         now = time.monotonic()
@@ -76,44 +59,53 @@ class Run:
         if self._died_at is not None and not self.finished:
             self._wind_up(now - self._died_at, now)
 
-    def receive(self, reply: Reply) -> None:
-        if reply.final:
-            self._is_reading = False
-            if reply.contents.error:
-                self._sampler.forget()  # so that the next look tries again
+    def close(self) -> None:
+        self._let_go()
+        self._reading.close()
+
+    def _let_go(self) -> None:
+        Request((), descriptors=self._held).release()
+        if self.pidfd is not None:
+            os.close(self.pidfd)
+        self._held, self.pidfd = (), None
+        self._claim(None)
+
+    def _claim(self, namespace: str | None) -> None:
+        claims = self._around.claims
+        if self._namespace and claims.get(self._namespace) is self:
+            del claims[self._namespace]
+        self._namespace = namespace
+        if namespace:
+            claims[namespace] = self
+
+    def _receive(self, reply: Reply) -> None:
+        if reply.final and reply.contents.error:
+            self._sampler.forget()  # so that the next look tries again
         # A failed second reading says less than a good first one.
         if self._reply is None or self._reply.contents.error or not reply.contents.error:
             self._reply = reply
-        if self._waiting and not self._is_reading:
-            request, self._waiting = self._waiting, None
-            self._submit(request)
         if self._died_at is None:
             self._report()
-        elif not self.finished:
+        else:
             self.due = 0.0
-
-    def close(self) -> None:
-        for request in filter(None, (self._waiting, Request((), descriptors=self._held))):
-            request.release()
-        if self.pidfd is not None:
-            os.close(self.pidfd)
-        self._waiting, self._held, self.pidfd = None, (), None
 
     def _age(self) -> float:
         return max(time.time() - self.source.started, 0.0)
 
     def _wait_for_process(self, now: float) -> None:
-        existed = self.source.exists()
+        procfs, existed = self._around.procfs, self.source.exists()
         pid = self.source.pid()
         self._description = self.source.describe() or self._description
         if pid and self._description:
             # By now runc has pivoted into the container's root, and waits for the word to exec.
-            self.pidfd, self._held = process.open_pidfd(pid), process.hold_root(self._around.procfs, pid)
-            self._born = start_time(self._around.procfs, pid)
+            self.pidfd, self._held = process.open_pidfd(pid), process.hold_root(procfs, pid)
+            self._born = start_time(procfs, pid)
             if self._born and self.source.owns(pid):
                 self._pid, self._attached_at = pid, now
+                own, outer = (process.mount_namespace(procfs, each) for each in (pid, parent_of(procfs, pid)))
+                self._claim(own if own != outer else None)  # a virtual machine's process has the host's
                 return
-            self.close()
+            self._let_go()
             self._died_at = now
         elif not existed:
             self._died_at = now
@@ -123,8 +115,12 @@ class Run:
     def _look_at_processes(self, pid: int, now: float) -> None:
         assert self._description
         procfs, spec = self._around.procfs, self._description.spec
-        if start_time(procfs, pid) != self._born:
+        if start_time(procfs, pid) != self._born or (self._description.is_sandboxed and not self.source.exists()):
             self._died_at = now
+            self._claim(None)  # its number is soon another's
+            return
+        if self._description.is_ignored or self._description.is_sandboxed:
+            self._look_from_outside(now)
             return
         if self._held and not process.signature_of(procfs, pid) and now - self._attached_at < _EXEC_WAIT_SECONDS:
             self.due = now + _POLL_SECONDS
@@ -137,11 +133,19 @@ class Run:
         descriptors, self._held = self._held or process.hold_root(procfs, pid), ()
         # The layers serve where a security module keeps us from a live root.
         request = Request(sample.programs, spec.has_toolkit_hook, self._description.layers, descriptors)
-        if not self._was_submitted or start_time(procfs, pid) == self._born:
+        if not self._reading.has_begun or start_time(procfs, pid) == self._born:
             self._uses_gpu |= sample.uses_gpu
-            self._submit(request)
+            self._reading.submit(request)
         else:
             request.release()
+
+    def _look_from_outside(self, now: float) -> None:
+        assert self._description
+        Request((), descriptors=self._held).release()
+        self._held, self.due = (), now + self._around.rescan
+        if not self._description.is_ignored and not self._reading.has_begun:
+            spec = self._description.spec
+            self._reading.submit(Request((spec.launch,), spec.has_toolkit_hook, self._description.layers))
 
     def _pids(self, first: int) -> list[int]:
         procfs = self._around.procfs
@@ -152,22 +156,22 @@ class Run:
         if first not in members:
             members = process.descendants(procfs, first, MAX_PROCESSES)
         # What has another root is another workload: a container inside this one.
-        namespace = read_link(f"{procfs}/{first}/ns/mnt")
+        namespace = process.mount_namespace(procfs, first)
         others = (pid for pid in members[:MAX_PROCESSES] if pid != first)
-        return [first, *(pid for pid in others if read_link(f"{procfs}/{pid}/ns/mnt") == namespace)]
+        return [first, *(pid for pid in others if process.mount_namespace(procfs, pid) == namespace)]
 
     def _wind_up(self, dead_for: float, now: float) -> None:
-        if not self._description:
+        if not self._description or self._description.is_ignored:
             self.finished, self.due = True, None
             return
-        if not self._was_submitted:
+        if not self._reading.has_begun:
             spec, layers = self._description.spec, self._description.layers
             descriptors, self._held = self._held, ()
-            self._submit(Request((spec.launch,), spec.has_toolkit_hook, layers, descriptors))
+            self._reading.submit(Request((spec.launch,), spec.has_toolkit_hook, layers, descriptors))
         self._ending = self._ending or self._find_ending(dead_for)
         if not self._ending:
             self.due = now + _POLL_SECONDS
-        elif self._reply and (not self._is_reading or not self._reply.final or self._reply.contents.error):
+        elif self._reply and (not self._reading.is_under_way or not self._reply.final or self._reply.contents.error):
             self._report()
             self.finished, self.due = True, None
         else:
@@ -186,20 +190,10 @@ class Run:
             return recorded
         return (Ending.UNKNOWN, None) if dead_for >= _STATUS_WAIT_SECONDS else None
 
-    def _submit(self, request: Request) -> None:
-        self._was_submitted = True
-        if self._is_reading:
-            if self._waiting:
-                self._waiting.release()
-            self._waiting = request
-        else:
-            self._is_reading = True
-            self._around.read(self, request)
-
     def _report(self) -> None:
         assert self._description
         assert self._reply
-        identity, spec, layers = self._description
+        identity, spec, layers, *_ = self._description
         seen = self._reply.minors
         if seen is None:
             has_gpu = spec.asked_for_gpu or self._uses_gpu
@@ -224,5 +218,7 @@ class Run:
             seen_alive=self._pid is not None,
             ending=ending,
             ended=ended,
+            anchor=self._description.anchor,
+            is_restart=self._description.is_restart,
         )
         self._around.report(sighting)

@@ -52,6 +52,10 @@ class Sighting(NamedTuple):
     seen_alive: bool
     ending: Ending | None = None
     ended: float | None = None
+    anchor: str | None = None
+    """A folder that goes when the workload is deleted for good."""
+    is_restart: bool = False
+    """Its runtime says that an earlier start of it has ended."""
 
 
 class Layers(NamedTuple):
@@ -64,6 +68,19 @@ class Layers(NamedTuple):
     image: tuple[str, ...]
     binds: tuple[tuple[str, str], ...] = ()
     """Destination and source."""
+    owner: int = 0
+    """Where that is not root, a folder of anyone else's is refused."""
+
+
+class Scope(enum.Enum):
+    """How much of a root speaks for a workload."""
+
+    IMAGE = enum.auto()
+    """The root is its own."""
+    PROGRAMS = enum.auto()
+    """The root is the host's: only the environments of the programs that it runs."""
+    LOADED = enum.auto()
+    """Only what its processes have loaded."""
 
 
 class Request(NamedTuple):
@@ -72,6 +89,7 @@ class Request(NamedTuple):
     layers: Layers | None = None
     descriptors: tuple[int, ...] = ()
     """A live root, then its mount namespace, which keeps its volumes there after it dies."""
+    scope: Scope = Scope.IMAGE
 
     def release(self) -> None:
         for descriptor in self.descriptors:

@@ -12,6 +12,12 @@ class Description(NamedTuple):
     identity: Identity
     spec: Spec
     layers: Layers | None
+    anchor: str | None = None
+    is_restart: bool = False
+    is_ignored: bool = False
+    """A pause container, or a virtual machine, which has a driver of its own."""
+    is_sandboxed: bool = False
+    """Under gVisor, /proc shows the sandbox and not the workload."""
 
 
 class Source(Protocol):
@@ -35,4 +41,27 @@ class Source(Protocol):
     def ending(self) -> tuple[Ending, float | None] | None:
         """How and when it ended, as far as the runtime has recorded that yet."""
 
-    def close(self) -> None: ...
+
+class RecordedFailure:
+    """A start known only from a runtime's records: before we started, or refused before it had a task."""
+
+    def __init__(self, container_id: str, description: Description, started: float, ending: Ending, ended: float):
+        self.id = container_id
+        self.started = started
+        self._description = description
+        self._ending = (ending, ended)
+
+    def describe(self) -> Description:
+        return self._description
+
+    def pid(self) -> None:
+        return None
+
+    def owns(self, pid: int) -> bool:
+        return False
+
+    def exists(self) -> bool:
+        return False
+
+    def ending(self) -> tuple[Ending, float]:
+        return self._ending

@@ -13,13 +13,15 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from cudafloor.system.health import HealthRecord
-from cudafloor.system.paths import Paths, names_in
+from cudafloor.system.paths import Paths
 from cudafloor.system.processes import why_blind
+from cudafloor.workloads.census import Census
 from cudafloor.workloads.cgroups import Cgroups
-from cudafloor.workloads.containerd import Task
-from cudafloor.workloads.daemons import Daemons, Folder, RuntimeFolders
-from cudafloor.workloads.docker_records import DockerRecords
-from cudafloor.workloads.run import Run, Surroundings
+from cudafloor.workloads.containerd_tasks import ContainerdTasks
+from cudafloor.workloads.daemons import RuntimeFolders
+from cudafloor.workloads.following import Followed, Surroundings
+from cudafloor.workloads.run import Run
+from cudafloor.workloads.scanner import Scanner
 from cudafloor.workloads.sighting import Reader, Reply, Request, Sighting
 from cudafloor.workloads.source import Source
 from cudafloor.workloads.watches import Watches
@@ -47,14 +49,14 @@ class Tracker:
         self._reader = reader
         self._watches = Watches()
         self._cgroups = Cgroups(paths, self._watches, self._cgroup_appeared)
-        self._daemons = Daemons(paths, settings.folders)
-        self._docker = DockerRecords(self._watches, settings.remember, self._track)
-        self._surroundings = Surroundings(paths.procfs, self._cgroups, settings.rescan, self._read, report)
-        self._tasks: dict[Folder, tuple[Task, Run]] = {}
-        self._runs: set[Run] = set()
-        self._by_pidfd: dict[int, Run] = {}
-        self._first_runs: set[Run] | None = None
-        self._replies: queue.SimpleQueue[tuple[Run, Reply]] = queue.SimpleQueue()
+        self._surroundings = Surroundings(paths.procfs, self._cgroups, settings.rescan, self._read, report, {})
+        self._tasks = ContainerdTasks(paths, settings.folders, settings.remember, self._watches, self._follow_container)
+        self._census = Census(paths, settings.remember, self._surroundings, self._follow)
+        self._scanner = Scanner(paths.procfs, settings.rescan, self._visit)
+        self._followed: set[Followed] = set()
+        self._by_pidfd: dict[int, Followed] = {}
+        self._awaited: set[Followed] | None = None
+        self._replies: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._wakeup = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
         self._poller = select.epoll()
         for descriptor in (self._wakeup, self._watches.fileno()):
@@ -62,6 +64,7 @@ class Tracker:
         self._rescan_at = 0.0
         self._look_at: float | None = None
         self._looked_at = 0.0
+        self._blind: str | None = None
         self._trouble: str | None = None
         self._rescan_seconds = 0.0
 
@@ -70,127 +73,113 @@ class Tracker:
 
     def turn(self, record: HealthRecord) -> None:
         """Waits for the next event or deadline, and handles all that is due."""
-        dues = [run.due for run in self._runs if run.due is not None]
-        due = min(self._rescan_at, self._look_at or self._rescan_at, *dues)
+        dues = [each.due for each in self._followed if each.due is not None]
+        scan_at = self._rescan_at if self._blind else self._scanner.due
+        due = min(self._rescan_at, self._look_at or self._rescan_at, scan_at, *dues)
         for descriptor, _ in self._poller.poll(min(max(due - time.monotonic(), 0), _HEARTBEAT_SECONDS)):
             self._handle(descriptor)
         now = time.monotonic()
         if now >= self._rescan_at:
             self._rescan()
         elif self._look_at and now >= self._look_at:
-            self._look_for_runtimes()
-        for run in [run for run in self._runs if run.due is not None and run.due <= now]:
-            self._step(run)
-        if self._first_runs is None:
-            self._first_runs = set(self._runs)
-        self._first_runs = {run for run in self._first_runs if not run.is_settled}
-        if self._trouble or self._watches.exhausted:
-            record.failed(self._trouble or "out of inotify watches: raise fs.inotify.max_user_watches")
-        elif not self._first_runs:
+            self._look_at, self._looked_at = None, now
+            self._tasks.look_for_runtimes()
+        self._step_due()  # first, so that a container has claimed its processes before they are placed
+        if not self._blind and time.monotonic() >= self._scanner.due:
+            self._census.begin_turn()
+            self._scanner.step()
+            self._step_due()
+        self._update(record)
+
+    def _update(self, record: HealthRecord) -> None:
+        if self._awaited is None and self._scanner.has_seen_all:
+            self._awaited = set(self._followed)
+        if self._awaited:
+            self._awaited = {each for each in self._awaited if not each.is_settled}
+        exhausted = "out of inotify watches: raise fs.inotify.max_user_watches" if self._watches.exhausted else None
+        if problem := self._blind or self._trouble or self._census.trouble or exhausted:
+            record.failed(problem)
+        elif self._awaited is not None and not self._awaited:
             record.succeeded(self._rescan_seconds)
 
     def _handle(self, descriptor: int) -> None:
         if descriptor == self._wakeup:
             os.eventfd_read(self._wakeup)
             while not self._replies.empty():
-                run, reply = self._replies.get()
-                if not run.finished:
-                    run.receive(reply)
+                self._replies.get()()
         elif descriptor == self._watches.fileno():
             if not self._watches.dispatch():
                 self._rescan_at = 0.0
-        elif died := self._by_pidfd.pop(descriptor, None):
-            self._poller.unregister(descriptor)
+        elif died := self._by_pidfd.get(descriptor):
+            self._unwatch(descriptor)
             died.due = 0.0
 
     def _rescan(self) -> None:
-        began = time.monotonic()
-        self._rescan_at = began + self._settings.rescan
-        self._watches.exhausted = False
-        self._trouble = why_blind(self._paths.procfs)
-        if not self._trouble:
+        began = self._looked_at = time.monotonic()
+        self._rescan_at, self._look_at = began + self._settings.rescan, None
+        self._watches.exhausted, self._trouble = False, None
+        self._blind = why_blind(self._paths.procfs)
+        if not self._blind:
             self._cgroups.rescan()
-            self._look_for_runtimes()
-            for folder, (task, _) in list(self._tasks.items()):
-                if not task.exists():
-                    self._task_gone(folder)
+            self._tasks.rescan()
+            self._census.rescan()
+            self._scanner.list_all()
         self._rescan_seconds = time.monotonic() - began
 
     def _cgroup_appeared(self, path: str) -> None:
-        """If it is not a container that we know, a runtime may have started since we last looked."""
-        if not any(task.id in path for task, _ in self._tasks.values()):
+        """If it is not a container that we know, its runtime or its monitor may be new to us."""
+        if not self._tasks.explains(path):
             self._look_at = self._look_at or max(time.monotonic(), self._looked_at + _SECONDS_BETWEEN_LOOKS)
+            self._scanner.hurry()
 
-    def _look_for_runtimes(self) -> None:
-        self._look_at, self._looked_at = None, time.monotonic()
-        self._daemons.look()
-        for folder in self._daemons.task_folders:
-            self._watches.add(folder.here, functools.partial(self._namespace_changed, folder))
-            for name in names_in(folder.here):
-                self._namespace_changed(folder, name, True)
-        for root in self._daemons.docker_roots:
-            self._docker.scan(root)
+    def _follow(self, followed: Followed) -> None:
+        self._followed.add(followed)
+        self._step(followed)
 
-    def _namespace_changed(self, parent: Folder, name: str, exists: bool) -> None:
-        folder = Folder(parent.host, f"{parent.path}/{name}")
-        if exists:
-            self._watches.add(folder.here, functools.partial(self._task_changed, folder))
-            for task_id in names_in(folder.here):
-                self._task_changed(folder, task_id, True)
-
-    def _task_changed(self, parent: Folder, name: str, exists: bool) -> None:
-        folder = Folder(parent.host, f"{parent.path}/{name}")
-        if folder in self._tasks:
-            if self._tasks[folder][0].exists():
-                return
-            self._task_gone(folder)
-        if exists and not name.startswith("."):  # containerd renames a folder so before deleting it
-            with contextlib.suppress(OSError):
-                task = Task(folder, self._paths, self._daemons)
-                self._docker.task_started(task.id)
-                self._tasks[folder] = (task, self._track(task))
-
-    def _task_gone(self, folder: Folder) -> None:
-        task, run = self._tasks.pop(folder)
-        self._docker.task_ended(task.id)
-        if run.finished:
-            task.close()
-        else:
-            run.due = 0.0
-
-    def _track(self, source: Source) -> Run:
-        run = Run(source, self._surroundings)
-        self._runs.add(run)
+    def _follow_container(self, source: Source) -> Run:
+        self._follow(run := Run(source, self._surroundings))
         return run
 
-    def _step(self, run: Run) -> None:
-        was_watched = run.pidfd is not None
+    def _visit(self, pid: int, age: float) -> bool:
         try:
-            run.step()
+            return self._census.visit(pid, age)
         except Exception as error:
-            # One container's odd files must not hide the others. The next rescan tries it again.
-            _log.debug("following %s failed", run.source.id, exc_info=True)
-            self._trouble = f"a container could not be followed: {type(error).__name__}"
-            self._tasks = {folder: pair for folder, pair in self._tasks.items() if pair[1] is not run}
-            run.finished = True
-        if run.finished:
-            self._drop(run)
-        elif run.pidfd is not None and not was_watched:
-            self._by_pidfd[run.pidfd] = run
-            self._poller.register(run.pidfd, select.EPOLLIN)
+            self._note_failure("a process could not be placed", error)
+            return False  # the next rescan finds it again
 
-    def _drop(self, run: Run) -> None:
-        self._runs.discard(run)
-        if run.pidfd in self._by_pidfd:
-            del self._by_pidfd[run.pidfd]
-            self._poller.unregister(run.pidfd)
-        run.close()
-        if all(run is not other for _, other in self._tasks.values()):
-            run.source.close()
+    def _step_due(self) -> None:
+        now = time.monotonic()
+        for followed in [each for each in self._followed if each.due is not None and each.due <= now]:
+            self._step(followed)
 
-    def _read(self, run: Run, request: Request) -> None:
+    def _step(self, followed: Followed) -> None:
+        before = followed.pidfd
+        try:
+            followed.step()
+        except Exception as error:  # one workload's odd files must not hide the others
+            self._note_failure("a workload could not be followed", error)
+            followed.finished = followed.is_broken = True
+        if before is not None and (followed.finished or followed.pidfd != before):
+            self._unwatch(before)
+        if followed.finished:
+            self._followed.discard(followed)
+            followed.close()
+        elif followed.pidfd is not None and followed.pidfd != before:
+            self._by_pidfd[followed.pidfd] = followed
+            self._poller.register(followed.pidfd, select.EPOLLIN)
+
+    def _unwatch(self, pidfd: int) -> None:
+        if self._by_pidfd.pop(pidfd, None):
+            with contextlib.suppress(OSError):  # closing it has done that already
+                self._poller.unregister(pidfd)
+
+    def _note_failure(self, what: str, error: Exception) -> None:
+        _log.debug(what, exc_info=error)
+        self._trouble = f"{what}: {type(error).__name__}"
+
+    def _read(self, owner: str, request: Request, on_reply: Callable[[Reply], None]) -> None:
         def deliver(reply: Reply) -> None:
-            self._replies.put((run, reply))
+            self._replies.put(functools.partial(on_reply, reply))
             self.wake()
 
-        self._reader.submit(run.source.id, request, deliver)
+        self._reader.submit(owner, request, deliver)

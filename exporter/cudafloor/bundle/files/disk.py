@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import errno
 import os
+import re
 import stat
 from collections.abc import Hashable, Iterator
 
@@ -29,7 +30,8 @@ class DiskNode:
         self._status = status
         self.kind = _KINDS.get(stat.S_IFMT(status.st_mode), Kind.OTHER)
         self.size = status.st_size
-        self.device = status.st_rdev if self.kind is Kind.DEVICE else status.st_dev
+        self.owner = status.st_uid
+        self.modified = status.st_mtime
 
     @classmethod
     def root(cls, folder: str | int) -> DiskNode:
@@ -42,6 +44,15 @@ class DiskNode:
     def __del__(self) -> None:
         if self._descriptor is not None:
             os.close(self._descriptor)
+
+    @property
+    def device(self) -> int:
+        if self.kind is not Kind.FOLDER:
+            return self._status.st_rdev
+        # Not st_dev, which a bind mount shares with a root that lies on the same filesystem.
+        with open(f"/proc/self/fdinfo/{self._handle()}", "rb") as information:
+            mount = re.search(rb"mnt_id:\s*(\d+)", information.read())
+        return int(mount[1]) if mount else self._status.st_dev
 
     @property
     def identity(self) -> Hashable:

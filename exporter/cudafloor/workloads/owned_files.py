@@ -1,0 +1,34 @@
+"""Files that a process names on its command line. Anyone can start one, so only its owner's are believed."""
+
+from __future__ import annotations
+
+from cudafloor.bundle.errors import Unreadable
+from cudafloor.bundle.files.disk import DiskNode
+from cudafloor.bundle.files.index import Index
+from cudafloor.bundle.files.node import Kind
+
+_MAX_BYTES = 8 << 20
+
+
+class OwnedFiles:
+    def __init__(self, root: str, owner: int) -> None:
+        self._root = root
+        self.owner = owner
+
+    def read(self, path: str, since: float = 0.0) -> bytes | None:
+        """None also for one that was last written before `since`."""
+        try:
+            found = Index(DiskNode.root(self._root)).find(path)
+            node = found.node if found else None
+            if not isinstance(node, DiskNode) or node.kind is not Kind.FILE:
+                return None
+            if node.modified < since or self.owner not in (0, node.owner):
+                return None
+            with node.open() as blob:
+                return blob.head(_MAX_BYTES)
+        except (OSError, Unreadable):
+            return None
+
+    def number(self, path: str, since: float = 0.0) -> int | None:
+        text = (self.read(path, since) or b"").strip()
+        return int(text) if text.isdigit() and len(text) < 10 else None

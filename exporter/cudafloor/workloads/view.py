@@ -1,0 +1,83 @@
+"""The processes of a group that share one root, and what was read through them."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Callable
+
+from cudafloor.bundle.program import Program
+from cudafloor.card.workload import Workload
+from cudafloor.system.processes import start_time
+from cudafloor.workloads import process
+from cudafloor.workloads.following import Reading, Surroundings
+from cudafloor.workloads.mounts import Root
+from cudafloor.workloads.sampler import Sampler
+from cudafloor.workloads.sighting import Reply, Request, Scope
+
+_SYSTEM_FOLDERS = ("/bin", "/sbin", "/usr/bin", "/usr/sbin")
+_PYTHON = re.compile(r"(platform-)?python[\d.]*t?")
+
+
+class View:
+    def __init__(
+        self, owner: str, root: Root | None, scope: Scope, surroundings: Surroundings, on_reply: Callable[[], None]
+    ) -> None:
+        self._root = root
+        self._scope = scope
+        self._procfs = surroundings.procfs
+        self._sampler = Sampler(surroundings.procfs)
+        self._on_reply = on_reply
+        self._last_read: int | None = None
+        self._has_gpu_devices = False
+        self.reading = Reading(owner, surroundings, self._receive)
+        self.contents = Workload(cuda=None)
+        self.uses_gpu = False
+        self.minors: tuple[int, ...] = ()
+        """The GPUs that were put into its own /dev."""
+
+    @property
+    def has_gpu(self) -> bool:
+        is_meant = self._root is not None and (self._root.has_driver_mounted or not self._root.sees_all_devices)
+        return self.uses_gpu or (self._has_gpu_devices and is_meant)
+
+    def look(self, members: dict[int, int]) -> tuple[Program, ...]:
+        """`members` are the processes' start times, by id. Returns what they run, if that has changed."""
+        sample = self._sampler.changed(members, Program(), checks_devices=True)
+        programs = tuple(program for program in sample.programs if program.executable) if sample else ()
+        self.uses_gpu |= bool(sample and sample.uses_gpu)
+        wanted = tuple(program for program in programs if self._root or _may_use_cuda(program))
+        if wanted and hash(frozenset(wanted)) != self._last_read and (descriptors := self._hold_root(members)):
+            self._last_read = hash(frozenset(wanted))
+            self.reading.submit(Request(wanted, descriptors=descriptors, scope=self._scope))
+        return programs
+
+    def _hold_root(self, members: dict[int, int]) -> tuple[int, ...]:
+        for pid, born in members.items():
+            held = Request((), descriptors=process.hold_root(self._procfs, pid))
+            if held.descriptors and start_time(self._procfs, pid) == born:
+                return held.descriptors
+            held.release()
+        return ()
+
+    def _receive(self, reply: Reply) -> None:
+        if reply.final and reply.contents.error:
+            self._sampler.forget()  # so that the next look tries again
+            self._last_read = None
+        if self._root and reply.minors is not None:
+            self._has_gpu_devices = bool(reply.minors)
+            self.minors = () if self._root.sees_all_devices else reply.minors
+        # Between two of a job's programs, and once the last has crashed, what it ran still stands.
+        if has_cuda(reply.contents) or not has_cuda(self.contents):
+            self.contents = reply.contents
+        self._on_reply()
+
+
+def has_cuda(workload: Workload) -> bool:
+    return any(bundle.cuda for bundle in workload.bundles)
+
+
+def _may_use_cuda(program: Program) -> bool:
+    """A job script runs many of the distribution's own commands, which are not worth a reading each."""
+    folder, name = posixpath.split(program.executable or "")
+    return bool(program.maps("libcud") or _PYTHON.fullmatch(name)) or folder not in _SYSTEM_FOLDERS

@@ -1,0 +1,23 @@
+import pytest
+
+from tests.support import apptainer, downloads, host_programs, needs
+
+
+@pytest.fixture(scope="session")
+def sites():
+    return {"cu12": downloads.site(downloads.CUDART_12), "cu13": downloads.site(downloads.CUDART_13)}
+
+
+@pytest.fixture(scope="session")
+def venvs(tmp_path_factory, sites):
+    """Side by side, as on a shared filesystem."""
+    needs.sole_use_of_containers()
+    shared = tmp_path_factory.mktemp("shared")
+    return {name: host_programs.environment(shared / name, site) for name, site in sites.items()}
+
+
+@pytest.fixture(scope="session")
+def sifs(tmp_path_factory, sites):
+    needs.sole_use_of_containers()
+    folder = tmp_path_factory.mktemp("sifs")
+    return {name: apptainer.sif(folder / f"{name}.sif", site) for name, site in sites.items()}

@@ -1,0 +1,70 @@
+"""Real processes on the host, with NVIDIA's real runtime loaded."""
+
+import json
+import subprocess
+
+import pytest
+
+from tests.support.host_programs import in_cgroup, loading_cuda
+from tests.support.processes import CUDAFLOOR, running
+
+pytestmark = pytest.mark.slow
+
+
+def names(metrics):
+    return {sample.labels["workload"] for sample in metrics.find("workload_info")}
+
+
+@pytest.mark.parametrize(
+    ("cgroup", "version", "name"),
+    [
+        ("system.slice/inference.service", 1, "inference.service"),
+        ("system.slice/inference.service", 2, "inference.service"),
+        ("user.slice/user-65534.slice/user@65534.service/app.slice/jupyter.service", 2, "nobody/jupyter.service"),
+        ("user.slice/user-1000.slice/session-7.scope", 2, "session-7.scope"),
+    ],
+)
+def test_it_is_named_by_its_unit(tmp_path, venvs, exporter, cgroup, version, name):
+    with in_cgroup(cgroup, version) as enter, running([*enter, *loading_cuda(venvs["cu13"])], tmp_path / "log"):
+        metrics = exporter.wait_for("workload_floor_satisfied", 0, runtime="host", workload=name)
+        assert metrics.value("workload_gpu_access", workload=name) == 1
+        assert exporter.workload(name)["evidence"] == "mapped"
+
+
+def test_processes_of_one_unit_fail_if_any_does(tmp_path, venvs, exporter):
+    with in_cgroup("system.slice/two.service", 2) as enter:
+        private_tmp = ["unshare", "--mount"]  # which makes no container of a service
+        with running([*enter, *private_tmp, *loading_cuda(venvs["cu12"])], tmp_path / "log"):
+            exporter.wait_for("workload_floor_satisfied", 1, runtime="host", workload="two.service")
+            with running([*enter, *loading_cuda(venvs["cu13"])], tmp_path / "log"):
+                assert names(exporter.wait_for("workload_floor_satisfied", 0)) == {"two.service"}
+            exporter.wait_for("workload_floor_satisfied", 1)
+
+
+def test_a_service_that_keeps_crashing_is_one_series(venvs, exporter):
+    with in_cgroup("system.slice/crashing.service", 2) as enter:
+        for count in (1, 2):
+            subprocess.run([*enter, *loading_cuda(venvs["cu13"], then="time.sleep(1.5); sys.exit(1)")])
+            metrics = exporter.wait_for("workload_recent_failures", count, workload="crashing.service")
+            assert metrics.value("workload_floor_satisfied") == 0
+
+
+def test_one_that_loads_only_the_driver_is_not_judged_by_the_wheels_beside_it(tmp_path, venvs, exporter):
+    with (
+        in_cgroup("system.slice/monitor.service", 2) as monitor,
+        in_cgroup("system.slice/marker.service", 2) as marker,
+        running([*monitor, *loading_cuda(venvs["cu13"], runtime=False)], tmp_path / "log"),
+        running([*marker, *loading_cuda(venvs["cu12"])], tmp_path / "log"),
+    ):
+        assert names(exporter.wait_for("workload_running", 1, workload="marker.service")) == {"marker.service"}
+
+
+def test_check_sees_one_that_began_before_it(tmp_path, venvs, r570_host, exporter):
+    command = loading_cuda(venvs["cu13"])
+    with in_cgroup("system.slice/old.service", 2) as enter, running([*enter, *command], tmp_path / "log"):
+        exporter.wait_for("workload_running", 1, workload="old.service")
+        result = subprocess.run([*r570_host.wrapper, CUDAFLOOR, "check", "--json"], capture_output=True)
+    assert result.returncode == 1
+    assert [(each["name"], each["status"]) for each in json.loads(result.stdout)["workloads"]] == [
+        ("old.service", "fails")
+    ]
