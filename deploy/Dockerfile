@@ -1,0 +1,22 @@
+# From the repository's root: docker build -f deploy/Dockerfile -t cudafloor .
+# Any glibc image with Python 3.10 or newer and venv will do. NVML is loaded from the host, and needs glibc.
+ARG BASE_IMAGE=python:3.13-slim
+
+FROM ${BASE_IMAGE} AS build
+USER 0
+ARG PIP_INDEX_URL
+COPY pyproject.toml README.md LICENSE /source/
+COPY exporter /source/exporter
+RUN python3 -m venv /opt/cudafloor \
+    && /opt/cudafloor/bin/pip install --no-cache-dir /source \
+    && /opt/cudafloor/bin/pip uninstall --yes pip
+
+FROM ${BASE_IMAGE}
+COPY --from=build /opt/cudafloor /opt/cudafloor
+# Where NVIDIA's runtime is the default, `void` keeps it away: on a broken driver it would refuse to start us.
+ENV PATH=/opt/cudafloor/bin:$PATH NVIDIA_VISIBLE_DEVICES=void
+# Container runtimes give capabilities to no other user.
+USER 0
+EXPOSE 10835
+ENTRYPOINT ["cudafloor"]
+CMD ["serve"]

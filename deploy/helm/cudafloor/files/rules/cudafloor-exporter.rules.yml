@@ -1,0 +1,1 @@
+../../../../../alerts/cudafloor-exporter.rules.yml

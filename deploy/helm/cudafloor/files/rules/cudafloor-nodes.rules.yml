@@ -1,0 +1,1 @@
+../../../../../alerts/cudafloor-nodes.rules.yml

@@ -1,0 +1,1 @@
+../../../../../alerts/cudafloor-workloads.rules.yml

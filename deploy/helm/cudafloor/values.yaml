@@ -1,0 +1,62 @@
+image:
+  # Required. Build it from deploy/Dockerfile, and push it to a registry of yours.
+  repository: ""
+  # By default, the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+port: 10835
+hostNetwork: false
+
+# How many GPUs each selected node should have. Null compares each node with its own past.
+expectedGpus: null
+logLevel: info
+logFormat: logfmt
+# The config file's content: docs/configuration.md.
+config: {}
+extraArgs: []
+# As in a container's `env`.
+env: []
+
+# Only a privileged pod may open the driver's devices without being given a GPU, and NVML needs them.
+# Without NVML there is no persistence mode, brand or fabric state: docs/kubernetes.md.
+privileged: false
+
+resources:
+  requests: {cpu: 20m, memory: 96Mi}
+  # A new container has to be read before it dies, so a burst may take a whole core.
+  limits: {cpu: "1", memory: 384Mi}
+
+# Select GPU nodes by a label that stays when the driver breaks, such as Node Feature Discovery's PCI labels.
+nodeSelector:
+  kubernetes.io/os: linux
+affinity: {}
+# Every taint: a node that was tainted for its GPUs, or for a fault in them, is the one to watch.
+tolerations:
+  - operator: Exists
+priorityClassName: ""
+podLabels: {}
+podAnnotations: {}
+updateStrategy:
+  type: RollingUpdate
+  rollingUpdate: {maxUnavailable: 10%}
+
+# These two need the Prometheus Operator's resource definitions. Its selectors must match their `labels`.
+podMonitor:
+  enabled: false
+  labels: {}
+  interval: 30s
+  # Added after the chart's own, such as one that sets `cluster`.
+  relabelings: []
+prometheusRule:
+  enabled: false
+  labels: {}
+
+# ConfigMaps for Grafana's dashboard sidecar.
+dashboards:
+  enabled: false
+  labels: {grafana_dashboard: "1"}
+  annotations: {}
+  # By default, the release's.
+  namespace: ""

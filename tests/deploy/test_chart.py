@@ -1,0 +1,67 @@
+"""What real Helm makes of the chart."""
+
+import pytest
+import yaml
+
+from cudafloor._version import __version__
+from tests.deploy.chart import CHART, REPOSITORY, STACK_VALUES, helm, rendered
+
+pytestmark = pytest.mark.slow
+
+
+def pod_of(objects):
+    return objects["DaemonSet"][0]["spec"]["template"]["spec"]
+
+
+def test_it_lints_and_has_the_packages_version():
+    assert helm("lint", "--strict", CHART, "--set=image.repository=x", "-f", STACK_VALUES).returncode == 0
+    assert pod_of(rendered())["containers"][0]["image"] == f"localhost/cudafloor:{__version__}"
+
+
+def test_by_default_it_is_one_unprivileged_daemonset_that_asks_for_no_gpu():
+    objects = rendered()
+    assert list(objects) == ["DaemonSet"]
+    (container,) = pod_of(objects)["containers"]
+    assert "privileged" not in container["securityContext"]
+    assert all(mount["readOnly"] for mount in container["volumeMounts"])
+    assert set(container["resources"]["limits"]) == {"cpu", "memory"}
+    assert "runtimeClassName" not in pod_of(objects)
+
+
+def test_a_packaged_chart_holds_the_repositorys_rules_and_dashboards(tmp_path):
+    assert helm("package", CHART, "--destination", tmp_path).returncode == 0
+    objects = rendered("-f", STACK_VALUES, chart=next(tmp_path.glob("*.tgz")))
+    files = sorted(REPOSITORY.glob("alerts/*.rules.yml"))
+    (rule,) = objects["PrometheusRule"]
+    assert rule["spec"]["groups"] == [group for path in files for group in yaml.safe_load(path.read_text())["groups"]]
+    dashboards = {name: text for each in objects["ConfigMap"] for name, text in each["data"].items()}
+    assert dashboards == {path.name: path.read_text() for path in REPOSITORY.glob("grafana/*.json")}
+    assert {each["metadata"]["labels"]["grafana_dashboard"] for each in objects["ConfigMap"]} == {"1"}
+    for each in (rule, *objects["PodMonitor"]):
+        assert each["metadata"]["labels"]["release"] == "kube-prometheus-stack"
+
+
+@pytest.mark.parametrize(("version", "is_annotated"), [("1.29.0", True), ("1.30.0", False)])
+def test_apparmor_is_spelled_as_that_kubernetes_wants(version, is_annotated):
+    template = rendered("--kube-version", version)["DaemonSet"][0]["spec"]["template"]
+    assert any("apparmor" in key for key in template["metadata"]["annotations"]) == is_annotated
+    assert ("appArmorProfile" in template["spec"]["containers"][0]["securityContext"]) != is_annotated
+
+
+@pytest.mark.parametrize("count", [0, 8])
+def test_expected_gpus(count):
+    assert f"--expected-gpus={count}" in pod_of(rendered(f"--set=expectedGpus={count}"))["containers"][0]["args"]
+
+
+@pytest.mark.parametrize(
+    ("setting", "named"),
+    [("podMonitor.enable=true", "enable"), ("expectedGpus=eight", "expectedGpus"), ("port=1", "port")],
+)
+def test_a_wrong_value_is_named(setting, named):
+    result = helm("template", CHART, "--set=image.repository=x", f"--set={setting}")
+    assert result.returncode
+    assert named in result.stderr.partition("schema")[2]
+
+
+def test_the_image_must_be_given():
+    assert "set image.repository" in helm("template", CHART).stderr

@@ -1,0 +1,150 @@
+"""The Dockerfile's image, installed by the chart, on a real kube-apiserver, kubelet and containerd."""
+
+import json
+import shutil
+import subprocess
+import types
+
+import pytest
+
+from cudafloor._version import __version__
+from tests.deploy import chart
+from tests.deploy.base_image import python_root
+from tests.stand_in.host import R570, Gpu, GpuHost
+from tests.support import downloads, images, kubernetes, prometheus
+from tests.support.exporter import Exporter
+from tests.support.processes import eventually
+
+pytestmark = pytest.mark.slow
+IMAGE = f"localhost/cudafloor:{__version__}"
+OURS = "--selector=app.kubernetes.io/name=cudafloor"
+
+
+@pytest.fixture(scope="module")
+def image(tmp_path_factory, docker_daemon):
+    folder = tmp_path_factory.mktemp("image")
+    docker_daemon.image("base:1", python_root(folder / "base"), "ENV PATH=/usr/bin:/bin")
+    docker_daemon.env["DOCKER_BUILDKIT"] = "0"
+    flags = ("--network=none", "--build-arg=BASE_IMAGE=base:1", f"--tag={IMAGE}")
+    docker_daemon("build", *flags, "--file", chart.REPOSITORY / "deploy/Dockerfile", chart.REPOSITORY)
+    docker_daemon("save", "--output", folder / "image.tar", IMAGE)
+    return folder / "image.tar"
+
+
+@pytest.fixture(scope="module")
+def node(tmp_path_factory, image, roots):
+    """An R570 node whose driver the GPU Operator installed, with the chart on it."""
+    folder = tmp_path_factory.mktemp("node")
+    host = GpuHost(folder / "host").plug(Gpu(), Gpu()).boot(R570)
+    subprocess.run(["mknod", folder / "nvidia0", "c", "195", "0"], check=True)
+    binds = {host.sys / "module": "/sys/module", host.sys / "bus": "/sys/bus", host.proc / "driver": "/proc/driver"}
+    binds[host.root] = "/run/nvidia/driver"
+    setup = "mount -t tmpfs none /run && mkdir -p /run/nvidia/driver && " + " && ".join(
+        f"mount --bind {source} {target}" for source, target in binds.items()
+    )
+    with kubernetes.cluster(setup) as cluster:
+        cluster.ctr("images", "import", image, namespace="k8s.io")
+        for name in ("cu12", "cu13"):
+            cluster.image(f"localhost/{name}:1", roots[name])
+        values = {"image": {"repository": "localhost/cudafloor"}, "hostNetwork": True, "config": {"expected_gpus": 2}}
+        (folder / "values.json").write_text(json.dumps(values))
+        cluster.helm("install", "cudafloor", chart.CHART, "--values", folder / "values.json", "--wait=watcher")
+        log = types.SimpleNamespace(read_text=lambda: "".join(map(_text, cluster.folder.glob("pod-logs/*/*/*.log"))))
+        exporter = Exporter(None, f"{kubernetes.ADDRESS}:10835", log)
+        yield types.SimpleNamespace(cluster=cluster, host=host, exporter=exporter, gpu=folder / "nvidia0")
+
+
+def _text(path):
+    return path.read_text(errors="replace")
+
+
+def start_pod(node, name, image, command, **more):
+    container = {"name": "main", "image": f"localhost/{image}:1", "command": command}
+    container["volumeMounts"] = [{"name": "gpu", "mountPath": "/dev/nvidia0"}]
+    spec = {"hostNetwork": True, "terminationGracePeriodSeconds": 1, "containers": [container], **more}
+    spec["volumes"] = [{"name": "gpu", "hostPath": {"path": str(node.gpu)}}]
+    node.cluster.apply({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec})
+
+
+@pytest.fixture(scope="module")
+def pods(node):
+    start_pod(node, "healthy", "cu12", ["sleep", "600"], securityContext={"runAsUser": 1000})
+    start_pod(node, "looping", "cu13", ["sh", "-c", "sleep 0.3; exit 1"])
+    start_pod(node, "refused", "cu13", ["/missing"])
+    start_pod(node, "finished", "cu13", ["sleep", "0.5"], restartPolicy="Never")
+    for name in ("looping", "refused"):
+        eventually(lambda name=name: (node.exporter.value("workload_recent_failures", pod=name) or 0) >= 2, 90)
+
+
+def test_its_pod_reports_each_pod_under_its_own_name(node, pods):
+    metrics = node.exporter.wait_for("workload_running", None, pod="finished")
+    keys = ("runtime", "workload", "namespace", "pod", "container", "image", "cuda")
+    assert {tuple(sample.labels[key] for key in keys) for sample in metrics.find("workload_info")} == {
+        ("kubernetes", "default/healthy/main", "default", "healthy", "main", "localhost/cu12:1", "12.8"),
+        ("kubernetes", "default/looping/main", "default", "looping", "main", "localhost/cu13:1", "13.0"),
+        ("kubernetes", "default/refused/main", "default", "refused", "main", "localhost/cu13:1", "13.0"),
+    }
+    failing = {sample.labels["pod"]: sample.value for sample in metrics.find("workload_status", status="fails")}
+    assert failing == {"healthy": 0, "looping": 1, "refused": 1}
+    assert node.exporter.workload("default/refused/main")["refused"]
+
+
+def test_without_the_drivers_devices_the_node_is_still_read(node):
+    metrics = node.exporter.wait_for("nvml_error_info", 1, error="NoDeviceAccess")
+    assert {sample.value for sample in metrics.find("scrape_collector_success")} == {1}
+    assert metrics.value("driver_installed_info", version=R570) == 1
+    assert (metrics.value("gpus"), metrics.value("gpus_expected")) == (2, 2)
+    assert metrics.value("host_status", status="ok") == 1
+
+
+def test_replacing_its_pod_changes_no_series(tmp_path, node, pods):
+    (monitor,) = chart.rendered("--set=podMonitor.enabled=true")["PodMonitor"]
+    config = {
+        "global": {"scrape_interval": "500ms"},
+        "scrape_configs": [chart.scrape_config(monitor, node.cluster.kubeconfig)],
+    }
+    # Debian builds its Prometheus without Kubernetes discovery.
+    with prometheus.started(tmp_path, config, program=downloads.conda("prometheus") / "bin/prometheus") as server:
+
+        def series():
+            return sorted(json.dumps(each["metric"]) for each in server.query('{__name__=~"cudafloor_.*|up"}'))
+
+        server.wait_for('cudafloor_workload_floor_satisfied{pod="looping",instance="gpu-1",node="gpu-1"}', 0)
+        assert server.values('up{namespace="",pod="",container=""}') == [1]
+        before, (old,) = series(), node.cluster.get("pods", OURS)["items"]
+        node.cluster.kubectl("delete", "pod", old["metadata"]["name"])
+        since = eventually(lambda: node.exporter.value("collector_last_success_timestamp_seconds", collector="pci"))
+        eventually(lambda: server.query(f"cudafloor_collector_last_success_timestamp_seconds > {since}"))
+        eventually(lambda: series() == before)
+        assert server.values('cudafloor_workload_recent_failures{pod="looping"}')[0] >= 2
+
+
+def test_a_deleted_pod_is_dropped(node, pods):
+    node.cluster.kubectl("delete", "pod", "looping")
+    metrics = node.exporter.wait_for("workload_running", None, pod="looping")
+    assert metrics.value("workload_floor_satisfied", pod="refused") == 0
+
+
+def test_it_starts_on_a_node_whose_driver_is_broken(node):
+    shutil.rmtree(node.host.sys / "module/nvidia")
+    shutil.rmtree(node.host.proc / "driver/nvidia")
+    node.cluster.kubectl("delete", "pods", OURS)
+    node.exporter.wait_for("host_finding", 1, reason="driver_missing")
+    node.cluster.kubectl("wait", "pods", OURS, "--for=condition=Ready")
+    node.host.load(R570)
+
+
+@pytest.mark.parametrize("lacking", [None, "SYS_PTRACE", "DAC_READ_SEARCH"])
+def test_each_capability_is_needed_to_read_another_users_files(tmp_path, docker, image, roots, lacking):
+    private = shutil.copytree(roots["cu12"], tmp_path / "root", symlinks=True)
+    subprocess.run(["chown", "-R", "1000", private / "opt"], check=True)
+    (private / "opt").chmod(0o700)
+    docker.run("theirs", docker.image("private:1", private), flags=["--user=1000"])
+    pid = docker("inspect", "--format={{.State.Pid}}", "theirs", text=True).stdout.strip()
+    (container,) = chart.rendered()["DaemonSet"][0]["spec"]["template"]["spec"]["containers"]
+    added = [f"--cap-add={each}" for each in container["securityContext"]["capabilities"]["add"] if each != lacking]
+    flags = ["--rm", "--network=none", "--pid=host", "--cap-drop=ALL", "--security-opt=apparmor=unconfined", *added]
+    target = f"/proc/{pid}/root/{images.SITE}"
+    result = docker("run", *flags, "--entrypoint=/bin/busybox", IMAGE, "ls", target, check=False)
+    assert (b"Permission denied" in result.stderr) == bool(lacking)
+    assert (b"nvidia" in result.stdout) != bool(lacking)
