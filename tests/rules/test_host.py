@@ -135,10 +135,10 @@ def test_a_gpu_that_is_newer_than_the_driver(capability, lost, driver, severity)
 
 
 def test_words_may_be_spelled_as_nvidia_smi_does():
-    copied = gpu("8.6") | {"brand": "NVIDIA RTX"}
+    copied = gpu("8.6") | {"brand": "NVIDIA RTX", "fabric_state": "In Progress"}
     require = {"expressions": ["brand=nvidiartx"], "enforced": True}
     result = judged({"driver": "580", "gpus": [copied]}, {"cuda": "12.8", "require": require})
-    assert (findings(result.host), result.workloads[0].status) == ({}, "ok")
+    assert (findings(result.host), result.workloads[0].status) == ({"fabric_not_ready": "fatal"}, "ok")
 
 
 @pytest.mark.parametrize(

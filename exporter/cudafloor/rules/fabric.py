@@ -53,7 +53,8 @@ def fabric_not_ready(host: Host) -> Iterator[Finding]:
     manager = host.fabric_manager or FabricManager()
     state = manager_state(host)
     bad_states = _BROKEN if manager.shared else _BROKEN + _WAITING
-    states = [word for gpu in host.gpus or () if (word := (gpu.fabric_state or "").lower()) in bad_states]
+    words = ("_".join((gpu.fabric_state or "").lower().split()) for gpu in host.gpus or ())  # "In Progress" too
+    states = [word for word in words if word in bad_states]
     if state is ManagerState.VERSION_MISMATCH:
         problem = f"Fabric Manager is built for driver {_built_for(manager)}, but {host.driver} is loaded"
         part = "libnvidia-fmdrv" if manager.driver_library else "Fabric Manager"
