@@ -1,9 +1,7 @@
 import json
 import os
-import shutil
 import socket
 import subprocess
-from pathlib import Path
 
 import pytest
 import requests
@@ -14,11 +12,6 @@ from cudafloor.server import refresh
 from tests.support import needs
 from tests.support.exporter import Metrics, serving
 from tests.support.processes import cudafloor
-
-
-@pytest.fixture
-def card(tmp_path):
-    return Path(shutil.copy(Path(__file__).parents[1] / "data/node.json", tmp_path))
 
 
 def test_a_saved_card_is_read_again_when_it_changes(tmp_path, card):
@@ -57,7 +50,7 @@ def test_old_values_are_not_served_as_new(card, monkeypatch):
     refresher = refresh.Refresher(CardFile(str(card), None), builtin_tables())
     refresher.refresh()
     monkeypatch.setattr(refresh, "STALE_SECONDS", -1)
-    metrics = Metrics(refresher.current().metrics.decode())
+    metrics = Metrics(b"".join(refresher.current().metrics.body().chunks).decode())
     assert (metrics.value("driver_branch"), metrics.value("scrape_collector_success", collector="card")) == (None, 0)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import click
 
+from cudafloor.card.errors import InputError
 from cudafloor.cli.config import Config
 from cudafloor.cli.options import NodeFlags, common_options, node_options
 
@@ -18,16 +19,28 @@ from cudafloor.cli.options import NodeFlags, common_options, node_options
     metavar="ADDRESS",
     help="Where to listen. May be repeated.",
 )
+@click.option(
+    "--web.config.file", "web_config", metavar="FILE", help="TLS and basic authentication, as Prometheus sets them."
+)
 @click.option("--card", "card_file", metavar="FILE", help="Serve a saved card, read again when it changes.")
 @node_options
 @common_options
-def serve(addresses: tuple[str, ...], card_file: str | None, node: NodeFlags, config: Config) -> None:
+def serve(
+    addresses: tuple[str, ...], web_config: str | None, card_file: str | None, node: NodeFlags, config: Config
+) -> None:
     """Run the Prometheus exporter."""
+    from cudafloor.cli.yaml_file import load_yaml
     from cudafloor.collect.card_file import CardFile
     from cudafloor.collect.node import Node
     from cudafloor.server import exporter
+    from cudafloor.server.access import Access
     from cudafloor.server.listen import bind
+    from cudafloor.server.web_config import WebConfig
 
     tables, settings = config.all_tables(), node.settings(config)
+    for flag, path in {"--card": card_file, "--web.config.file": web_config}.items():
+        if path is not None and not path.strip():  # an unset variable must not mean "no TLS", or "this host"
+            raise InputError(f"{flag} is empty")
+    access = Access(web_config, lambda path: load_yaml(path, WebConfig))
     source = CardFile(card_file, settings.expected_gpus) if card_file else Node(settings, tables)
-    exporter.run(source, tables, [bind(address) for address in addresses])
+    exporter.run(source, tables, [bind(address) for address in addresses], access)

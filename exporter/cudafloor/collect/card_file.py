@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import time
 
 from cudafloor.card.codec import load_card
@@ -11,6 +10,7 @@ from cudafloor.card.model import Card
 from cudafloor.collect.snapshot import Snapshot
 from cudafloor.rules.what_if import with_expected_gpus
 from cudafloor.system.health import Health, HealthRecord
+from cudafloor.system.paths import identity_of
 
 _POLL_SECONDS = 0.5
 
@@ -21,7 +21,7 @@ class CardFile:
         self._path = path
         self._expected_gpus = expected_gpus
         self._record = HealthRecord("card")
-        self._identity = self._current_identity()
+        self._identity = identity_of(self._path)
         self._card: Card | None = self._load()
 
     def start(self) -> None:
@@ -37,7 +37,7 @@ class CardFile:
         time.sleep(min(seconds, _POLL_SECONDS))
 
     def snapshot(self) -> Snapshot:
-        began, identity = time.monotonic(), self._current_identity()
+        began, identity = time.monotonic(), identity_of(self._path)
         if identity != self._identity:
             self._identity = identity
             try:
@@ -52,10 +52,3 @@ class CardFile:
 
     def _load(self) -> Card:
         return with_expected_gpus(load_card(self._path), self._expected_gpus)
-
-    def _current_identity(self) -> tuple[int, ...]:
-        try:
-            status = os.stat(self._path)
-        except OSError:
-            return ()
-        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

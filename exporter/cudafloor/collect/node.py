@@ -26,6 +26,7 @@ from cudafloor.workloads.sighting import Sighting
 from cudafloor.workloads.tracker import Tracker
 
 _log = logging.getLogger(__name__)
+MAX_WORKLOADS = 3000
 _HOST_POLL_SECONDS = 2.0
 _STALLED_SECONDS = 30.0
 _RETRY_SECONDS = 5.0
@@ -87,12 +88,15 @@ class Node:
         while self._host and not self._sightings.empty():
             self._memory.note(self._sightings.get(), host, now)
         workloads = self._memory.workloads(host, now)
+        limits = frozenset(["remembered_workloads"] if self._memory.is_full else [])
+        if len(workloads) > MAX_WORKLOADS:  # a list with some left out must not pass for the whole
+            workloads = tuple(sorted(workloads, key=lambda workload: not workload.gpu_access)[:MAX_WORKLOADS])
+            health["workloads"], limits = health["workloads"]._replace(success=False), limits | {"workloads"}
         if health["workloads"].success and self._host:
-            limits = frozenset(["remembered_workloads"] if self._memory.is_full else [])
             return Snapshot(Card(host=host, workloads=workloads), health, limits)
         host = replace(host, errors=(*host.errors, "workloads"))
         is_current = workloads and not _is_stalled(self._workloads_seen_at)
-        return Snapshot(Card(host=host, workloads=workloads if is_current else None), health)
+        return Snapshot(Card(host=host, workloads=workloads if is_current else None), health, limits)
 
     def _watch_host(self) -> None:
         while not self._closed:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import math
 import select
 import socket
 import subprocess
@@ -22,6 +23,7 @@ _OVERDUE_SECONDS = 3.0
 """After this, it is published as "not known" while the reading goes on."""
 _IDLE_SECONDS = 3.0
 _READINGS_PER_CHILD = 300
+_MAX_GIVEN_UP = 1000
 _MAX_CACHE_BYTES = 2 << 20
 _MAX_FACT_BYTES = 16 << 10
 
@@ -64,6 +66,9 @@ class Readers:
         self._timeout = timeout
         self._condition = threading.Condition()
         self._jobs: collections.deque[_Job] = collections.deque()
+        self._retries: collections.deque[_Job] = collections.deque()
+        """Of owners whose last reading was given up. They wait behind the others."""
+        self._given_up: dict[Hashable, None] = {}
         self._workers = 0
         self._slow_workers = 0
         self._children: set[_Child] = set()
@@ -74,7 +79,7 @@ class Readers:
 
     def submit(self, owner: Hashable, request: Request, on_reply: Callable[[Reply], None]) -> None:
         with self._condition:
-            self._jobs.append(_Job(owner, request, on_reply))
+            (self._retries if owner in self._given_up else self._jobs).append(_Job(owner, request, on_reply))
             self._staff()
             self._condition.notify()
 
@@ -83,14 +88,14 @@ class Readers:
             reader.process.kill()
 
     def _staff(self) -> None:
-        if self._jobs and self._workers == self._slow_workers < _MAX_READERS:
+        if (self._jobs or self._retries) and self._workers == self._slow_workers < _MAX_READERS:
             self._workers += 1
             threading.Thread(target=self._work, name="reader", daemon=True).start()
 
     def _next_job(self) -> _Job | None:
         with self._condition:
-            if self._condition.wait_for(lambda: self._jobs, _IDLE_SECONDS):
-                return self._jobs.popleft()
+            if self._condition.wait_for(lambda: self._jobs or self._retries, _IDLE_SECONDS):
+                return (self._jobs or self._retries).popleft()
             self._workers -= 1
             return None
 
@@ -108,11 +113,20 @@ class Readers:
                 reply = None
                 job.on_reply(_failure("its reader died"))
             else:
-                job.on_reply(reply or _failure(f"its files gave no answer in {self._timeout:g} s", "read_time"))
+                self._note(job.owner, was_given_up=reply is None)
+                job.on_reply(reply or _failure("its files gave no answer in time", "read_time"))
             if reader and (reply is None or reader.readings >= _READINGS_PER_CHILD):
                 reader = self._retire(reader, job.owner)
         if reader:
             self._retire(reader, None)
+
+    def _note(self, owner: Hashable, was_given_up: bool) -> None:
+        with self._condition:
+            self._given_up.pop(owner, None)
+            if was_given_up:
+                self._given_up[owner] = None
+            if len(self._given_up) > _MAX_GIVEN_UP:
+                del self._given_up[next(iter(self._given_up))]
 
     def _start(self) -> _Child:
         with self._condition:
@@ -150,11 +164,15 @@ class Readers:
             self._slow_workers += 1
             self._staff()
         try:
-            overdue = min(_OVERDUE_SECONDS, self._timeout)
-            if reader.answers_within(overdue - _SLOW_SECONDS):
-                return True
-            job.on_reply(Reply(Workload(error="its files are slow to answer"), final=False))
-            return reader.answers_within(self._timeout - overdue)
+            for waited in range(2, math.ceil(self._timeout / _SLOW_SECONDS) + 1):
+                if reader.answers_within(_SLOW_SECONDS):
+                    return True
+                if waited * _SLOW_SECONDS == _OVERDUE_SECONDS:
+                    job.on_reply(Reply(Workload(error="its files are slow to answer"), final=False))
+                # One dead file server can hang many workloads. They make way for one that has not been tried.
+                if waited * _SLOW_SECONDS >= _OVERDUE_SECONDS and self._jobs and self._slow_workers == _MAX_READERS:
+                    break
+            return False
         finally:
             with self._condition:
                 self._slow_workers -= 1

@@ -1,65 +1,65 @@
-"""The routes, as an ASGI application."""
+"""The routes."""
 
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 from cudafloor.card.codec import dump_card
-from cudafloor.render.page import render_page
-from cudafloor.render.summary import summarize
-from cudafloor.server.refresh import Published, Refresher
+from cudafloor.card.model import Card
+from cudafloor.server.refresh import Refresher
 
-_TEXT = "text/plain; charset=utf-8"
-_METRICS = "text/plain; version=0.0.4; charset=utf-8"
 _PAGE_HEADERS = (("content-security-policy", "default-src 'none'; style-src 'unsafe-inline'"),)
 
 
 class Response(NamedTuple):
     status: int
-    body: bytes
-    content_type: str = _TEXT
+    chunks: tuple[bytes, ...]
+    content_type: str = "text/plain; charset=utf-8"
     headers: tuple[tuple[str, str], ...] = ()
+
+    @classmethod
+    def saying(cls, status: int, text: str, *headers: tuple[str, str]) -> Response:
+        return cls(status, (f"{text}\n".encode(),), headers=headers)
 
 
 class App:
     def __init__(self, refresher: Refresher) -> None:
         self._refresher = refresher
+        self._rendered: dict[str, tuple[Card | None, Response]] = {}
+        self._one_at_a_time = asyncio.Lock()
 
-    async def __call__(
-        self, scope: Mapping[str, Any], _receive: object, send: Callable[[dict[str, Any]], Awaitable[None]]
-    ) -> None:
-        response = await self._respond(scope["method"], scope["path"])
-        headers = (
-            ("content-type", response.content_type),
-            ("content-length", str(len(response.body))),
-            ("x-content-type-options", "nosniff"),
-            *response.headers,
-        )
-        encoded = [(name.encode(), value.encode()) for name, value in headers]
-        await send({"type": "http.response.start", "status": response.status, "headers": encoded})
-        await send({"type": "http.response.body", "body": response.body})
-
-    async def _respond(self, method: str, path: str) -> Response:
+    async def respond(self, method: str, path: str, headers: Mapping[str, str]) -> Response:
         if method not in ("GET", "HEAD"):
-            return Response(405, b"Only GET and HEAD.\n", headers=(("allow", "GET, HEAD"),))
+            return Response.saying(405, "Only GET and HEAD.", ("allow", "GET, HEAD"))
         published = self._refresher.current()
         if path == "/metrics":
-            return Response(200, published.metrics, _METRICS)
+            body = published.metrics.body(headers.get("accept", ""), headers.get("accept-encoding", ""))
+            encoding = (("content-encoding", "gzip"),) if body.is_gzipped else ()
+            return Response(200, body.chunks, body.content_type, (("vary", "accept, accept-encoding"), *encoding))
         if path == "/-/healthy":
-            return Response(200, b"Healthy.\n") if published.is_current else Response(503, b"Refreshing has stalled.\n")
-        if path == "/":
-            return await asyncio.to_thread(self._page, published)
-        if path == "/card.json":
-            return await asyncio.to_thread(self._json, published)
-        return Response(404, b"Not found. The metrics are at /metrics.\n")
+            return Response.saying(*((200, "Healthy.") if published.is_current else (503, "Refreshing has stalled.")))
+        if path in ("/", "/card.json"):
+            return await self._once(path, published.card, self._page if path == "/" else _json)
+        return Response.saying(404, "Not found. The metrics are at /metrics.")
 
-    def _page(self, published: Published) -> Response:
-        summary = summarize(published.card, self._refresher.tables) if published.card else None
-        return Response(200, render_page(summary).encode(), "text/html; charset=utf-8", _PAGE_HEADERS)
+    async def _once(self, path: str, card: Card | None, render: Callable[[Card | None], Response]) -> Response:
+        """However many ask, each card is rendered once, and beside the scrapes."""
+        async with self._one_at_a_time:
+            if path not in self._rendered or self._rendered[path][0] is not card:
+                self._rendered[path] = card, await asyncio.to_thread(render, card)
+            return self._rendered[path][1]
 
-    def _json(self, published: Published) -> Response:
-        if not published.card:
-            return Response(503, b"There is no current card.\n")
-        return Response(200, dump_card(published.card).encode(), "application/json")
+    def _page(self, card: Card | None) -> Response:
+        from cudafloor.render.page import render_page  # on most nodes nobody ever looks
+        from cudafloor.render.summary import summarize
+
+        page = render_page(summarize(card, self._refresher.tables) if card else None)
+        return Response(200, (page.encode(),), "text/html; charset=utf-8", _PAGE_HEADERS)
+
+
+def _json(card: Card | None) -> Response:
+    if not card:
+        return Response.saying(503, "There is no current card.")
+    return Response(200, (dump_card(card).encode(),), "application/json")

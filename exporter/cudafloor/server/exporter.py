@@ -3,54 +3,41 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import logging
 import signal
 import socket
 import sys
-from collections.abc import Iterator
-
-import uvicorn
 
 from cudafloor._version import __version__
 from cudafloor.card.errors import InputError
 from cudafloor.collect.snapshot import CardSource
 from cudafloor.rules.tables import Tables
+from cudafloor.server.access import Access
 from cudafloor.server.app import App
+from cudafloor.server.connection import Connection
 from cudafloor.server.listen import url_of
 from cudafloor.server.refresh import Refresher
+from cudafloor.system import heap
 
 _log = logging.getLogger(__name__)
+MAX_CONNECTIONS = 256
 # So that a restart does not show Prometheus a node with no workloads; but a hung driver must not hold it up.
 _FIRST_CARD_SECONDS = 2.0
 # A thread that is rendering hands over to a scrape after this long, not after Python's 5 ms.
-_SWITCH_SECONDS = 0.0005
+_SWITCH_SECONDS = 0.0002
+_ACCEPT_RETRY_SECONDS = 0.5
 
 
-class _Server(uvicorn.Server):
-    """Sleeps until it is stopped, where uvicorn's own loop wakes ten times a second."""
-
-    def __init__(self, config: uvicorn.Config, stop: asyncio.Event) -> None:
-        super().__init__(config)
-        self._stop = stop
-
-    @contextlib.contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        yield
-
-    async def main_loop(self) -> None:
-        await self._stop.wait()
-
-
-def run(source: CardSource, tables: Tables, listeners: list[socket.socket]) -> None:
+def run(source: CardSource, tables: Tables, listeners: list[socket.socket], access: Access) -> None:
     sys.setswitchinterval(_SWITCH_SECONDS)
+    heap.keep_small()
     try:
-        asyncio.run(_serve(Refresher(source, tables), listeners))
+        asyncio.run(_serve(Refresher(source, tables), listeners, access))
     finally:
         source.close()
 
 
-async def _serve(refresher: Refresher, listeners: list[socket.socket]) -> None:
+async def _serve(refresher: Refresher, listeners: list[socket.socket], access: Access) -> None:
     loop, stop = asyncio.get_running_loop(), asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, stop.set)
@@ -59,24 +46,32 @@ async def _serve(refresher: Refresher, listeners: list[socket.socket]) -> None:
     while not (refresher.settled.is_set() or stop.is_set() or loop.time() >= deadline):
         await asyncio.sleep(0.02)
     for listener in listeners:
+        url = url_of(listener, is_secure=access.current().context is not None)
         try:
-            listener.listen()
+            listener.listen(MAX_CONNECTIONS)
         except OSError as error:
-            raise InputError(f"cannot listen on {url_of(listener)}: {error.strerror}") from error
-        _log.info("cudafloor %s is listening on %s", __version__, url_of(listener))
-    config = uvicorn.Config(
-        App(refresher),
-        interface="asgi3",
-        http="h11",
-        ws="none",
-        lifespan="off",
-        log_config=None,
-        log_level="error",
-        access_log=False,
-        server_header=False,
-        date_header=False,
-        proxy_headers=False,
-        timeout_keep_alive=130,  # longer than the usual scrape intervals
-        timeout_graceful_shutdown=1,
-    )
-    await _Server(config, stop).serve(listeners)
+            raise InputError(f"cannot listen on {url}: {error.strerror}") from error
+        _log.info("cudafloor %s is listening on %s", __version__, url)
+    app, connections = App(refresher), dict[object, Connection]()
+    accepting = [asyncio.create_task(_accept(listener, app, access, connections)) for listener in listeners]
+    await asyncio.wait([asyncio.create_task(stop.wait()), *accepting], return_when=asyncio.FIRST_COMPLETED)
+    for task in accepting:
+        if task.done():
+            task.result()
+
+
+async def _accept(listener: socket.socket, app: App, access: Access, connections: dict[object, Connection]) -> None:
+    listener.setblocking(False)
+    while True:
+        try:
+            client, _ = await asyncio.get_running_loop().sock_accept(listener)
+        except OSError as error:  # out of descriptors, or the client has gone
+            _log.debug("accepting a connection failed: %s", error)
+            await asyncio.sleep(_ACCEPT_RETRY_SECONDS)
+            continue
+        if len(connections) >= MAX_CONNECTIONS:  # the oldest of those that were never answered goes first
+            connections.pop(min(connections, key=lambda task: connections[task].answered_at)).task.cancel()
+        connection = Connection(client, app, access)
+        connections[connection.task] = connection
+        connection.task.add_done_callback(lambda task: connections.pop(task, None))
+        await asyncio.sleep(0)

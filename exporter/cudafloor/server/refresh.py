@@ -14,17 +14,20 @@ from cudafloor.metrics.from_card import card_series
 from cudafloor.metrics.from_health import health_series
 from cudafloor.rules.judge import judge
 from cudafloor.rules.tables import Tables
+from cudafloor.server.exposition import Exposition, Part
+from cudafloor.system import heap
 from cudafloor.system.health import Health
 
 _log = logging.getLogger(__name__)
 _TICK_SECONDS = 4.0
 _SHORTEST_PAUSE_SECONDS = 0.1
+_TRIM_SECONDS = 30.0
 STALE_SECONDS = 30.0
 
 
 class Published(NamedTuple):
     card: Card | None
-    metrics: bytes
+    metrics: Exposition
     is_current: bool = True
 
 
@@ -35,9 +38,9 @@ class Refresher:
         self.settled = threading.Event()
         self._rendered_from: object = None
         self._judged: Card | None = None
-        self._card_metrics = b""
+        self._card_metrics = Part()
         self._health: dict[str, Health] = {}
-        self._published = Published(None, health_series({}).text())
+        self._published = Published(None, Exposition(Part(), health_series({}).text()))
         self._published_at = time.monotonic()
 
     def start(self) -> None:
@@ -49,7 +52,7 @@ class Refresher:
         if time.monotonic() - self._published_at <= STALE_SECONDS:
             return self._published
         health = {name: each._replace(success=False) for name, each in self._health.items()}
-        return Published(None, health_series(health).text(), is_current=False)
+        return Published(None, Exposition(Part(), health_series(health).text()), is_current=False)
 
     def refresh(self) -> None:
         is_settled = self._source.is_settled()
@@ -57,20 +60,25 @@ class Refresher:
         today = datetime.date.today()
         if (card, limits, today) != self._rendered_from:
             self._judged = judge(card, self.tables, today) if card else None
-            self._card_metrics = card_series(self._judged, self.tables, today, limits).text() if self._judged else b""
+            series = card_series(self._judged, self.tables, today, limits) if self._judged else None
+            self._card_metrics = Part.of(series.text()) if series else Part()
             self._rendered_from = (card, limits, today)
-        self._published = Published(self._judged, self._card_metrics + health_series(self._health).text())
+        self._published = Published(self._judged, Exposition(self._card_metrics, health_series(self._health).text()))
         self._published_at = time.monotonic()
         if is_settled:
             self.settled.set()
 
     def _loop(self) -> None:
+        trim_at = time.monotonic() + _TICK_SECONDS
         while True:
             began = time.monotonic()
             try:
                 self.refresh()
             except Exception:
                 _log.exception("refreshing the card failed")
+            if began >= trim_at:
+                trim_at = began + _TRIM_SECONDS
+                heap.trim()
             # However fast containers come and go, rendering takes at most a third of a core.
             time.sleep(min(max(_SHORTEST_PAUSE_SECONDS, 2 * (time.monotonic() - began)), 1.0))
             self._source.wait(_TICK_SECONDS)

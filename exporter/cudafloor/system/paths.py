@@ -62,6 +62,15 @@ def names_in(path: str) -> list[str]:
         return []
 
 
+def identity_of(path: str) -> tuple[int, ...]:
+    """Changes when the file does. Empty where there is none."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return ()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
 def same_file(one: str, other: str) -> bool:
     try:
         return os.path.samefile(one, other)

@@ -1,0 +1,61 @@
+"""Who may connect and how, read again whenever the web configuration or a file that it names changes."""
+
+from __future__ import annotations
+
+import logging
+import os
+import ssl
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+from cudafloor.card.errors import InputError
+from cudafloor.server import tls
+from cudafloor.server.web_config import WebConfig
+from cudafloor.system.paths import identity_of
+
+if TYPE_CHECKING:
+    from cudafloor.server.basic_auth import Users
+
+_log = logging.getLogger(__name__)
+
+
+class Policy(NamedTuple):
+    context: ssl.SSLContext | None = None
+    allowed_names: tuple[str, ...] | None = None
+    users: Users | None = None
+    headers: tuple[tuple[str, str], ...] = ()
+
+
+class Access:
+    def __init__(self, path: str | None, load: Callable[[str], WebConfig]) -> None:
+        """Raises InputError if the file cannot be used now. If it stops being usable, its last good form stands."""
+        self._path = path
+        self._load = load
+        self._watched: dict[str, tuple[int, ...]] = {}
+        self._policy = Policy() if path is None else self._read(path)
+
+    def current(self) -> Policy:
+        if self._path is not None and any(identity_of(path) != seen for path, seen in self._watched.items()):
+            try:
+                self._policy = self._read(self._path)
+                _log.info("read %s and its certificates again", self._path)
+            except InputError as error:
+                _log.error("keeping the web configuration as it was: %s", error)
+        return self._policy
+
+    def _read(self, path: str) -> Policy:
+        self._watched = {path: identity_of(path)}
+        config, folder = self._load(path), os.path.dirname(path)
+        policy = Policy()
+        if section := config.tls_server_config:
+            self._watched |= {each: identity_of(each) for each in tls.files_of(section, folder).values()}
+            try:
+                policy = Policy(tls.context_of(section, folder), section.client_allowed_sans)
+            except InputError as error:
+                raise InputError(f"{path}: {error}") from error
+        if config.basic_auth_users:
+            from cudafloor.server.basic_auth import Users  # bcrypt is loaded only where it is used
+
+            policy = policy._replace(users=Users(config.basic_auth_users))
+        headers = config.http_server_config.headers if config.http_server_config else None
+        return policy._replace(headers=tuple((name.lower(), value) for name, value in (headers or {}).items()))
