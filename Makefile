@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+WORKERS ?= --tx '3*popen//python=tests/isolated-python' --dist loadfile --no-loadscope-reorder
 
-.PHONY: run demo test test-quick lint alerts dashboards
+.PHONY: run demo test test-quick lint bench fuzz alerts dashboards
 
 run: $(INSTALLED) ## The exporter, on loopback
 	$(BIN)/cudafloor serve --web.listen-address 127.0.0.1:10835
@@ -11,16 +12,23 @@ demo: $(INSTALLED) ## Real Prometheus and Alertmanager over a simulated fleet
 	@$(BIN)/python -m demo
 
 test: $(INSTALLED) ## Every test; the first run downloads about 8 GB of real CUDA packages
-	$(BIN)/pytest
+	$(BIN)/pytest $(WORKERS)
 
 test-quick: $(INSTALLED) ## Those that download nothing and start no container
-	$(BIN)/pytest -m "not slow"
+	$(BIN)/pytest $(WORKERS) -m "not slow"
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: $(INSTALLED) ## docs/performance.md's figures: about an hour, as root
+	$(BIN)/python -m benchmarks
+
+fuzz: $(INSTALLED) ## A minute for each parser
+	$(BIN)/pip install --quiet atheris
+	$(BIN)/python -m tests.fuzz 60
 
 alerts: $(INSTALLED) ## alerts/*.rules.yml, from alerts/settings.yml
 	$(BIN)/python -m alerts

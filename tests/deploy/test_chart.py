@@ -63,5 +63,16 @@ def test_a_wrong_value_is_named(setting, named):
     assert named in result.stderr.partition("schema")[2]
 
 
+def test_a_web_configuration_is_mounted_and_the_probes_need_no_password():
+    settings = "webConfigSecret=tls,podMonitor.enabled=true,podMonitor.endpoint.scheme=https,privileged=true"
+    objects = rendered(f"--set={settings}")
+    (container,) = pod_of(objects)["containers"]
+    assert {"name": "web", "secret": {"secretName": "tls"}} in pod_of(objects)["volumes"]
+    assert f"--web.config.file={container['volumeMounts'][-1]['mountPath']}/web.yml" in container["args"]
+    assert all("tcpSocket" in container[probe] for probe in ("readinessProbe", "livenessProbe"))
+    assert objects["PodMonitor"][0]["spec"]["podMetricsEndpoints"][0]["scheme"] == "https"
+    assert container["securityContext"]["privileged"]
+
+
 def test_the_image_must_be_given():
     assert "set image.repository" in helm("template", CHART).stderr

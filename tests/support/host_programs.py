@@ -37,7 +37,7 @@ def in_cgroup(path, version):
         pytest.skip(f"needs cgroup v{version}")
     leaf = top / path
     made = [each for each in (leaf, *leaf.parents) if not each.exists()]
-    leaf.mkdir(parents=True)
+    leaf.mkdir(parents=True, exist_ok=True)
     try:
         yield ["sh", "-c", f'echo $$ > "{leaf}/cgroup.procs" && exec "$@"', "-"]
     finally:

@@ -147,6 +147,7 @@ def cluster(node_setup="true"):
     result = Cluster(folder)
     with contextlib.ExitStack() as stack:
         stack.callback(shutil.rmtree, folder, ignore_errors=True)
+        stack.enter_context(needs.sole_use_of("kubernetes"))
         stack.enter_context(_network(name))
         # The kubelet writes to these whatever its flags say.
         private = "mount -t tmpfs none /var/log && mkdir -p /var/lib/kubelet && mount -t tmpfs none /var/lib/kubelet"

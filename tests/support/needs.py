@@ -1,12 +1,14 @@
 """What a test needs of the machine. Lacking it skips the test; conftest.py makes that a failure in CI."""
 
+import contextlib
 import fcntl
 import functools
 import os
 import shutil
-import tempfile
 
 import pytest
+
+_FOR_GOOD = contextlib.ExitStack()
 
 
 def root():
@@ -16,10 +18,17 @@ def root():
 
 @functools.cache
 def sole_use_of_containers():
-    """An exporter sees every container on the machine, so two test runs take turns. Held until this one ends."""
+    """An exporter sees every container in its PID namespace, so two test runs there take turns. Held to the end."""
+    _FOR_GOOD.enter_context(sole_use_of(f"containers-{os.stat('/proc/self/ns/pid').st_ino}"))
+
+
+@contextlib.contextmanager
+def sole_use_of(name):
+    """Of something that the whole machine shares, such as an address or a cgroup."""
     root()
-    lock = os.open(os.path.join(tempfile.gettempdir(), "cudafloor-tests.lock"), os.O_CREAT | os.O_RDWR)
-    fcntl.flock(lock, fcntl.LOCK_EX)
+    with open(f"/run/lock/cudafloor-tests-{name}", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 def program(name):

@@ -81,6 +81,7 @@ def cluster(tracking="cgroup"):
     ]
     with contextlib.ExitStack() as stack:
         stack.callback(shutil.rmtree, folder, ignore_errors=True)
+        stack.enter_context(needs.sole_use_of("slurm"))
         slurm = Slurm(folder, stack.enter_context(running(munged, folder / "munged.log")))
         eventually((folder / "munge.sock").exists)
         for server, flags in {"slurmctld": [], "slurmd": ["-N", NODE]}.items():

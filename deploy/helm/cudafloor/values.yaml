@@ -15,6 +15,8 @@ logLevel: info
 logFormat: logfmt
 # The config file's content: docs/configuration.md.
 config: {}
+# A Secret that holds `web.yml`, for TLS or basic auth, and the files that it names: docs/security.md.
+webConfigSecret: ""
 extraArgs: []
 # As in a container's `env`.
 env: []
@@ -49,6 +51,8 @@ podMonitor:
   interval: 30s
   # Added after the chart's own, such as one that sets `cluster`.
   relabelings: []
+  # More keys of the endpoint, such as `scheme`, `tlsConfig` and `basicAuth`.
+  endpoint: {}
 prometheusRule:
   enabled: false
   labels: {}

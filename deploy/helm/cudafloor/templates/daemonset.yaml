@@ -52,6 +52,9 @@ spec:
             {{- if .Values.config }}
             - --config.file=/etc/cudafloor/config.yml
             {{- end }}
+            {{- if .Values.webConfigSecret }}
+            - --web.config.file=/etc/cudafloor-web/web.yml
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -59,12 +62,16 @@ spec:
           ports:
             - {name: metrics, containerPort: {{ .Values.port }}}
           # Neither probe depends on the driver: a node whose driver is broken must still be scraped.
+          {{- $probe := "httpGet: {path: /-/healthy, port: metrics}" }}
+          {{- if .Values.webConfigSecret }}
+          {{- $probe = "tcpSocket: {port: metrics}" }}  # the kubelet has no certificate or password
+          {{- end }}
           readinessProbe:
-            httpGet: {path: /-/healthy, port: metrics}
+            {{ $probe }}
             periodSeconds: 5
             timeoutSeconds: 5
           livenessProbe:
-            httpGet: {path: /-/healthy, port: metrics}
+            {{ $probe }}
             initialDelaySeconds: 30
             periodSeconds: 30
             timeoutSeconds: 10
@@ -94,10 +101,17 @@ spec:
             {{- if .Values.config }}
             - {name: config, mountPath: /etc/cudafloor, readOnly: true}
             {{- end }}
+            {{- if .Values.webConfigSecret }}
+            - {name: web, mountPath: /etc/cudafloor-web, readOnly: true}
+            {{- end }}
       volumes:
         - name: host
           hostPath: {path: /, type: Directory}
         {{- if .Values.config }}
         - name: config
           configMap: {name: {{ include "cudafloor.name" . }}}
+        {{- end }}
+        {{- with .Values.webConfigSecret }}
+        - name: web
+          secret: {secretName: {{ quote . }}}
         {{- end }}

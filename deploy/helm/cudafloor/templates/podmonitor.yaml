@@ -11,6 +11,9 @@ spec:
   podMetricsEndpoints:
     - port: metrics
       interval: {{ .Values.podMonitor.interval }}
+      {{- with .Values.podMonitor.endpoint }}
+      {{- toYaml . | nindent 6 }}
+      {{- end }}
       # `namespace`, `pod` and `container` name the workload. Nothing may name the exporter's own pod.
       honorLabels: true
       relabelings:
