@@ -226,3 +226,10 @@ def test_without_rights_it_says_so_once_and_is_not_healthy(tmp_path, docker, r57
         assert not metrics.find("branch_blockers")
     assert exporter.log.read_text().count("CAP_SYS_PTRACE") == 1
     assert subprocess.run([*wrapper, CUDAFLOOR, "check"], capture_output=True).returncode == 3
+
+
+def test_an_agent_is_not_judged_by_the_hosts_root_that_it_mounts(tmp_path, docker, exporter, sites):
+    hosts = images.add_venv(images.busybox_root(tmp_path / "host-root"), sites["cu13"], prefix=".")
+    (hosts / "proc").mkdir()
+    docker.run("agent", "plain:1", flags=[*docker.gpu(), f"--volume={hosts}:/host:ro"])
+    assert exporter.wait_for("workload_running", 1, workload="agent").value("workload_required_branch") is None

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from tests.support import downloads
 from tests.support.host_programs import in_cgroup, loading_cuda
 from tests.support.processes import CUDAFLOOR, running
 
@@ -47,6 +48,17 @@ def test_a_service_that_keeps_crashing_is_one_series(venvs, exporter):
             subprocess.run([*enter, *loading_cuda(venvs["cu13"], then="time.sleep(1.5); sys.exit(1)")])
             metrics = exporter.wait_for("workload_recent_failures", count, workload="crashing.service")
             assert metrics.value("workload_floor_satisfied") == 0
+
+
+def test_real_torch_in_a_service_that_dies_on_the_driver(exporter):
+    """Over NVIDIA's real libcuda 535, which it loads only just before it gives up."""
+    python, driver = downloads.venv("torch==2.14.1") / "bin/python", downloads.debian_driver()
+    command = ["env", f"LD_LIBRARY_PATH={driver}", python, "-c", "import torch; torch.zeros(1, device='cuda')"]
+    with in_cgroup("system.slice/torch.service", 2) as enter:
+        assert "too old" in subprocess.run([*enter, *command], capture_output=True, text=True).stderr
+    metrics = exporter.wait_for("workload_running", 0, workload="torch.service")
+    assert metrics.value("workload_finding", reason="driver_below_floor", impact="fatal") == 1
+    assert metrics.labels("workload_info")["framework_version"] == "2.14.1"
 
 
 def test_one_that_loads_only_the_driver_is_not_judged_by_the_wheels_beside_it(tmp_path, venvs, exporter):

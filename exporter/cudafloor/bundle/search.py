@@ -84,6 +84,8 @@ def _has_python(index: Index, prefix: str) -> bool:
 
 def _probe_volume(index: Index, path: str, seen: Sightings) -> None:
     """A volume may be a shared filesystem with other people's environments: it is never walked."""
+    if index.folder(f"{path}/etc") and index.folder(f"{path}/proc"):  # the host's root, as agents mount it
+        return
     for prefix in (path, *(f"{path}/{name}" for name in _VOLUME_CHILDREN)):
         if is_environment(index, prefix):
             seen.prefixes.append(prefix)

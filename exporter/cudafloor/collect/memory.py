@@ -54,6 +54,7 @@ class Memory:
         self._ignored = ignored
         self._tables = tables
         self._entries: dict[tuple[str, str], _Entry] = {}
+        self._listed: tuple[Host, tuple[Workload, ...]] | None = None
         self.is_full = False
 
     @property
@@ -64,6 +65,7 @@ class Memory:
         identity = sighting.identity
         if any(fnmatch.fnmatchcase(text or "", p) for p in self._ignored for text in (identity.name, identity.image)):
             return
+        self._listed = None
         key = (identity.runtime, identity.name)
         entry = self._entries.get(key)
         if entry and sighting.started < entry.sighting.started:  # the end of a start that has a successor
@@ -91,23 +93,33 @@ class Memory:
             del self._entries[key]
 
     def workloads(self, host: Host, now: float) -> tuple[Workload, ...]:
-        for key, entry in list(self._entries.items()):
+        """The very same tuple for as long as nothing changes."""
+        if self._age(host, now) or not self._listed or self._listed[0] is not host:
+            entries = (self._entries[key] for key in sorted(self._entries))
+            self._listed = host, tuple(self._workload(e, host) for e in entries if e.reading.workload.is_of_interest)
+        return self._listed[1]
+
+    def _age(self, host: Host, now: float) -> bool:
+        """Lets time pass, and says whether that changed anything."""
+        count, has_changed = len(self._entries), False
+        for key, entry in [item for item in self._entries.items() if item[1].failures or item[1].weaker]:
+            before = (len(entry.failures), entry.weaker is None)
             entry.failures = [when for when in entry.failures if when > now - self._remember]
             if entry.sighting.ending:
                 if not entry.failures or (entry.sighting.anchor and not os.path.isdir(entry.sighting.anchor)):
                     del self._entries[key]
-                continue
-            if entry.weaker and now >= entry.weaker[1]:
-                entry.reading, entry.weaker = entry.weaker[0], None
-            has_lasted = now - entry.sighting.started >= _WORKS_AFTER_SECONDS
-            if entry.failures and has_lasted and not self._fails(entry, host):
-                entry.failures = []
+            else:
+                if entry.weaker and now >= entry.weaker[1]:
+                    entry.reading, entry.weaker = entry.weaker[0], None
+                has_lasted = now - entry.sighting.started >= _WORKS_AFTER_SECONDS
+                if entry.failures and has_lasted and not self._fails(entry, host):
+                    entry.failures = []
+            has_changed |= before != (len(entry.failures), entry.weaker is None)
         dead = sorted((entry.failures[-1], key) for key, entry in self._entries.items() if entry.sighting.ending)
         self.is_full = len(dead) >= MAX_REMEMBERED
         for _, key in dead[:-MAX_REMEMBERED]:
             del self._entries[key]
-        entries = (self._entries[key] for key in sorted(self._entries))
-        return tuple(self._workload(entry, host) for entry in entries if entry.reading.workload.is_of_interest)
+        return has_changed or count != len(self._entries)
 
     def _is_failure(self, sighting: Sighting, entry: _Entry, host: Host) -> bool:
         if sighting.ending is Ending.UNKNOWN:

@@ -11,7 +11,7 @@ from cudafloor.card.versions import DriverVersion
 from cudafloor.host.driver import OPERATOR_ROOT
 from cudafloor.host.pci import Bus
 from cudafloor.system import child
-from cudafloor.system.paths import Paths, names_in, read_bytes, read_link, read_text, same_file
+from cudafloor.system.paths import Paths, identity_of, names_in, read_bytes, read_link, read_text, same_file
 from cudafloor.system.processes import ProcessFinder, name_of, start_time
 
 _PROGRAM = "nv-fabricmanager"
@@ -89,7 +89,7 @@ class FabricReader:
     def _version_of(self, program: str) -> str | None:
         """Only the host's own program is ever run, and only once for each time that it is installed."""
         status = os.stat(program)
-        identity = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        identity = identity_of(program)
         is_trusted = status.st_uid in (0, os.geteuid()) and not status.st_mode & stat.S_IWOTH
         if identity != self._version[0]:
             self._version = (identity, _ask_version(program) if is_trusted else None)

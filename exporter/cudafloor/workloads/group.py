@@ -22,6 +22,8 @@ from cudafloor.workloads.view import View, has_cuda
 _MAX_VIEWS = 16
 _MAX_PAUSE_SECONDS = 2.0
 _POLL_SECONDS = 0.02
+_START_UP_SECONDS = 120.0
+_WATCH_SECONDS = 0.05
 _REAP_WAIT_SECONDS = 0.5
 
 
@@ -80,8 +82,12 @@ class Group:
         for root in dict.fromkeys(member.root for member in self._members.values()):
             self._look_at(root)
         # A busy script starts programs all the time, so an old group is read only now and then.
-        self._look_from = now + min((time.time() - (self._started or 0)) / 20, _MAX_PAUSE_SECONDS)
-        self.due = now + self._around.rescan if self.pidfd is not None else now + _MAX_PAUSE_SECONDS
+        age = time.time() - (self._started or 0)
+        self._look_from = now + min(age / 20, _MAX_PAUSE_SECONDS)
+        self.due = now + (self._around.rescan if self.pidfd is not None else _MAX_PAUSE_SECONDS)
+        # Only loading the driver shows that it is meant to use a GPU, and below its floor it dies just after that.
+        if self._identity.runtime == "host" and age < _START_UP_SECONDS and not self._views[None].uses_gpu:
+            self.due = now + _WATCH_SECONDS
         if not any(view.reading.is_under_way for view in self._views.values()):
             self._report()
 
@@ -151,7 +157,7 @@ class Group:
         sighting = Sighting(
             identity=self._identity,
             started=self._started or time.time(),
-            content=self._started,
+            content=self._identity.image,
             reading=replace(contents, gpu_access=has_gpu),
             minors=tuple(sorted(minors)),
             seen_alive=True,

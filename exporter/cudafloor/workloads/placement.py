@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import NamedTuple
 
 from cudafloor.system.paths import Paths, read_link
@@ -28,6 +29,7 @@ class Placer:
         self._procfs = paths.procfs
         # The kernel's own threads share init's namespace, and can be read where init cannot.
         self._host_namespace = process.mount_namespace(paths.procfs, 1) or process.mount_namespace(paths.procfs, 2)
+        self._own_namespace = process.mount_namespace(paths.procfs, os.getpid())
         self._host_root = root_of(paths.procfs, 1)
         self._roots: dict[str, Root | None] = {}
 
@@ -40,6 +42,8 @@ class Placer:
         if self._is_starter(pid):
             return None
         root = self._foreign_root(pid, namespace)
+        if root and namespace == self._own_namespace:
+            return None
         job = slurm.job_of(self._procfs, pid, ancestors_of(self._procfs, pid))
         if job and name_of(self._procfs, pid) != slurm.STEP_DAEMON:
             image = naming.apptainer_image(self._procfs, pid) if root else None

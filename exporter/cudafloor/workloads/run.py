@@ -103,6 +103,8 @@ class Run:
             if self._born and self.source.owns(pid):
                 self._pid, self._attached_at = pid, now
                 own, outer = (process.mount_namespace(procfs, each) for each in (pid, parent_of(procfs, pid)))
+                if own and own == process.mount_namespace(procfs, os.getpid()):  # the exporter's own container
+                    self._description = self._description._replace(is_ignored=True)
                 self._claim(own if own != outer else None)  # a virtual machine's process has the host's
                 return
             self._let_go()
