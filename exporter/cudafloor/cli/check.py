@@ -11,13 +11,16 @@ from cudafloor.card.codec import dump_card, load_card, with_unique_names
 from cudafloor.card.errors import InputError
 from cudafloor.card.model import Card
 from cudafloor.card.versions import DriverVersion
+from cudafloor.card.workload import Workload
 from cudafloor.cli.config import Config
 from cudafloor.cli.exit_status import exit_status
-from cudafloor.cli.options import NodeFlags, common_options, driver_version, node_options
+from cudafloor.cli.image_options import ImageFlags, image_options
+from cudafloor.cli.options import NodeFlags, common_options, driver_version, duration, node_options
+from cudafloor.cli.prometheus_options import PrometheusFlags, prometheus_options
 from cudafloor.rules.gpu_models import gpu_named
 from cudafloor.rules.judge import judge
 from cudafloor.rules.tables import Tables
-from cudafloor.rules.what_if import with_driver, with_expected_gpus, with_gpus
+from cudafloor.rules.what_if import restarted_on, with_driver, with_expected_gpus, with_gpus
 from cudafloor.system.health import Health
 
 
@@ -31,6 +34,17 @@ from cudafloor.system.health import Health
 @click.option("--format", "form", type=click.Choice(["text", "json", "prometheus"], case_sensitive=False))
 @click.option("--json", "as_json", is_flag=True, help="The same as --format json.")
 @click.option("--strict", is_flag=True, help="Exit 1 also for a card that is at risk.")
+@image_options
+@prometheus_options
+@click.option("--instance", "instances", metavar="NODE", multiple=True, help="Only this node. May be repeated.")
+@click.option(
+    "--max-age",
+    metavar="DURATION",
+    default="5m",
+    callback=duration,
+    show_default=True,
+    help="A node whose data is older is not known.",
+)
 @node_options
 @common_options
 def check(
@@ -41,38 +55,63 @@ def check(
     form: str | None,
     as_json: bool,
     strict: bool,
+    images: ImageFlags,
+    prometheus: PrometheusFlags,
+    instances: tuple[str, ...],
+    max_age: float,
     node: NodeFlags,
     config: Config,
 ) -> None:
-    """Print the card of this host and its workloads, or of each PATH.
+    """Print the card of this host and its workloads, or of each PATH and --image.
 
     A PATH is a Python or conda environment, a wheel, a compiled program or a root filesystem.
+    With --prometheus, say on which of the fleet's nodes each of them would run.
     """
     if as_json and form not in (None, "json"):
         raise InputError(f"--json contradicts --format {form}")
     if card_file == "":  # a shell variable that is not set must not pass for this host
         raise InputError("--card: the file's name is empty")
+    form = "json" if as_json else form
+    is_given = bool(paths or images.references)
+    # A URL in the config file alone must not turn a check of this host into one of the fleet.
+    if prometheus.given or prometheus.headers or instances:
+        from cudafloor.cli.check_fleet import check_fleet
+
+        if not is_given:
+            raise InputError("give a PATH or --image to check against the fleet; `plan` judges what already runs")
+        if card_file or gpus or form == "prometheus":
+            raise InputError("--card, --gpu and --format prometheus do not go with a check of the fleet")
+        status = check_fleet(lambda: _read(paths, images), driver, prometheus, instances, max_age, form, config)
+        click.get_current_context().exit(exit_status(status, strict))
     tables, today = config.all_tables(), datetime.date.today()
     assumed_gpus = tuple(gpu_named(name, tables) for name in gpus)
-    if paths:
-        from cudafloor.bundle.from_path import read_path
-
-        workloads = with_unique_names(tuple(map(read_path, dict.fromkeys(paths))))
-    if card_file:
-        card = with_expected_gpus(load_card(card_file), node.expected(config))
+    saved = load_card(card_file) if card_file else None
+    workloads = _read(paths, images)
+    if saved:
+        card = with_expected_gpus(saved, node.expected(config))
         health = dict.fromkeys(card.host.errors, Health())
-    elif paths and driver:
+    elif is_given and driver:
         card, health = Card(), {}
     else:
-        card, health = _this_node(node, config, tables, with_workloads=not paths)
-    if paths:
+        card, health = _this_node(node, config, tables, with_workloads=not is_given)
+    if is_given:
         host = replace(card.host, errors=tuple(name for name in card.host.errors if name != "workloads"))
-        card = replace(card, host=host, workloads=workloads)
+        started = tuple(restarted_on(host, w, tables) if w.image else w for w in workloads)
+        card = replace(card, host=host, workloads=started)
     if assumed_gpus:
         card = with_gpus(card, assumed_gpus, tables)
     card = judge(with_driver(card, driver, tables) if driver else card, tables, today)
-    _print("json" if as_json else form, card, health, tables, today)
+    _print(form, card, health, tables, today)
     click.get_current_context().exit(exit_status(card.status, strict))
+
+
+def _read(paths: tuple[str, ...], images: ImageFlags) -> tuple[Workload, ...]:
+    workloads: list[Workload] = []
+    if paths:
+        from cudafloor.bundle.from_path import read_path
+
+        workloads += map(read_path, dict.fromkeys(paths))
+    return with_unique_names((*workloads, *images.read()))
 
 
 def _this_node(node: NodeFlags, config: Config, tables: Tables, with_workloads: bool) -> tuple[Card, dict[str, Health]]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import re
-import ssl
 import urllib.parse
 from collections.abc import Callable, Collection, Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -150,6 +149,7 @@ def _headers(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
 
 def _certificate(settings: PrometheusSection) -> tuple[str, str] | None:
     """The client's certificate and key, once all the TLS files have proved usable."""
+    import ssl  # here, since `check` takes these flags and must start quickly
 
     def no_passphrase() -> str:
         raise InputError(f"{key}: the key must not be encrypted")

@@ -56,7 +56,7 @@ def _nodes(plan: Plan) -> Table:
         node = plan.nodes[names[0]]
         known = {f"now {node.driver}": node.driver, f"{node.gpus} GPU(s)": node.gpus, "already broken": node.broken}
         facts = ", ".join(text for text, applies in known.items() if applies)
-        table.add_row(status_text(node.status), Text(_named(names), "bold"), Text(facts), Text(node.why))
+        table.add_row(status_text(node.status), Text(named(names), "bold"), Text(facts), Text(node.why))
     return table
 
 
@@ -70,7 +70,7 @@ def _findings(plan: Plan, name: str) -> Table:
     table.columns[0].no_wrap = False
     for (image, reason), places in like.items():
         entry = max((entry for _, entry in places), key=lambda entry: entry.last_seen or 0)
-        lines = [Text(f"{reason} on {_named([node for node, _ in places])}")]
+        lines = [Text(f"{reason} on {named([node for node, _ in places])}")]
         if name != "mended":
             lines.append(Text(entry.message))
         if name in ("breaks", "not_known") and entry.fix:
@@ -86,6 +86,6 @@ def _findings(plan: Plan, name: str) -> Table:
     return table
 
 
-def _named(names: Sequence[str]) -> str:
+def named(names: Sequence[str]) -> str:
     more = f" and {len(names) - _NAMED_NODES} more" if names[_NAMED_NODES:] else ""
     return ", ".join(printable(name or "(no name)") for name in names[:_NAMED_NODES]) + more

@@ -92,11 +92,12 @@ class Index:
             return None
         key = (found.path, parser.__name__)
         if key not in self._facts:
-            self._facts[key] = self._parsed(found, parser)
+            self._facts[key] = self.parsed(found, parser)
         facts: _F | None = self._facts[key]
         return facts
 
-    def _parsed(self, found: Found, parser: Callable[[Blob], Any]) -> Any:
+    def parsed(self, found: Found, parser: Callable[[Blob], Any]) -> Any:
+        """The one place where a file is opened. An image, whose files went by earlier, answers from its notes."""
         node = found.node
         key = (node.identity, found.path.rpartition("/")[2], parser.__name__)
         is_cached = node.identity is not None and node.size >= _WORTH_CACHING_BYTES

@@ -1,0 +1,123 @@
+"""The flags that name images, and say how to reach them."""
+
+from __future__ import annotations
+
+import functools
+import logging
+import os
+import signal
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import click
+
+from cudafloor.card.errors import InputError
+from cudafloor.card.workload import Workload
+from cudafloor.cli.options import seconds
+
+if TYPE_CHECKING:
+    from cudafloor.image.cache import Cache
+
+_Command = Callable[..., None]
+_LOG = logging.getLogger(__name__)
+
+
+class ImageFlags(NamedTuple):
+    references: tuple[str, ...]
+    platform: str | None
+    toolkit: str
+    cache_dir: str | None
+    auth_file: str | None
+    cert_dir: str | None
+    insecure: bool
+    registry_timeout: float
+
+    def check(self) -> None:
+        if not all(reference.strip() for reference in self.references):
+            raise InputError("--image: the name is empty")
+        if self.platform is not None and not self.references:
+            raise InputError("--platform needs --image")
+        if self.cache_dir == "":
+            raise InputError("--cache-dir: the folder's name is empty")
+        if not 0.1 <= self.registry_timeout <= 86400:
+            raise InputError("--registry.timeout must be between 100ms and a day")
+
+    def read(self) -> list[Workload]:
+        if not self.references:
+            return []
+        from cudafloor.image.reader import Toolkit, read_image
+        from cudafloor.image.sources.documents import Platform
+        from cudafloor.image.sources.source import Access
+        from cudafloor.render.progress import progress
+
+        # A cancelled CI job must leave no temporary folder behind.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        platform = None if self.platform is None else Platform.named(self.platform.strip())
+        access = Access(platform, self.auth_file, self.cert_dir, self.insecure, self.registry_timeout)
+        toolkit = Toolkit(enables_compat=self.toolkit != "none", enforces_requirements=self.toolkit == "legacy")
+        cache = self._cache()
+        references = dict.fromkeys(reference.strip() for reference in self.references)
+        return [read_image(reference, access, toolkit, cache, progress) for reference in references]
+
+    def _cache(self) -> Cache | None:
+        from cudafloor.image.cache import Cache
+
+        caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+        folder = self.cache_dir or os.path.join(caches, "cudafloor")
+        try:
+            return Cache(folder)
+        except OSError as error:
+            if self.cache_dir:
+                raise InputError(f"--cache-dir {folder}: {error.strerror}") from error
+            _LOG.warning("layers are not cached in %s: %s; give --cache-dir", folder, error.strerror)
+            return None
+
+
+def image_options(command: _Command) -> _Command:
+    """Gives the command `images`."""
+
+    @click.option(
+        "--image",
+        "references",
+        metavar="REF",
+        multiple=True,
+        help="An image in a registry, or oci:DIR, docker-archive:FILE, docker-daemon:NAME, containers-storage:NAME.",
+    )
+    @click.option("--platform", metavar="OS/ARCH", help="Which image of an index.  [default: this machine's]")
+    @click.option(
+        "--toolkit",
+        type=click.Choice(["cdi", "legacy", "none"], case_sensitive=False),
+        default="cdi",
+        show_default=True,
+        help="How NVIDIA's container toolkit would start the image.",
+    )
+    @click.option("--cache-dir", metavar="DIR", help="For what each layer holds.  [default: ~/.cache/cudafloor]")
+    @click.option(
+        "--registry.auth-file",
+        "auth_file",
+        type=click.Path(exists=True, dir_okay=False),
+        help="Logins, in place of those of skopeo, Podman and Docker.",
+    )
+    @click.option(
+        "--registry.cert-dir",
+        "cert_dir",
+        type=click.Path(exists=True, file_okay=False),
+        help="A private CA (*.crt), and a client certificate (*.cert, *.key).",
+    )
+    @click.option("--registry.insecure", "insecure", is_flag=True, help="Allow plain HTTP, and any certificate.")
+    @click.option(
+        "--registry.timeout",
+        "registry_timeout",
+        metavar="SECONDS",
+        default="120",
+        callback=seconds,
+        show_default=True,
+        help="How long the registry may send nothing.",
+    )
+    @functools.wraps(command)
+    def wrapper(**others: Any) -> None:
+        images = ImageFlags(*map(others.pop, ImageFlags._fields))
+        images.check()
+        command(images=images, **others)
+
+    return wrapper

@@ -1,0 +1,55 @@
+"""A survey in a terminal: for each workload, one row a group of nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from rich.padding import Padding
+from rich.text import Text
+
+from cudafloor.card.finding import Severity, Status
+from cudafloor.card.model import Card
+from cudafloor.card.text import printable
+from cudafloor.card.versions import DriverVersion
+from cudafloor.fleet.survey import Group, Survey, Verdict
+from cudafloor.fleet.table import named
+from cudafloor.render.summary import summarize
+from cudafloor.render.terminal import grid, show, status_text
+from cudafloor.rules.tables import Tables
+
+
+def print_survey(survey: Survey, tables: Tables) -> None:
+    parts: list[Text | Padding] = []
+    for position, workload in enumerate(survey.workloads):
+        (row,) = summarize(Card(workloads=(workload,)), tables).workloads
+        table = grid(2)
+        for group in sorted(survey.groups, key=lambda group: group.verdicts[position].status.rank):
+            verdict = group.verdicts[position]
+            table.add_row(status_text(verdict.status), Text("\n").join(_lines(group, verdict)))
+        stack = [Text(line) for line in row.lines[: len(workload.bundles)]]
+        parts += [Text(row.name, "bold"), *stack, Text(), Padding.indent(table, 2), Text()]
+    if survey.without_gpus:
+        parts.append(Text(f"Left out, having no GPU: {named(survey.without_gpus)}", "dim"))
+    show(*parts, Text("Status: ", "bold") + status_text(survey.status))
+
+
+def _lines(group: Group, verdict: Verdict) -> Iterator[Text]:
+    hardware = ", ".join(filter(None, (f"driver {_driver(group.driver)}" if group.driver else "", *group.gpus)))
+    count = f"{len(group.nodes)} node{'s' * (len(group.nodes) > 1)}"
+    yield Text.assemble((f"{count}{f' with {hardware}' if hardware else ''}: ", "bold"), named(group.nodes))
+    if verdict.status is Status.UNKNOWN:
+        yield Text(verdict.why)
+    for finding in verdict.findings:
+        if finding.severity is not Severity.NOTE:
+            yield Text(printable(f"{finding.reason}: {finding.message}", 2000))
+            yield Text.assemble(("Fix: ", "bold"), printable(finding.fix, 2000))
+    if verdict.lowest_driver:
+        yield Text(f"Lowest driver that would do: {_driver(verdict.lowest_driver)}")
+    elif verdict.status is Status.FAILS:
+        yield Text("No known driver would do.")
+    if group.broken:
+        yield Text(f"Broken whatever runs there: {named(group.broken)}", "yellow")
+
+
+def _driver(version: DriverVersion) -> str:
+    return f"R{version}" if version.is_bare else str(version)

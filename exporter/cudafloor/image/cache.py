@@ -1,0 +1,54 @@
+"""Listings by their layer's digest. Only a whole listing of a verified layer gets a name here."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+import shutil
+import uuid
+from pathlib import Path
+
+from cudafloor._version import __version__
+from cudafloor.card.errors import InputError
+from cudafloor.image.listing import Listing
+
+
+class Cache:
+    def __init__(self, folder: str) -> None:
+        """Raises OSError."""
+        self._folder = os.path.join(os.path.abspath(folder), f"layers-{_reader_version()}")
+        os.makedirs(self._folder, exist_ok=True)
+        if not os.access(self._folder, os.W_OK | os.X_OK):
+            raise PermissionError(0, "it is not writable")
+
+    def load(self, digest: str) -> Listing | None:
+        return Listing.load(self._path(digest))
+
+    def store(self, digest: str, finished: str) -> Listing:
+        """Several checks may share the folder, so the file appears in one step."""
+        partial = os.path.join(self._folder, f"{uuid.uuid4().hex}.partial")
+        try:
+            with open(finished, "rb") as source, open(partial, "xb") as copy:
+                shutil.copyfileobj(source, copy)
+                copy.flush()
+                os.fsync(copy.fileno())
+            os.replace(partial, self._path(digest))
+        except OSError as error:
+            raise InputError(f"the cache {self._folder} cannot be written: {error.strerror}") from error
+        finally:
+            with contextlib.suppress(OSError):
+                os.unlink(partial)
+        if not (listing := self.load(digest)):
+            raise InputError(f"the cache {self._folder} has lost what was just written to it")
+        return listing
+
+    def _path(self, digest: str) -> str:
+        return os.path.join(self._folder, digest.replace(":", "-"))
+
+
+def _reader_version() -> str:
+    """Changes with the code that makes a listing, so that no fact outlives a fix to its parser."""
+    package = Path(__file__).parents[1]
+    sources = sorted((*package.glob("image/*.py"), *package.glob("bundle/facts/*.py")))
+    return hashlib.sha256(b"".join((__version__.encode(), *map(Path.read_bytes, sources)))).hexdigest()[:12]

@@ -1,0 +1,100 @@
+"""Which parsers run on a file while its layer goes by, and their results as JSON.
+
+A parser that is missing here costs a second reading of the layer, never a wrong answer.
+"""
+
+from __future__ import annotations
+
+import functools
+import json
+import typing
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from cudafloor.bundle.errors import LimitHit, Malformed
+from cudafloor.bundle.facts import text
+from cudafloor.bundle.facts.elf import is_elf
+from cudafloor.bundle.facts.fatbin import built_with, gpu_code
+from cudafloor.bundle.facts.ld_cache import ld_cache
+from cudafloor.bundle.facts.linkage import linkage
+from cudafloor.bundle.facts.nvidia_binaries import compat_note, has_static_runtime, tool_release
+from cudafloor.bundle.files.node import MAX_TEXT_BYTES, Blob
+from cudafloor.image.launch import accounts
+from cudafloor.image.listing import Sort
+
+Parser = Callable[[Blob], Any]
+
+_BY_SORT: dict[Sort, tuple[Parser, ...]] = {
+    Sort.ELF: (is_elf, linkage, gpu_code, built_with, compat_note),
+    Sort.SCRIPT: (text.shebang,),
+}
+_ONLY_FOR = {parser: sort for sort, parsers in _BY_SORT.items() for parser in parsers}
+_ONLY_FOR |= {tool_release: Sort.ELF, has_static_runtime: Sort.ELF}
+_BY_NAME: dict[bytes, Parser] = {
+    b"version.py": text.python_literals,
+    b"build_info.py": text.python_literals,
+    b"build_and_package_info.py": text.python_literals,
+    b"version.json": text.toolkit_version,
+    b"version.txt": text.toolkit_version,
+    b"cuda_config.h": text.toolkit_version,
+    b"pyvenv.cfg": text.venv_settings,
+    b"RECORD": text.recorded_libraries,
+    b"ld.so.cache": ld_cache,
+    b"passwd": accounts,
+}
+_LARGEST_PATH_FILE = 1 << 16  # a larger .pth is a model's weights
+
+
+def sort_of(head: bytes) -> Sort:
+    return Sort.ELF if head.startswith(b"\x7fELF") else Sort.SCRIPT if head.startswith(b"#!") else Sort.DATA
+
+
+def foreseen(folder: bytes, name: bytes, sort: Sort, size: int) -> tuple[Parser, ...]:
+    by_sort = _BY_SORT.get(sort, ())
+    if sort is Sort.ELF:
+        return (*by_sort, tool_release) if name.startswith(b"ptxas") else by_sort
+    if name in _BY_NAME and size <= MAX_TEXT_BYTES:
+        return (*by_sort, _BY_NAME[name])
+    if name.endswith(b".pth") and size <= _LARGEST_PATH_FILE:
+        return (*by_sort, text.added_folders)
+    return (*by_sort, text.listed_folders) if folder.endswith(b"/ld.so.conf.d") else by_sort
+
+
+def ignores(parser: Parser, sort: Sort) -> bool:
+    """Whether the parser stops at the first bytes of such a file, as it does at an empty one."""
+    return _ONLY_FOR.get(parser, sort) is not sort
+
+
+def known(name: str) -> Parser | None:
+    parsers = (*_ONLY_FOR, *_BY_NAME.values(), text.added_folders, text.listed_folders)
+    return next((parser for parser in parsers if parser.__name__ == name), None)
+
+
+def recorded(parser: Parser, blob: Blob) -> str:
+    try:
+        return json.dumps({"value": msgspec.to_builtins(parser(blob), enc_hook=str)})
+    except Malformed:
+        return "{}"
+    except LimitHit as error:
+        return recorded_limit(error)
+
+
+def recorded_limit(error: LimitHit) -> str:
+    return json.dumps({"limit": error.args})
+
+
+def replayed(parser: Parser, record: str) -> Any:
+    """What the parser returned or raised. Not a pickle, since CI caches are shared."""
+    fields = json.loads(record)
+    if "limit" in fields:
+        raise LimitHit(*fields["limit"])
+    if fields.get("value") is None:
+        return None
+    return msgspec.convert(fields["value"], _result_type(parser), dec_hook=lambda kind, value: kind(value))
+
+
+@functools.cache
+def _result_type(parser: Parser) -> Any:
+    return typing.get_type_hints(parser)["return"]

@@ -1,0 +1,143 @@
+"""One pass over a layer, into a listing. The only file that is written holds one member at a time."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+from collections.abc import Mapping
+from typing import IO
+
+from cudafloor.bundle.errors import LimitHit
+from cudafloor.bundle.files.node import Blob
+from cudafloor.image import parsers, tar
+from cudafloor.image.listing import TOP, Entry, Listing, Question, Sort
+from cudafloor.image.parsers import Parser
+from cudafloor.image.sources.documents import Layer
+from cudafloor.image.sources.source import Read
+from cudafloor.image.streams import CHUNK_BYTES, Damaged, Verified, buffered, unpacked
+
+_MAX_ENTRIES = 5_000_000
+_MAX_FILE_BYTES = 8 << 30
+_MAX_LINKS = 40
+_HEAD_BYTES = 4096
+
+
+def scan(layer: Layer, read: Read, listing: Listing, spool: IO[bytes], asked: Mapping[Question, Parser]) -> None:
+    """Returns only if the bytes were those of the digest. Raises InputError and LimitHit."""
+    if layer.is_diff_id:
+        verified = Verified(unpacked(read), layer.digest, None)
+        archive = buffered(verified.read)
+    else:
+        verified = Verified(read, layer.digest, layer.size)
+        archive = unpacked(verified.read)
+    try:
+        _Scan(tar.Reader(archive), listing, spool, asked).run()
+    except Damaged:
+        verified.finish()  # a download that went wrong is the better explanation
+        raise
+    verified.finish()
+
+
+class _Scan:
+    def __init__(self, archive: tar.Reader, listing: Listing, spool: IO[bytes], asked: Mapping[Question, Parser]):
+        self._archive = archive
+        self._listing = listing
+        self._spool = spool
+        self._asked: dict[int, list[Parser]] = {}
+        for (number, _), parser in asked.items():
+            self._asked.setdefault(number, []).append(parser)
+        self._count = TOP
+        self._last_folder: tuple[bytes, int | None] = (b"/", TOP)
+
+    def run(self) -> None:
+        for member in self._archive:
+            path, name = posixpath.split(_inside(member.name))
+            number = self._next_number()
+            if not name:
+                continue
+            if self._last_folder[0] != path:
+                self._last_folder = (path, self._folder(path, creates=True))
+            folder = self._last_folder[1]
+            if folder is None:
+                raise Damaged(f"it puts {os.fsdecode(member.name)[:200]} under something that is not a folder")
+            existing = self._listing.get(folder, name) if member.type is tar.Type.FOLDER else None
+            if not existing or existing.sort is not Sort.FOLDER:
+                self._listing.put(folder, name, self._entry(member, number, path, name))
+
+    def _next_number(self) -> int:
+        self._count += 1
+        if self._count > _MAX_ENTRIES:
+            raise LimitHit("entries", f"a layer has more than {_MAX_ENTRIES} entries")
+        return self._count
+
+    def _folder(self, path: bytes, creates: bool) -> int | None:
+        """As when the layer is unpacked into a folder of its own: its own links are followed, and stay inside."""
+        trail, pending, links = [TOP], path.split(b"/")[::-1], 0
+        while pending:
+            name = pending.pop()
+            if name == b"..":
+                del trail[max(len(trail) - 1, 1) :]
+            elif name not in (b"", b"."):
+                entry = self._listing.get(trail[-1], name)
+                if not entry and creates:
+                    self._listing.put(trail[-1], name, entry := Entry(self._next_number(), Sort.FOLDER))
+                if entry and entry.sort is Sort.FOLDER:
+                    trail.append(entry.number)
+                elif entry and entry.sort is Sort.SYMLINK and (links := links + 1) <= _MAX_LINKS:
+                    pending += entry.target.split(b"/")[::-1]
+                    del trail[1 if entry.target.startswith(b"/") else len(trail) :]
+                else:
+                    return None
+        return trail[-1]
+
+    def _entry(self, member: tar.Member, number: int, path: bytes, name: bytes) -> Entry:
+        match member.type:
+            case tar.Type.FILE:
+                return Entry(number, self._read_file(number, path, name, member.size), member.size)
+            case tar.Type.FOLDER:
+                return Entry(number, Sort.FOLDER)
+            case tar.Type.SYMLINK:
+                return Entry(number, Sort.SYMLINK, len(member.target), member.target)
+            case tar.Type.HARD_LINK:
+                return self._hard_link(number, _inside(member.target))
+            case tar.Type.SPARSE_FILE:
+                return Entry(number, Sort.SPARSE, member.size)
+        return Entry(number, Sort.SPECIAL)
+
+    def _hard_link(self, number: int, target: bytes) -> Entry:
+        path, name = posixpath.split(target)
+        folder = self._folder(path, creates=False)
+        entry = None if folder is None else self._listing.get(folder, name)
+        if entry and entry.sort is Sort.FOLDER:
+            raise Damaged(f"it has a hard link to the folder {os.fsdecode(target)[:200]}")
+        return entry or Entry(number, Sort.LOWER_LINK, target=target)
+
+    def _read_file(self, number: int, path: bytes, name: bytes, size: int) -> Sort:
+        head = self._archive.read(_HEAD_BYTES)
+        sort = parsers.sort_of(head)
+        asked = self._asked.get(number, [])
+        wanted = dict.fromkeys((*parsers.foreseen(path, name, sort, size), *asked))
+        if not wanted:
+            return sort
+        blob = self._spooled(head, size) if size <= _MAX_FILE_BYTES else None
+        too_large = LimitHit("file_size", f"a file in the image is larger than {_MAX_FILE_BYTES >> 30} GiB")
+        for parser in wanted:
+            record = parsers.recorded(parser, blob) if blob else parsers.recorded_limit(too_large)
+            self._listing.put_fact((number, parser.__name__), record, was_asked=parser in asked)
+        return sort
+
+    def _spooled(self, head: bytes, size: int) -> Blob:
+        """ELF files are read back to front, which a stream cannot do. The blob ends before any older bytes."""
+        self._spool.seek(0)
+        self._spool.write(head)
+        while data := self._archive.read(CHUNK_BYTES):
+            self._spool.write(data)
+        self._spool.flush()
+        return Blob(self._spool.fileno(), size)
+
+
+def _inside(name: bytes) -> bytes:
+    """Docker refuses such a layer too."""
+    if b".." in name and posixpath.normpath(name).partition(b"/")[0] == b"..":
+        raise Damaged(f"its path {os.fsdecode(name)[:200]} leads out of the image")
+    return tar.rooted(name)

@@ -1,0 +1,1 @@
+"""Where images come from: an OCI layout, a Docker archive, and whatever skopeo reaches."""

@@ -1,0 +1,55 @@
+"""An image's name, as containers-transports(5) spells it."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterator
+
+from cudafloor.card.errors import InputError
+from cudafloor.image.sources import docker_archive, oci_layout, skopeo, stores
+from cudafloor.image.sources.documents import Platform
+from cudafloor.image.sources.source import Access, Source
+
+_OUR_OWN = ("oci", "oci-archive", "docker-archive")
+
+
+@contextlib.contextmanager
+def opened(reference: str, access: Access, scratch: str) -> Iterator[Source]:
+    """Raises InputError."""
+    transport, colon, rest = reference.partition(":")
+    with contextlib.ExitStack() as stack:
+        if colon and transport in _OUR_OWN:
+            path, _, name = rest.partition(":")
+            store = stores.folder(path) if transport == "oci" else stack.enter_context(stores.archive(path, scratch))
+            if transport == "docker-archive":
+                source = docker_archive.image_in(store, name, access.platform or Platform.here())
+            else:
+                source = oci_layout.image_in(store, name, access.platform or Platform.here())
+        else:
+            source = stack.enter_context(skopeo.image(_for_skopeo(reference), access, scratch))
+        _check(source, access.platform)
+        yield source
+
+
+def _for_skopeo(reference: str) -> str:
+    if not reference.isprintable() or len(reference) > 4096:
+        raise InputError("that is not an image's name")
+    if reference.startswith((skopeo.REGISTRY, skopeo.DAEMON, skopeo.STORAGE)):
+        return reference
+    if reference.startswith(("/", ".")) or (reference.endswith((".tar", ".tar.gz")) and os.path.isfile(reference)):
+        raise InputError("a path needs its kind before it: oci:DIR, oci-archive:FILE or docker-archive:FILE")
+    return skopeo.REGISTRY + reference
+
+
+def _check(source: Source, wanted: Platform | None) -> None:
+    config = source.config
+    if not config.os:
+        raise InputError("it is not a container image: its config names no operating system")
+    if config.os != "linux":
+        raise InputError(f"it is built for {config}, and only Linux images can be judged")
+    # Many a config leaves out the variant that its index states.
+    if wanted and not Platform(wanted.os, wanted.architecture).admits(config):
+        raise InputError(f"it is built for {config}, not for {wanted}")
+    if (listed := len(config.rootfs.diff_ids or ())) != len(source.layers):
+        raise InputError(f"its manifest has {len(source.layers)} layer(s), and its config has {listed}")

@@ -1,0 +1,63 @@
+import pytest
+
+from cudafloor.card.errors import InputError
+from tests.image.layouts import Symlink, torch
+
+SITE = "opt/site"
+BASE = torch(SITE, "13.0")
+
+
+def test_a_new_tag_on_an_old_base_is_read_only_for_its_new_layers(layout, read):
+    base = layout.layer(BASE)
+    read(layout.image(base, {"a": "1"}, base))
+    assert read.layers == [1, 2]
+    layout.blob(base).unlink()
+    assert str(read(layout.image(base, {"a": "2"})).cuda) == "13.0"
+    assert read.layers == [2]
+
+
+def test_a_file_that_only_a_link_names_costs_one_more_reading(layout, read):
+    texts = {f"store/{cuda}": f"__version__ = '2.9.0'\ncuda = '{cuda}'\n" for cuda in ("12.8", "13.0")}
+    base = layout.layer(BASE | texts)
+    images = {
+        cuda: layout.image(base, {f"{SITE}/torch/version.py": Symlink(f"/store/{cuda}")}, name=cuda)
+        for cuda in ("12.8", "13.0")
+    }
+    for cuda, layers in [("12.8", [1, 2, 1]), ("13.0", [2, 1]), ("12.8", []), ("13.0", [])]:
+        assert (str(read(images[cuda]).cuda), read.layers) == (cuda, layers)
+
+
+@pytest.mark.parametrize("damage", [lambda _: b"", lambda data: data[:5000], lambda data: b"x" * len(data)])
+def test_a_damaged_entry_is_read_again(layout, read, damage):
+    first = read(image := layout.image(BASE))
+    (entry,) = read.cached()
+    entry.write_bytes(damage(entry.read_bytes()))
+    assert (read(image), read.layers) == (first, [1])
+
+
+@pytest.mark.parametrize("compression", [None, "gzip", "zstd"])
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda data: data[:-30] + b"x" * 30, "does not match its digest"),
+        (lambda data: data[:20] + b"x" * 30 + data[50:], "does not match its digest"),
+        (lambda data: data[:100], "ends after 100 of"),
+        (lambda data: data + b"\0", "longer than"),
+    ],
+)
+def test_a_wrong_layer_is_an_error_and_poisons_nothing(layout, read, compression, damage, message):
+    image = layout.image(layer := layout.layer(BASE, compression))
+    whole = layout.blob(layer).read_bytes()
+    layout.blob(layer).write_bytes(damage(whole))
+    with pytest.raises(InputError, match=f"layer 1 of 1 .{layer['digest'][:19]}.: it.*{message}"):
+        read(image)
+    assert read.cached() == []
+    layout.blob(layer).write_bytes(whole)
+    assert str(read(image).cuda) == "13.0"
+
+
+def test_no_secret_is_kept(layout, read):
+    files = {"app/.env": "KEY=hunter2", "app/version.py": "key = 'hunter2'", "etc/passwd": "root:hunter2:0:0::/root:"}
+    found = read(layout.image(BASE | files, Env=["TOKEN=hunter2"], Cmd=["train", "--token=hunter2"]))
+    (entry,) = read.cached()
+    assert b"hunter2" not in entry.read_bytes() + repr(found).encode()

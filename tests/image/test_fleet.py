@@ -1,0 +1,116 @@
+"""`check --prometheus`, against one real Prometheus that holds each case under its own label."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.fleet.past import CU12, R570, R580, Past, node
+from tests.image.layouts import torch
+from tests.support import binaries
+from tests.support.cards import H100, V100
+from tests.support.processes import cudafloor, free_port
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def past(tmp_path_factory):
+    past = Past()
+
+    def now(case, **cards):
+        for name, card in cards.items():
+            past.scrape(name, card, 1, case=case)
+
+    now("mixed", a=node(R570), b=node(R570, CU12, gpus=[H100] * 8), c=node(R580), d=node(R580, gpus=[V100]))
+    now("mixed", cpu=node(None, gpus=[], gpus_on_bus=0))
+    now("broken", e=node(R580), f=node(R580, fabric_manager={"required": True, "running": False}))
+    now("blind", g=node(R580, gpus=None), h=node(None, gpus_on_bus=2))
+    now("down", i=node(R580))
+    for name in ("down", "left"):
+        past.scrape(name, node(R570), 3600, case="down")
+    past.failed_scrape("down", 1, case="down")
+    past.failed_scrape("another-exporter", 1, case="down")
+    with past.served(tmp_path_factory.mktemp("prometheus")):
+        yield past
+
+
+@pytest.fixture
+def ask(past, layout, tmp_path):
+    def run(case, *flags, what=None):
+        what = what or ("--image", layout.image(torch("site", "13.0")), "--cache-dir", tmp_path)
+        result = cudafloor("check", *what, "--prometheus", past.url, "--selector", f'case="{case}"', *flags)
+        assert "Traceback" not in result.stderr
+        return result
+
+    return run
+
+
+def rows(result):
+    groups = json.loads(result.stdout)["groups"]
+    return [(g["nodes"], v["status"], v["why"], v["lowest_driver"]) for g in groups for v in g["verdicts"]]
+
+
+def test_nodes_are_grouped_by_driver_and_gpu(ask):
+    result = ask("mixed", "--json")
+    assert result.returncode == 1
+    assert rows(result) == [
+        (["a", "b"], "fails", "driver_below_floor", "580"),
+        (["d"], "fails", "gpu_unsupported_by_cuda", None),
+        (["c"], "ok", "", "580"),
+    ]
+    survey = json.loads(result.stdout)
+    assert survey["without_gpus"] == ["cpu"]
+    page = (Path(__file__).parents[2] / "docs/images.md").read_text()
+    keys = {*survey, *survey["groups"][0], *survey["groups"][0]["verdicts"][0]}
+    assert keys <= set(re.findall(r"(\w+)(?:\[\])?`", page))
+
+
+def test_the_text_says_why_not_and_what_would_do(ask):
+    text = ask("mixed").stdout
+    assert re.search(r"fails +2 nodes with driver 570.133.20, H100: a, b\n +driver_below_floor: torch 2.9.0", text)
+    assert all(line in text for line in ("would do: R580", "No known driver would do", "no GPU: cpu", "Status: fails"))
+
+
+def test_the_fleet_can_be_narrowed_or_given_another_driver(ask):
+    assert ask("mixed", "--instance", "c").returncode == 0
+    moved = ask("mixed", "--driver", "R580", "--json")
+    assert rows(moved)[1] == (["a", "b", "c"], "ok", "", "580")
+
+
+def test_a_path_and_a_gpu_that_the_driver_would_drop(ask, root):
+    root.torch(root.venv("/opt/app"), "12.6", library=binaries.library(binaries.container("sm_70", "sm_90")))
+    assert ask("mixed", what=[root.path]).returncode == 0
+    result = ask("mixed", "--driver", "R595", "--json", what=[root.path])
+    assert rows(result)[0] == (["d"], "fails", "gpu_unsupported_by_driver", "525.60.13")
+
+
+def test_a_broken_node_is_named_and_is_not_the_images_fault(ask):
+    result = ask("broken", "--json")
+    assert (result.returncode, json.loads(result.stdout)["groups"][0]["broken"]) == (0, ["f"])
+
+
+def test_missing_evidence_is_not_known(ask):
+    result = ask("blind", "--json")
+    assert (result.returncode, [row[2] for row in rows(result)]) == (
+        3,
+        ["no driver is loaded", "its GPUs are not known"],
+    )
+    result = ask("down", "--json")
+    assert (result.returncode, rows(result)) == (
+        3,
+        [(["down"], "unknown", "its exporter is down", None), (["i"], "ok", "", "580")],
+    )
+    assert ask("broken", "--max-age", "100ms").returncode == 3
+
+
+def test_no_node_is_never_a_yes(ask):
+    assert ((result := ask("absent")).returncode, "check --selector" in result.stderr) == (3, True)
+    assert ((result := ask("mixed", "--instance", "cpu")).returncode, "has a GPU" in result.stderr) == (3, True)
+
+
+def test_a_prometheus_that_is_down_costs_no_download():
+    flags = ("--prometheus", f"http://127.0.0.1:{free_port()}", "--prometheus.retries", "0", "--json")
+    result = cudafloor("check", "--image", "oci:absent", *flags)
+    assert (result.returncode, bool(json.loads(result.stdout)["prometheus_error"])) == (3, True)
