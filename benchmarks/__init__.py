@@ -1,0 +1,1 @@
+"""Measurements against peers. Each module runs with `python -m`."""
