@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import posixpath
 import re
+import time
 from typing import NamedTuple
 
 from cudafloor.bundle.files.disk import DiskNode
@@ -13,10 +14,11 @@ from cudafloor.bundle.loader import find_library
 from cudafloor.bundle.program import Program
 from cudafloor.card.host import Flavor, Platform
 from cudafloor.card.versions import DriverVersion
-from cudafloor.system.paths import Paths, read_text
+from cudafloor.system.paths import Paths, identity_of, read_text
 
 OPERATOR_ROOT = "/run/nvidia/driver"
 _MAX_CACHED_FILES = 8
+_SEARCH_SECONDS = 20
 
 
 class Module(NamedTuple):
@@ -64,8 +66,19 @@ class InstalledLibraries:
     def __init__(self, paths: Paths) -> None:
         self._paths = paths
         self._cache: FactCache = {}
+        self._found: list[Library | None] = []
+        self._found_in: object = None
 
     def find(self, *sonames: str) -> list[Library | None]:
+        """The search is repeated when the loader's cache or the libraries' folders change, and now and then."""
+        folders = {os.path.dirname(library.path) for library in self._found if library}
+        watched = (self._paths.on_host("/etc/ld.so.cache"), self._paths.on_host(OPERATOR_ROOT), *folders)
+        state = (sonames, time.monotonic() // _SEARCH_SECONDS, {path: identity_of(path) for path in watched})
+        if not folders or state != self._found_in:
+            self._found, self._found_in = self._search(sonames), state
+        return self._found
+
+    def _search(self, sonames: tuple[str, ...]) -> list[Library | None]:
         if len(self._cache) > _MAX_CACHED_FILES:
             self._cache.clear()
         own_path = os.environ.get("LD_LIBRARY_PATH", "") if self._paths.rootfs == "/" else ""

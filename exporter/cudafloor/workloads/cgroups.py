@@ -39,9 +39,8 @@ class Cgroups:
 
     def processes(self, path: str) -> list[int]:
         """Those in that cgroup and below it."""
-        below = [each for each in self._watched if each.startswith(f"{path}/")]
-        listed = (read_text(f"{self._top}{each}/cgroup.procs") or "" for each in (path, *below))
-        return [pid for text in listed for pid in map(int, text.split()) if pid]
+        own = map(int, (read_text(f"{self._top}{path}/cgroup.procs") or "").split())
+        return [*filter(None, own), *(pid for child in self._children(path) for pid in self.processes(child))]
 
     def _located(self, path: str) -> str | None:
         """Seen from inside a cgroup namespace, another's path climbs out with `..` and lacks its start."""
@@ -53,14 +52,16 @@ class Cgroups:
     def _watch_below(self, path: str) -> Iterator[str]:
         self._watched[path] = self._watches.add(self._top + path, functools.partial(self._changed, path))
         yield path
+        for child in self._children(path):
+            yield from self._watch_below(child)
+
+    def _children(self, path: str) -> list[str]:
         try:
             # A folder's link count is two plus its subfolders, which spares listing the many leaves.
             is_leaf = os.stat(self._top + path).st_nlink == 2 or path.count("/") >= _MAX_DEPTH
-            children = [] if is_leaf else [entry.name for entry in os.scandir(self._top + path) if entry.is_dir()]
+            return [] if is_leaf else [f"{path}/{e.name}" for e in os.scandir(self._top + path) if e.is_dir()]
         except OSError:
-            return
-        for name in children:
-            yield from self._watch_below(f"{path}/{name}")
+            return []
 
     def _changed(self, parent: str, name: str, exists: bool) -> None:
         path = f"{parent}/{name}"

@@ -39,6 +39,12 @@ class Followed(Protocol):
     def close(self) -> None: ...
 
 
+def after(now: float, pause: float) -> float:
+    """A little earlier where the pause is long, so that many share one waking."""
+    grid = pause // 8
+    return (now + pause) // grid * grid if grid else now + pause
+
+
 class Reading:
     """One root, read one request at a time. Of those that wait, only the latest is kept."""
 

@@ -11,7 +11,7 @@ from cudafloor.bundle.requirements import requirements_of
 from cudafloor.card.workload import Workload
 from cudafloor.system.processes import parent_of, start_time
 from cudafloor.workloads import process
-from cudafloor.workloads.following import Reading, Surroundings
+from cudafloor.workloads.following import Reading, Surroundings, after
 from cudafloor.workloads.sampler import MAX_PROCESSES, Sampler
 from cudafloor.workloads.sighting import Ending, Reply, Request, Sighting
 from cudafloor.workloads.source import Description, Source
@@ -40,6 +40,7 @@ class Run:
         self._died_at: float | None = None
         self._ending: tuple[Ending, float | None] | None = None
         self._namespace: str | None = None
+        self._cgroup: str | None = None
         self._reading = Reading(source.id, surroundings, self._receive)
         self._reply: Reply | None = None
         self._uses_gpu = False
@@ -128,7 +129,7 @@ class Run:
             self.due = now + _POLL_SECONDS
             return
         # Often while it is young and loading its libraries, then seldom.
-        self.due = now + min(max(_FIRST_RESAMPLE_SECONDS, self._age() * 0.6), self._around.rescan)
+        self.due = after(now, min(max(_FIRST_RESAMPLE_SECONDS, self._age() * 0.6), self._around.rescan))
         sample = self._sampler.changed(self._pids(pid), spec.launch, spec.sees_all_devices)
         if not sample:
             return
@@ -151,8 +152,8 @@ class Run:
 
     def _pids(self, first: int) -> list[int]:
         procfs = self._around.procfs
-        cgroup = self._around.cgroups.of_process(first)
-        members = self._around.cgroups.processes(cgroup) if cgroup else []
+        self._cgroup = self._cgroup or self._around.cgroups.of_process(first)
+        members = self._around.cgroups.processes(self._cgroup) if self._cgroup else []
         if members == [first]:
             return members
         if first not in members:

@@ -9,12 +9,14 @@ from collections.abc import Callable
 
 from cudafloor.system.paths import names_in, read_text
 from cudafloor.system.processes import start_time, started_at
+from cudafloor.workloads.following import after
 
 _TICK_SECONDS = 0.25
 _FIRST_RETURN_SECONDS = 0.1
 _MAX_GAP = 100
 """Up to this many new ids are tried one by one, which is cheaper than listing /proc."""
 _VISITS_PER_TURN = 100
+_YOUNG_SECONDS = 5.0
 
 Visit = Callable[[int, float], bool]
 """Called with a process and the seconds since it was new to us. Returns whether it is still there."""
@@ -28,6 +30,7 @@ class Scanner:
         self._last_pid: int | None = None
         self._tick_at = 0.0
         self._since: dict[int, float] = {}
+        self._cpu_times: dict[int, int | None] = {}
         self._queue: list[tuple[float, int, float]] = []
         self._first_round: set[int] | None = None
 
@@ -85,8 +88,19 @@ class Scanner:
     def _look_at(self, pid: int, since: float, now: float) -> None:
         if self._first_round:
             self._first_round.discard(pid)
-        if self._visit(pid, now - since):
+        # One that has not run has loaded nothing, and its clock is far cheaper to read than its files.
+        before, self._cpu_times[pid] = self._cpu_times.get(pid), (cpu_time := _cpu_time(pid))
+        has_slept = cpu_time is not None and cpu_time == before and now - since > _YOUNG_SECONDS
+        if has_slept or self._visit(pid, now - since):
             pause = min(max(_FIRST_RETURN_SECONDS, (now - since) / 2), self._rescan)
-            heapq.heappush(self._queue, (now + pause, pid, since))
+            heapq.heappush(self._queue, (after(now, pause), pid, since))
         else:
-            del self._since[pid]
+            del self._since[pid], self._cpu_times[pid]
+
+
+def _cpu_time(pid: int) -> int | None:
+    """Of the clock that clock_getcpuclockid(3) gives."""
+    try:
+        return time.clock_gettime_ns(~pid << 3 | 2)
+    except OSError:
+        return None

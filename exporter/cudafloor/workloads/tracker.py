@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import logging
+import math
 import os
 import queue
 import select
@@ -61,6 +62,8 @@ class Tracker:
         self._poller = select.epoll()
         for descriptor in (self._wakeup, self._watches.fileno()):
             self._poller.register(descriptor, select.EPOLLIN)
+        self._step_at = 0.0
+        """The earliest `due`. Whatever may have moved one sets this to 0, so a quiet turn goes through none."""
         self._rescan_at = 0.0
         self._look_at: float | None = None
         self._looked_at = 0.0
@@ -73,17 +76,19 @@ class Tracker:
 
     def turn(self, record: HealthRecord) -> None:
         """Waits for the next event or deadline, and handles all that is due."""
-        dues = [each.due for each in self._followed if each.due is not None]
         scan_at = self._rescan_at if self._blind else self._scanner.due
-        due = min(self._rescan_at, self._look_at or self._rescan_at, scan_at, *dues)
+        due = min(self._rescan_at, self._look_at or self._rescan_at, scan_at, self._step_at)
         for descriptor, _ in self._poller.poll(min(max(due - time.monotonic(), 0), _HEARTBEAT_SECONDS)):
             self._handle(descriptor)
+            self._step_at = 0.0
         now = time.monotonic()
         if now >= self._rescan_at:
             self._rescan()
+            self._step_at = 0.0
         elif self._look_at and now >= self._look_at:
             self._look_at, self._looked_at = None, now
             self._tasks.look_for_runtimes()
+            self._step_at = 0.0
         self._step_due()  # first, so that a container has claimed its processes before they are placed
         if not self._blind and time.monotonic() >= self._scanner.due:
             self._census.begin_turn()
@@ -141,6 +146,7 @@ class Tracker:
         return run
 
     def _visit(self, pid: int, age: float) -> bool:
+        self._step_at = 0.0
         try:
             return self._census.visit(pid, age)
         except Exception as error:
@@ -149,8 +155,10 @@ class Tracker:
 
     def _step_due(self) -> None:
         now = time.monotonic()
-        for followed in [each for each in self._followed if each.due is not None and each.due <= now]:
-            self._step(followed)
+        if now >= self._step_at:
+            for followed in [each for each in self._followed if each.due is not None and each.due <= now]:
+                self._step(followed)
+            self._step_at = min((each.due for each in self._followed if each.due is not None), default=math.inf)
 
     def _step(self, followed: Followed) -> None:
         before = followed.pidfd
