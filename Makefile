@@ -25,6 +25,7 @@ lint: $(INSTALLED)
 
 bench: $(INSTALLED) ## docs/performance.md's figures: about an hour, as root
 	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks.image_check
 
 fuzz: $(INSTALLED) ## A minute for each parser
 	$(BIN)/pip install --quiet atheris

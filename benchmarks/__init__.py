@@ -1,1 +1,1 @@
-"""Measurements against peers. Each module runs with `python -m`."""
+"""Measurements against peers: docs/performance.md."""

@@ -13,7 +13,7 @@ def command(*arguments):
 
 def sandbox(folder, site):
     root = images.add_venv(images.busybox_root(folder), site)
-    for name in ("proc", "sys", "dev", "tmp", "var/tmp", "root"):
+    for name in ("proc", "sys", "dev", "tmp", "var/tmp", "root", "mnt"):
         (root / name).mkdir(parents=True)
     return root
 

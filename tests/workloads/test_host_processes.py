@@ -1,13 +1,15 @@
 """Real processes on the host, with NVIDIA's real runtime loaded."""
 
 import json
+import shutil
 import subprocess
 
 import pytest
 
 from tests.support import downloads
+from tests.support.exporter import serving
 from tests.support.host_programs import in_cgroup, loading_cuda
-from tests.support.processes import CUDAFLOOR, running
+from tests.support.processes import CUDAFLOOR, eventually, running
 
 pytestmark = pytest.mark.slow
 
@@ -68,7 +70,8 @@ def test_one_that_loads_only_the_driver_is_not_judged_by_the_wheels_beside_it(tm
         running([*monitor, *loading_cuda(venvs["cu13"], runtime=False)], tmp_path / "log"),
         running([*marker, *loading_cuda(venvs["cu12"])], tmp_path / "log"),
     ):
-        assert names(exporter.wait_for("workload_running", 1, workload="marker.service")) == {"marker.service"}
+        exporter.wait_for("workload_floor_satisfied", 1, workload="marker.service")
+        assert eventually(lambda: names(exporter.metrics()) == {"marker.service"})
 
 
 def test_check_sees_one_that_began_before_it(tmp_path, venvs, r570_host, exporter):
@@ -80,3 +83,29 @@ def test_check_sees_one_that_began_before_it(tmp_path, venvs, r570_host, exporte
     assert [(each["name"], each["status"]) for each in json.loads(result.stdout)["workloads"]] == [
         ("old.service", "fails")
     ]
+
+
+def test_an_older_process_counts_after_a_younger_one_of_its_unit_has_failed(tmp_path, venvs, exporter):
+    python, _, script, *libraries = loading_cuda(venvs["cu12"])
+    waits = f"import os, time\nwhile not os.path.exists('{tmp_path}/go'): time.sleep(0.1)\n{script}"
+    with in_cgroup("system.slice/both.service", 2) as enter:
+        with running([*enter, python, "-c", waits, *libraries], tmp_path / "log"):
+            subprocess.run([*enter, *loading_cuda(venvs["cu13"], then="time.sleep(1.5); sys.exit(1)")])
+            exporter.wait_for("workload_running", 0, workload="both.service")
+            (tmp_path / "go").touch()
+            assert exporter.wait_for("workload_floor_satisfied", 1).value("workload_running") == 1
+        exporter.wait_for("workload_running", None)
+
+
+def test_a_false_conmon_cannot_hide_the_hosts_processes(tmp_path, venvs):
+    """It names a grandchild on the host's root, whose parent has moved to another namespace."""
+    shutil.copy("/bin/bash", tmp_path / "conmon")
+    (tmp_path / "config.json").write_text('{"process": {"args": ["sleep"]}}')
+    script = f"(sleep 600 & echo $! > {tmp_path}/pidfile; exec unshare --mount sleep 600) & trap 'kill -9 0' TERM; wait"
+    command = [tmp_path / "conmon", "-c", script, "-b", tmp_path]
+    with running(command, tmp_path / "log", start_new_session=True), in_cgroup("system.slice/a.service", 2) as enter:
+        eventually((tmp_path / "pidfile").read_text)
+        with serving(tmp_path) as exporter:
+            exporter.wait_for("scrape_collector_success", 1, collector="workloads")
+            with running([*enter, *loading_cuda(venvs["cu13"])], tmp_path / "log"):
+                exporter.wait_for("workload_required_branch", 580, workload="a.service")

@@ -50,6 +50,14 @@ def test_jobs_in_apptainer(slurm, sifs, exporter):
     assert images == {good: str(sifs["cu12"]), bad: str(sifs["cu13"])}
 
 
+def test_a_container_that_has_finished_stops_deciding(tmp_path, slurm, sifs, venvs, exporter):
+    first = apptainer.execute(sifs["cu13"], "while [ ! -e /mnt/next ]; do sleep 0.2; done", f"--bind={tmp_path}:/mnt")
+    job = slurm.submit(f"{shlex.join(first)}; {shlex.join(loading_cuda(venvs['cu12']))}", "--gres=gpu:1")
+    exporter.wait_for("workload_floor_satisfied", 0, hpc_job=job)
+    (tmp_path / "next").touch()
+    exporter.wait_for("workload_floor_satisfied", 1, hpc_job=job)
+
+
 def test_a_job_with_no_gpu_never_fails_and_a_good_end_is_dropped(tmp_path, slurm, venvs, exporter):
     waits = f"import os, time\nwhile not os.path.exists('{tmp_path}/stop'): time.sleep(0.1)"
     job = slurm.submit(shlex.join([f"{venvs['cu13']}/bin/python", "-c", waits]))

@@ -68,7 +68,8 @@ class Memory:
         self._listed = None
         key = (identity.runtime, identity.name)
         entry = self._entries.get(key)
-        if entry and sighting.started < entry.sighting.started:  # the end of a start that has a successor
+        outlives_it = entry and entry.sighting.ending and not sighting.ending  # as an older process of a unit may
+        if entry and sighting.started < entry.sighting.started and not outlives_it:  # a start that has a successor
             if sighting.anchor == entry.sighting.anchor and self._is_failure(sighting, entry, host):
                 entry.failures.append(sighting.ended or now)
             return

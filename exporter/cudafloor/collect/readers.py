@@ -17,6 +17,8 @@ from cudafloor.system import child
 from cudafloor.workloads.sighting import Reply, Request
 
 _MAX_READERS = 8
+_MAX_STUCK = 8
+"""Readers that cannot be killed keep their memory. With this many, no more are started."""
 _SLOW_SECONDS = 0.5
 """After this, other workloads no longer wait behind it."""
 _OVERDUE_SECONDS = 3.0
@@ -104,7 +106,7 @@ class Readers:
         while job := self._next_job():
             if self._is_stuck(job.owner):
                 job.request.release()
-                job.on_reply(_failure("its files still do not answer", "read_time"))
+                job.on_reply(_failure("an earlier reading still hangs", "read_time"))
                 continue
             try:
                 reader = reader or self._start()
@@ -145,7 +147,7 @@ class Readers:
     def _is_stuck(self, owner: Hashable) -> bool:
         with self._condition:
             self._stuck = {key: process for key, process in self._stuck.items() if process.poll() is None}
-            return owner in self._stuck
+            return owner in self._stuck or len(self._stuck) >= _MAX_STUCK
 
     def _read(self, reader: _Child, job: _Job) -> Reply | None:
         try:

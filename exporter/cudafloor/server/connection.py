@@ -77,7 +77,12 @@ class Connection:
         has_body = not isinstance(self._http.next_event(), h11.EndOfMessage)
         # A new certificate or CA must come to apply to a scraper that never disconnects, too.
         is_outdated = self._access.current().context is not context
-        await self._send(writer, response, closes=has_body or is_outdated, is_head=request.method == b"HEAD")
+        await self._send(
+            writer,
+            response,
+            closes=has_body or is_outdated or response.status in (401, 403),
+            is_head=request.method == b"HEAD",
+        )
         if response.status == 200:
             self.answered_at = asyncio.get_running_loop().time()
         return self._http.states == {h11.CLIENT: h11.DONE, h11.SERVER: h11.DONE}

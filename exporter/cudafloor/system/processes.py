@@ -12,6 +12,7 @@ from cudafloor.system.paths import names_in, read_bytes, read_text
 _CAP_DAC_OVERRIDE, _CAP_DAC_READ_SEARCH, _CAP_SYS_PTRACE = 1 << 1, 1 << 2, 1 << 19
 _UNMAPPED_UID = 65534
 _MAX_ANCESTORS = 64
+_PF_FORKNOEXEC = 0x40
 
 
 class ProcessFinder:
@@ -76,6 +77,12 @@ def start_time(procfs: str, pid: int) -> int | None:
 def started_at(ticks: int) -> float:
     """A `start_time` as Unix time."""
     return time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) + ticks / os.sysconf("SC_CLK_TCK")
+
+
+def has_run_a_program(procfs: str, pid: int) -> bool:
+    """False from its fork until its first exec."""
+    fields = _stat(procfs, pid)
+    return bool(fields) and not int(fields[6]) & _PF_FORKNOEXEC
 
 
 def leads_session(procfs: str, pid: int) -> bool:

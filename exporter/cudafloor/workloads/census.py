@@ -15,6 +15,7 @@ from cudafloor.workloads.run import Run
 
 _CLAIM_WAIT_SECONDS = 2.0
 _TOLERATED_DENIALS = 5
+_MAX_MONITORS_OF_A_USER = 100
 
 
 class Census:
@@ -29,7 +30,7 @@ class Census:
         self._states: dict[int, int] = {}
         self._groups: dict[tuple[str, str], Group] = {}
         self._group_of: dict[int, Group] = {}
-        self._monitors: dict[int, tuple[int | None, Run | None]] = {}
+        self._monitors: dict[int, tuple[int | None, Run | None, int]] = {}
         self._denied: set[int] = set()
         self._caught_up: set[tuple[str, str]] = set()
 
@@ -44,7 +45,7 @@ class Census:
 
     def rescan(self) -> None:
         broken = [pid for pid, group in self._group_of.items() if group.is_broken]
-        for pid in (*broken, *(pid for pid, (_, run) in self._monitors.items() if run and run.is_broken)):
+        for pid in (*broken, *(pid for pid, (_, run, _) in self._monitors.items() if run and run.is_broken)):
             self._forget(pid)
         self._groups = {key: group for key, group in self._groups.items() if not group.finished}
         self._catch_up(*crio_records.USUAL_FOLDERS)
@@ -74,9 +75,11 @@ class Census:
             return False
         if (pid in self._monitors and self._monitors[pid][0] == born) or is_nested(procfs, pid):
             return True
+        if owner and sum(each[2] == owner for each in self._monitors.values()) >= _MAX_MONITORS_OF_A_USER:
+            return True  # its container is still judged, as one of an unknown runtime
         monitor = Monitor(self._paths, pid, owner)
         run = Run(monitor, self._around) if monitor.is_of_a_start else None
-        self._monitors[pid] = (born, run)
+        self._monitors[pid] = (born, run, owner)
         if run:
             self._follow(run)
             if owner == 0 and monitor.persistent:

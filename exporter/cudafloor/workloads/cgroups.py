@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import re
 from collections.abc import Callable, Iterator
 
 from cudafloor.system.paths import Paths, read_text
@@ -12,6 +13,8 @@ from cudafloor.workloads.watches import Watches
 # One hierarchy is enough: v2's, or else the first of these v1 controllers that is mounted.
 _HIERARCHIES = {"": "", "pids": "pids", "freezer": "freezer", "unified": "", "systemd": "name=systemd"}
 _MAX_DEPTH = 8
+_DELEGATED = re.compile(r"/user\.slice/user-\d+\.slice/user@\d+\.service/")
+_MAX_OF_A_USER = 200
 
 
 class Cgroups:
@@ -50,6 +53,10 @@ class Cgroups:
         return next((each for each in self._watched if each.endswith(tail)), None)
 
     def _watch_below(self, path: str) -> Iterator[str]:
+        # A user makes these, and root's watches are shared with systemd and the kubelet.
+        user = _DELEGATED.match(path)
+        if user and path not in self._watched and sum(p.startswith(user[0]) for p in self._watched) >= _MAX_OF_A_USER:
+            return
         self._watched[path] = self._watches.add(self._top + path, functools.partial(self._changed, path))
         yield path
         for child in self._children(path):

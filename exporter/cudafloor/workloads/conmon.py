@@ -35,7 +35,7 @@ class Monitor:
         self._fresh = self.started - _CLOCK_SLACK_SECONDS
         self._exit_code: int | None = None
         self._complaint = b""
-        self._spec_bytes: bytes | None = None
+        self._spec_hash: int | None = None
         self._description: Description | None = None
         self.is_of_a_start = bool(self._born and self.id and self.bundle) and not {"-e", "--exec"} & set(arguments)
         """False for the monitor of an `exec` into a container that already runs."""
@@ -43,17 +43,14 @@ class Monitor:
     def describe(self) -> Description | None:
         # nvidia-container-runtime adds its hooks and devices to the spec after the engine has written it.
         data = self.files.read(f"{self.bundle}/config.json")
-        if data != self._spec_bytes and (spec := parse_spec(data)):
-            self._spec_bytes = data
+        before, self._spec_hash = self._spec_hash, hash(data)
+        if self._spec_hash != before and (spec := parse_spec(data)):
             self._description = described(self.id, self._name, self.bundle, spec, self.files, self._paths.rootfs)
         known = self._description
         return known and known._replace(spec=with_complaint(known.spec, self._runtime_log()))
 
     def pid(self) -> int | None:
-        pid = self.files.number(self._pid_file, self._fresh)
-        if pid:
-            self._spec_bytes = None  # final by now, and not worth the memory
-        return pid
+        return self.files.number(self._pid_file, self._fresh)
 
     def owns(self, pid: int) -> bool:
         """Until the OCI runtime exits, that stands between the two."""

@@ -47,7 +47,8 @@ class Task:
         """containerd's root, into which the folder's `work` link leads."""
         if not self._store:
             root, found, _ = (read_link(f"{self._here}/work") or "").rpartition(f"/{TASKS}/")
-            self._store = Store(Folder(self._folder.host, root)) if found else None
+            real = Folder(self._folder.host, root).resolved() if found else None
+            self._store = Store(real) if real else None
         return self._store
 
     def describe(self) -> Description | None:

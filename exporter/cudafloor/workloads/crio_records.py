@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from cudafloor.system.paths import names_in
 from cudafloor.workloads import kubernetes
 from cudafloor.workloads.conmon import described
+from cudafloor.workloads.daemons import Folder
 from cudafloor.workloads.oci import parse_spec
 from cudafloor.workloads.owned_files import OwnedFiles
 from cudafloor.workloads.sighting import Ending
@@ -24,7 +25,10 @@ def folders_beside(bundle: str, persistent: str) -> tuple[str, str]:
 
 
 def pod_failures(host: str, bundles: str, persistent: str, remember: float) -> Iterator[RecordedFailure]:
-    files, here = OwnedFiles(host, 0), host.rstrip("/")
+    real = [folder.path for path in (bundles, persistent) if (folder := Folder(host, path).resolved())]
+    if len(real) < 2:
+        return
+    (bundles, persistent), files, here = real, OwnedFiles(host, 0), host.rstrip("/")
     starts = {each: _modified(f"{here}{bundles}/{each}/userdata/config.json") for each in names_in(here + bundles)}
     latest: dict[str, tuple[str, Description]] = {}
     for container_id in sorted(starts, key=starts.__getitem__):

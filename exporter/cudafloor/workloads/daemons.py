@@ -33,6 +33,14 @@ class Folder(NamedTuple):
     def here(self) -> str:
         return self.host.rstrip("/") + self.path
 
+    def resolved(self) -> Folder | None:
+        """From inside a container, an absolute link on the way would lead into our own root."""
+        try:
+            real = Index(DiskNode.root(self.host)).folder(self.path)
+        except OSError:
+            return None
+        return Folder(self.host, real) if real else None
+
 
 class RuntimeFolders(NamedTuple):
     containerd_state: tuple[str, ...] = ()
@@ -99,14 +107,8 @@ class Daemons:
         hosts = [self._paths.rootfs, f"{self._paths.procfs}/1/root"]
         owner = f"{self._paths.procfs}/{pid}/root" if pid else None
         for host in [owner] if owner else hosts:
-            try:
-                real = Index(DiskNode.root(host)).folder(path)
-            except OSError:
-                continue
-            if real:
-                yield next(
-                    (f for h in hosts if same_file((f := Folder(h, real)).here, host + real)), Folder(host, real)
-                )
+            if real := Folder(host, path).resolved():
+                yield next((f for h in hosts if same_file((f := Folder(h, real.path)).here, real.here)), real)
                 return
 
 

@@ -42,6 +42,8 @@ class Group:
         self._started: float | None = None
         self._members: dict[int, _Member] = {}
         self._views: dict[Root | None, View] = {}
+        self._deciding: list[View] = []
+        """Those that show CUDA now, or else those that last did."""
         self._lead: int | None = None
         self._lead_born = 0
         self._allocation: set[int] | None = None
@@ -81,6 +83,7 @@ class Group:
         self._follow_oldest()
         for root in dict.fromkeys(member.root for member in self._members.values()):
             self._look_at(root)
+        self._deciding = self._current_views() or self._deciding
         # A busy script starts programs all the time, so an old group is read only now and then.
         age = time.time() - (self._started or 0)
         self._look_from = now + min(age / 20, _MAX_PAUSE_SECONDS)
@@ -124,7 +127,13 @@ class Group:
             if given is not None:
                 self._allocation = {*(self._allocation or ()), *given}
 
-    def _replied(self) -> None:
+    def _current_views(self) -> list[View]:
+        roots = {member.root for member in self._members.values()}
+        return [view for root, view in self._views.items() if root in roots and view.is_current]
+
+    def _replied(self, view: View) -> None:
+        if view.is_current:  # even if its program has crashed since
+            self._deciding = list(dict.fromkeys((*self._current_views(), view)))
         if self.is_open:
             self._report()
         else:
@@ -134,7 +143,7 @@ class Group:
         code = process.exit_code_of(self.pidfd) if self.pidfd is not None else None
         if self._lead and start_time(self._around.procfs, self._lead) == self._lead_born:
             code = 0  # nothing has died: it has become part of another workload
-        if any(view.reading.is_under_way and not view.contents.error for view in self._views.values()):
+        if any(view.reading.is_under_way for view in self._views.values()):
             self.due = None  # until the reply comes
         elif code is None and self.pidfd is not None and empty_for < _REAP_WAIT_SECONDS:
             self.due = now + _POLL_SECONDS
@@ -145,7 +154,7 @@ class Group:
 
     def _report(self, ending: Ending | None = None) -> None:
         views = list(self._views.values())
-        contents = _together([view.contents for view in views])
+        contents = _together([view.contents for view in self._deciding or views])
         if self._identity.hpc_job:
             has_gpu = self._allocation is not None or any(view.uses_gpu for view in views)
             minors = self._allocation or set()

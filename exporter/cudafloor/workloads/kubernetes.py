@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Mapping
 
+from cudafloor.workloads.daemons import Folder
 from cudafloor.workloads.oci import Spec
 from cudafloor.workloads.sighting import Identity
 from cudafloor.workloads.source import Description
@@ -18,7 +18,7 @@ _IMAGE = ("io.kubernetes.cri.image-name", "io.kubernetes.cri-o.ImageName", "io.k
 _KIND = ("io.kubernetes.cri.container-type", "io.kubernetes.cri-o.ContainerType", "io.kubernetes.docker.type")
 _RESTARTS = ("io.kubernetes.container.restartCount", "annotation.io.kubernetes.container.restartCount")
 # The kubelet mounts these into each container from its folder for the pod.
-_FROM_POD_FOLDER = re.compile(r"(/.+/pods/[0-9a-f-]{32,36})/(etc-hosts|containers/[^/]+/[^/]+)")
+_FROM_POD_FOLDER = re.compile(r"(/.+/pods)/([0-9a-f-]{32,36})/(etc-hosts|containers/[^/]+/[^/]+)")
 # What NVIDIA's device plugin sets, and no image does: UUIDs, CDI names, or its folder of marker mounts.
 _FROM_DEVICE_PLUGIN = re.compile(r"(GPU|MIG)-.+|.+/gpu=.+|/var/run/nvidia-container-devices")
 
@@ -58,5 +58,5 @@ def _first(marks: Mapping[str, str], keys: tuple[str, ...]) -> str | None:
 def _pod_folder(spec: Spec, host: str) -> str | None:
     """The kubelet removes it once the pod is deleted."""
     match = next(filter(None, (_FROM_POD_FOLDER.fullmatch(source) for _, source in spec.binds)), None)
-    folder = match and host.rstrip("/") + match[1]
-    return folder if folder and os.path.isdir(os.path.dirname(folder)) else None
+    pods = Folder(host, match[1]).resolved() if match else None
+    return f"{pods.here}/{match[2]}" if match and pods else None

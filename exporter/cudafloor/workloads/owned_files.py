@@ -8,6 +8,7 @@ from cudafloor.bundle.files.index import Index
 from cudafloor.bundle.files.node import Kind
 
 _MAX_BYTES = 8 << 20
+_MAX_USER_BYTES = 256 << 10
 
 
 class OwnedFiles:
@@ -25,7 +26,7 @@ class OwnedFiles:
             if node.modified < since or self.owner not in (0, node.owner):
                 return None
             with node.open() as blob:
-                return blob.head(_MAX_BYTES)
+                return blob.head(_MAX_USER_BYTES if self.owner else _MAX_BYTES)
         except (OSError, Unreadable):
             return None
 

@@ -27,8 +27,7 @@ class Placer:
     def __init__(self, paths: Paths) -> None:
         self._paths = paths
         self._procfs = paths.procfs
-        # The kernel's own threads share init's namespace, and can be read where init cannot.
-        self._host_namespace = process.mount_namespace(paths.procfs, 1) or process.mount_namespace(paths.procfs, 2)
+        self._host_namespace = process.host_namespace(paths.procfs)
         self._own_namespace = process.mount_namespace(paths.procfs, os.getpid())
         self._host_root = root_of(paths.procfs, 1)
         self._roots: dict[str, Root | None] = {}

@@ -12,7 +12,8 @@ from cudafloor.system.paths import names_in, read_bytes, read_link, read_text
 from cudafloor.system.processes import arguments_of, start_time
 from cudafloor.workloads.oci import MAX_ARGUMENTS
 
-_LIBRARY = re.compile(rb" r-xp [^/\n]*(/[^\n]*?\.so[\d.]*)(?: \(deleted\))?\n")
+# Anchored, since a workload chooses these paths: a search that starts anywhere is quadratic in a path's length.
+_CODE = re.compile(rb"^\S+ r-xp \S+ \S+ \S+ +(/.*)", re.MULTILINE)
 _SIGNATURE = re.compile(rb"^(?:Name|VmExe|VmLib):\s*(.*)", re.MULTILINE)
 _GPU_DEVICE = re.compile(r"/dev/(nvidia\d+|dxg)")
 _MAX_MAPS_BYTES = 16 << 20
@@ -28,7 +29,7 @@ def signature_of(procfs: str, pid: int) -> tuple[bytes, ...] | None:
 
     None for a process that has gone, and for runc's own, which has not become the workload yet.
     """
-    fields = tuple(_SIGNATURE.findall(read_bytes(f"{procfs}/{pid}/status", 4096) or b""))
+    fields = tuple(_SIGNATURE.findall(read_bytes(f"{procfs}/{pid}/status") or b""))
     return fields if len(fields) == 3 and not fields[0].startswith(b"runc:[") else None
 
 
@@ -36,7 +37,9 @@ def program_of(procfs: str, pid: int) -> Program | None:
     """None if it died, or its id was reused, while we were reading."""
     folder, born = f"{procfs}/{pid}", start_time(procfs, pid)
     root = (read_link(f"{folder}/root") or "").rstrip("/")  # not empty only after a chroot
-    libraries = dict.fromkeys(_LIBRARY.findall(read_bytes(f"{folder}/maps", _MAX_MAPS_BYTES) or b""))
+    code = dict.fromkeys(_CODE.findall(read_bytes(f"{folder}/maps", _MAX_MAPS_BYTES) or b""))
+    paths = (path.removesuffix(b" (deleted)") for path in code)
+    libraries = dict.fromkeys(path for path in paths if path.rstrip(b"0123456789.").endswith(b".so"))
     executable = read_link(f"{folder}/exe")
     program = Program(
         arguments=tuple(arguments_of(procfs, pid)[:MAX_ARGUMENTS]),
@@ -54,6 +57,11 @@ def variables_of(procfs: str, pid: int) -> tuple[tuple[str, str], ...]:
 
 def mount_namespace(procfs: str, pid: int) -> str | None:
     return read_link(f"{procfs}/{pid}/ns/mnt")
+
+
+def host_namespace(procfs: str) -> str | None:
+    """The kernel's own threads share init's, and can be read where init cannot."""
+    return mount_namespace(procfs, 1) or mount_namespace(procfs, 2)
 
 
 def has_cuda_loaded(procfs: str, pid: int) -> bool:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from cudafloor.bundle.requirements import requirements_of
 from cudafloor.card.workload import Workload
-from cudafloor.system.processes import parent_of, start_time
+from cudafloor.system.processes import has_run_a_program, parent_of, start_time
 from cudafloor.workloads import process
 from cudafloor.workloads.following import Reading, Surroundings, after
 from cudafloor.workloads.sampler import MAX_PROCESSES, Sampler
@@ -106,7 +106,8 @@ class Run:
                 own, outer = (process.mount_namespace(procfs, each) for each in (pid, parent_of(procfs, pid)))
                 if own and own == process.mount_namespace(procfs, os.getpid()):  # the exporter's own container
                     self._description = self._description._replace(is_ignored=True)
-                self._claim(own if own != outer else None)  # a virtual machine's process has the host's
+                # A virtual machine's process has the host's; so may one that a user passes off as a container.
+                self._claim(None if own in (outer, process.host_namespace(procfs)) else own)
                 return
             self._let_go()
             self._died_at = now
@@ -125,12 +126,13 @@ class Run:
         if self._description.is_ignored or self._description.is_sandboxed:
             self._look_from_outside(now)
             return
-        if self._held and not process.signature_of(procfs, pid) and now - self._attached_at < _EXEC_WAIT_SECONDS:
+        is_still_the_runtime = not has_run_a_program(procfs, pid) or not process.signature_of(procfs, pid)
+        if self._held and is_still_the_runtime and now - self._attached_at < _EXEC_WAIT_SECONDS:
             self.due = now + _POLL_SECONDS
             return
         # Often while it is young and loading its libraries, then seldom.
         self.due = after(now, min(max(_FIRST_RESAMPLE_SECONDS, self._age() * 0.6), self._around.rescan))
-        sample = self._sampler.changed(self._pids(pid), spec.launch, spec.sees_all_devices)
+        sample = self._sampler.changed(self._pids(pid)[is_still_the_runtime:], spec.launch, spec.sees_all_devices)
         if not sample:
             return
         descriptors, self._held = self._held or process.hold_root(procfs, pid), ()
@@ -174,7 +176,7 @@ class Run:
         self._ending = self._ending or self._find_ending(dead_for)
         if not self._ending:
             self.due = now + _POLL_SECONDS
-        elif self._reply and (not self._reading.is_under_way or not self._reply.final or self._reply.contents.error):
+        elif not self._reading.is_under_way:  # on a busy node that may take a while, and is worth the wait
             self._report()
             self.finished, self.due = True, None
         else:

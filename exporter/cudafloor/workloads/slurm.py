@@ -11,7 +11,9 @@ from cudafloor.system.processes import arguments_of, name_of, owner_of
 
 STEP_DAEMON = "slurmstepd"
 # cgroup v1: /slurm[_node]/uid_N/job_N. v2: /system.slice/[node_]slurmstepd.scope/job_N.
-_JOB_CGROUP = re.compile(r":(?:/\.\.)*(?:/slurm[^/\n]*/uid_\d+|(?:/system\.slice)?/[^/\n]*stepd\.scope)/job_(\d+)")
+_JOB_CGROUP = re.compile(
+    r"(?m)^\d+:[^:\n]*:(?:/\.\.)*(?:/slurm[^/\n]*/uid_\d+|(?:/system\.slice)?/[^/\n]*stepd\.scope)/job_(\d+)"
+)
 _STEP_TITLE = re.compile(r"slurmstepd: \[(\d+)\.")
 
 

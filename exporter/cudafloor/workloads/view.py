@@ -21,7 +21,7 @@ _PYTHON = re.compile(r"(platform-)?python[\d.]*t?")
 
 class View:
     def __init__(
-        self, owner: str, root: Root | None, scope: Scope, surroundings: Surroundings, on_reply: Callable[[], None]
+        self, owner: str, root: Root | None, scope: Scope, surroundings: Surroundings, on_reply: Callable[[View], None]
     ) -> None:
         self._root = root
         self._scope = scope
@@ -32,6 +32,8 @@ class View:
         self._has_gpu_devices = False
         self.reading = Reading(owner, surroundings, self._receive)
         self.contents = Workload(cuda=None)
+        self.is_current = False
+        """`contents` has CUDA, and is of the programs that were last seen running."""
         self.uses_gpu = False
         self.minors: tuple[int, ...] = ()
         """The GPUs that were put into its own /dev."""
@@ -47,6 +49,8 @@ class View:
         programs = tuple(program for program in sample.programs if program.executable) if sample else ()
         self.uses_gpu |= bool(sample and sample.uses_gpu)
         wanted = tuple(program for program in programs if self._root or _may_use_cuda(program))
+        if sample and not wanted:
+            self.is_current, self._last_read = False, None
         if wanted and hash(frozenset(wanted)) != self._last_read and (descriptors := self._hold_root(members)):
             self._last_read = hash(frozenset(wanted))
             self.reading.submit(Request(wanted, descriptors=descriptors, scope=self._scope))
@@ -70,7 +74,8 @@ class View:
         # Between two of a job's programs, and once the last has crashed, what it ran still stands.
         if has_cuda(reply.contents) or not has_cuda(self.contents):
             self.contents = reply.contents
-        self._on_reply()
+        self.is_current = has_cuda(reply.contents)
+        self._on_reply(self)
 
 
 def has_cuda(workload: Workload) -> bool:
