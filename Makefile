@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 WORKERS ?= --tx '3*popen//python=tests/isolated-python' --dist loadfile --no-loadscope-reorder
+COLLECTIONS := $(abspath .venv/collections)
 
 .PHONY: run demo test test-quick lint bench fuzz alerts dashboards
 
@@ -22,6 +23,8 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/ansible-galaxy collection install --force --offline ./ansible -p $(COLLECTIONS) >/dev/null
+	cd ansible && PATH="$(abspath $(BIN)):$$PATH" ANSIBLE_COLLECTIONS_PATH=$(COLLECTIONS) ansible-lint --offline
 
 bench: $(INSTALLED) ## docs/performance.md's figures: about an hour, as root
 	$(BIN)/python -m benchmarks

@@ -1,0 +1,6 @@
+---
+- name: Install the exporter
+  hosts: "{{ cudafloor_hosts | default('all') }}"
+  gather_facts: false
+  vars_files: [vars/connection.yml]
+  roles: [cudafloor.fleet.cudafloor_exporter]

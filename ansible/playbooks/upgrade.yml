@@ -1,0 +1,30 @@
+---
+- name: Check every node before any is touched
+  hosts: "{{ cudafloor_hosts | default('all') }}"
+  gather_facts: false
+  strategy: ansible.builtin.linear
+  vars_files: [vars/connection.yml]
+  roles: [cudafloor.fleet.cudafloor]
+
+# Each node goes through at its own pace, and waits for its turn in the first task.
+- name: Change the nodes
+  hosts: cudafloor_queue
+  gather_facts: false
+  strategy: ansible.builtin.host_pinned
+  vars_files: [vars/connection.yml]
+  tasks:
+    - name: Change this node
+      ansible.builtin.import_role:
+        name: cudafloor.fleet.cudafloor
+        tasks_from: node
+
+- name: Report
+  hosts: "{{ cudafloor_hosts | default('all') }}"
+  gather_facts: false
+  strategy: ansible.builtin.linear
+  vars_files: [vars/connection.yml]
+  tasks:
+    - name: Report
+      ansible.builtin.import_role:
+        name: cudafloor.fleet.cudafloor
+        tasks_from: report

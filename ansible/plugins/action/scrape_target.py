@@ -1,0 +1,35 @@
+"""Keeps one node's entry in a file for Prometheus's `file_sd_configs`, on the controller."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from ..module_utils import state_files
+from ..module_utils.programs import StepError
+from ..plugin_utils.node_action import NodeAction, run_folder
+
+_HOST = "__meta_cudafloor_host"  # Prometheus drops such a label after relabelling
+
+
+class ActionModule(NodeAction):
+    _requires_connection = False
+
+    def act(self, **arguments: Any) -> dict[str, Any]:
+        """Nodes outside `--limit` keep their entries, and those that have left the inventory lose them."""
+        path, host = Path(arguments["path"]).expanduser(), self.variable("inventory_hostname")
+        labels = {name: str(value) for name, value in arguments["labels"].items()}
+        others = set(self.variables["groups"]["all"]) - {host}
+        try:
+            with state_files.locked(run_folder() / "targets"):
+                before = state_files.read(path) or []
+                after = [entry for entry in before if entry["labels"][_HOST] in others]
+                after.append({"targets": [arguments["address"]], "labels": {**labels, _HOST: host}})
+                after.sort(key=lambda entry: entry["labels"][_HOST])
+                if after != before and not self._task.check_mode:
+                    state_files.write(path, after)
+        except OSError as error:
+            raise StepError(f"cannot write {path}: {error.strerror}") from error
+        except (ValueError, KeyError, TypeError) as error:
+            raise StepError(f"{path} was not written by this playbook, and is left as it is") from error
+        return {"changed": after != before}

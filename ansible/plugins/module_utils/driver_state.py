@@ -1,0 +1,135 @@
+"""The driver as the node has it now, and what must be the same after a change."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import time
+from pathlib import Path
+from typing import Any
+
+from .package_manager import PackageManager
+from .programs import StepError, attempt, run
+
+_COMPANIONS = ("nvidia_peermem", "nv_peer_mem", "nvidia_fs", "gdrdrv")
+_SERVICES = ("nvidia-fabricmanager", "nvidia-imex", "nvidia-persistenced")
+_CDI_FOLDERS = (Path("/etc/cdi"), Path("/var/run/cdi"))
+_SMI_SECONDS = 120
+
+
+def _text(path: Path) -> str:
+    with contextlib.suppress(OSError):
+        return path.read_text(errors="replace").strip()
+    return ""
+
+
+def loaded_version() -> str | None:
+    return _text(Path("/sys/module/nvidia/version")) or None
+
+
+def _nvidia_devices(*classes: str) -> int:
+    devices = Path("/sys/bus/pci/devices").glob("*")
+    ours = (d for d in devices if _text(d / "vendor") == "0x10de" and _text(d / "class").startswith(classes))
+    return sum("vfio" not in os.path.realpath(d / "driver") and not (d / "physfn").exists() for d in ours)
+
+
+def gpus_on_bus() -> int:
+    return _nvidia_devices("0x0300", "0x0302")
+
+
+def needs_subnet_manager() -> bool:
+    """NVLink 5 switches are reached through a ConnectX whose VPD says so."""
+    return any("SW_MNG" in _text(vpd) for vpd in Path("/sys/class/infiniband").glob("*/device/vpd"))
+
+
+def needs_fabric_manager() -> bool:
+    return _nvidia_devices("0x0680") > 0 or needs_subnet_manager()
+
+
+def library() -> str | None:
+    """The real path of NVML. The 64-bit one is listed first."""
+    found = re.search(r"libnvidia-ml\.so\.1 .*=> (\S+)", attempt("ldconfig", "-p").stdout)
+    return os.path.realpath(found[1]) if found else None
+
+
+def foreign_driver(manager: PackageManager | None) -> str | None:
+    """Why this node's driver is not ours to change."""
+    if Path("/etc/dgx-release").exists():
+        return "it runs DGX OS, which has its own upgrade procedure"
+    if Path("/run/nvidia/driver/usr").exists():
+        return "its driver belongs to the GPU Operator"
+    if Path("/usr/bin/nvidia-uninstall").exists() or Path("/var/lib/nvidia/log").exists():
+        return "its driver was installed from a runfile"
+    path = library()
+    if manager and path and os.path.exists(path) and not manager.owns(path):
+        return f"no package owns {path}, so its driver was installed from a runfile or by hand"
+    return None
+
+
+def mig_layout(listing: str) -> list[str]:
+    """From `nvidia-smi -L`, without the UUIDs, which a new driver may change."""
+    layout, gpu = [], ""
+    for kind, name in re.findall(r"(?m)^\s*(GPU|MIG) ([^\s:]+)", listing):
+        if kind == "GPU":
+            gpu = name
+        else:
+            layout.append(f"{name} on GPU {gpu}")
+    return sorted(layout)
+
+
+def traits() -> dict[str, Any]:
+    smi = attempt("nvidia-smi", "-L", seconds=_SMI_SECONDS)
+    enabled = [unit for unit in _SERVICES if any(Path("/etc/systemd/system").glob(f"*.wants/{unit}.service"))]
+    return {
+        "modules": [name for name in _COMPANIONS if Path("/sys/module", name).exists()],
+        "mig": None if smi.returncode else mig_layout(smi.stdout),
+        "services": sorted({*enabled, *(_SERVICES[:1] if needs_fabric_manager() else ())}),
+    }
+
+
+def enable_services(before: dict[str, Any]) -> None:
+    """Swapping one package for another can leave its service disabled. If this fails, the gate will say so."""
+    for unit in before["services"]:
+        attempt("systemctl", "enable", unit)
+
+
+def load_modules(before: dict[str, Any]) -> None:
+    for name in before["modules"]:
+        attempt("modprobe", name)
+
+
+def check_traits(before: dict[str, Any], seconds: float) -> None:
+    """Waits, since a service of the site's may still be making the MIG instances."""
+    deadline = time.monotonic() + seconds
+    while True:
+        now = traits()
+        problems = [
+            f"the module {name} is no longer loaded" for name in before["modules"] if name not in now["modules"]
+        ]
+        if before["mig"] is not None and now["mig"] != before["mig"]:
+            was, became = (", ".join(layout or ["empty"]) for layout in (before["mig"], now["mig"]))
+            problems.append(f"the MIG layout was {was}, and is {'not known' if now['mig'] is None else became}")
+        if not problems:
+            return
+        if time.monotonic() > deadline:
+            raise StepError("; ".join(problems))
+        time.sleep(1)
+
+
+def refresh_cdi(version: str) -> None:
+    """A specification names the libraries by version, and a stale one stops every container from starting."""
+    attempt("systemctl", "restart", "nvidia-cdi-refresh.service")  # from toolkit 1.18; it writes only its own file
+    for spec in _stale_specs(version):
+        try:
+            run("nvidia-ctk", "cdi", "generate", f"--output={spec}", seconds=_SMI_SECONDS)
+        except StepError as error:
+            raise StepError(f"cannot refresh {spec}: {error}") from error
+    for spec in _stale_specs(version):
+        raise StepError(f"{spec} still names another driver's libraries")
+
+
+def _stale_specs(version: str) -> list[Path]:
+    specs = (spec for folder in _CDI_FOLDERS for spec in sorted(folder.glob("*")) if spec.suffix in (".yaml", ".json"))
+    ours = {spec: text for spec, text in ((s, _text(s)) for s in specs) if re.search(r"kind\W+nvidia\.com/gpu", text)}
+    return [spec for spec, text in ours.items() if set(re.findall(r"libcuda\.so\.(\d+\.[\d.]+)", text)) - {version}]

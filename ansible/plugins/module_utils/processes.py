@@ -1,0 +1,43 @@
+"""What runs on the node that a rollout must take into account."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from .programs import exists
+
+_DAEMONS = {"kubelet": "kubernetes", "k3s": "kubernetes", "rke2": "kubernetes", "slurmd": "slurm", "dockerd": "docker"}
+
+
+def _processes() -> Iterator[tuple[Path, str]]:
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            yield process, (process / "comm").read_text(errors="replace").strip()
+
+
+def drains_needed() -> list[str]:
+    found = {_DAEMONS.get(name.partition("-")[0]) for _, name in _processes()}
+    found.add("podman" if exists("podman") else None)
+    return sorted(filter(None, found))
+
+
+def unmanaged_gpu_users() -> list[str]:
+    """Processes with a GPU open that no drain covers and no service would bring back: a job in tmux, say."""
+    found = []
+    for process, name in _processes():
+        with contextlib.suppress(OSError):
+            cgroups = (process / "cgroup").read_text()
+            is_managed = re.search(r"system\.slice|machine\.slice|kubepods|/docker/|slurm|k8s\.io", cgroups)
+            if not is_managed and any(map(_is_gpu, (process / "fd").iterdir())):
+                found.append(f"process {process.name} ({name})")
+    return found
+
+
+def _is_gpu(descriptor: Path) -> bool:
+    with contextlib.suppress(OSError):
+        return re.fullmatch(r"/dev/nvidia\d+", os.readlink(descriptor)) is not None
+    return False

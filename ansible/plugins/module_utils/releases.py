@@ -1,0 +1,68 @@
+"""cudafloor itself on a node: unpacked beside its dependencies, with no pip and no network."""
+
+from __future__ import annotations
+
+import json
+import os
+import platform
+import shlex
+import shutil
+from pathlib import Path
+from typing import Any
+
+from .programs import StepError, attempt, run
+
+RELEASES = Path("/opt/cudafloor/releases")
+OWN_PYTHON = "/opt/cudafloor/python/bin/python3"
+_OLDEST, _NEWEST = 10, 20
+_DESCRIBE = "import json, sys; print(json.dumps([sys.executable, sys.version_info[1]]))"
+
+
+def describe_platform() -> dict[str, Any]:
+    """What the controller must know to pick wheels. The system's default Python is used if it is new enough."""
+    newer = (f"python3.{minor}" for minor in range(_NEWEST, _OLDEST - 1, -1))
+    for candidate in (OWN_PYTHON, "/usr/bin/python3", *newer):
+        answer = attempt(candidate, "-I", "-c", _DESCRIBE)
+        python, minor = json.loads(answer.stdout) if answer.returncode == 0 else (None, 0)
+        if minor >= _OLDEST:
+            glibc = os.confstr("CS_GNU_LIBC_VERSION") or ""
+            return {
+                "python": python,
+                "version": f"3.{minor}",
+                "machine": platform.machine(),
+                "glibc": glibc.split()[-1],
+                "releases": sorted(path.parent.name for path in RELEASES.glob("[!.]*/cudafloor")),
+            }
+    raise StepError(f"it has no Python 3.{_OLDEST} or newer; run the playbook cudafloor.fleet.python")
+
+
+def command(release: str) -> str:
+    return str(RELEASES / release / "cudafloor")
+
+
+def unpack(archive: str, release: str, python: str) -> None:
+    """The command is written last, so a release that has one is whole."""
+    folder = RELEASES / release
+    shutil.rmtree(folder, ignore_errors=True)
+    (folder / "lib").mkdir(parents=True)
+    shutil.unpack_archive(archive, folder / "lib", "zip")
+    run(python, "-I", "-m", "compileall", "-q", str(folder / "lib/cudafloor"))
+    launcher = folder / ".cudafloor"
+    # -S keeps the system's packages out. The exporter hands this path on to its children.
+    start = f"import sys; sys.path.insert(0, {str(folder / 'lib')!r}); from cudafloor.cli.main import main; main()"
+    launcher.write_text(f'#!/bin/sh\nexec {shlex.quote(python)} -I -S -c {shlex.quote(start)} "$@"\n')
+    launcher.chmod(0o755)
+    # Leaves compiled what the service, which cannot write here, imports at each start.
+    imports = f"import sys; sys.path.insert(0, {str(folder / 'lib')!r}); import cudafloor.server.exporter"
+    run(python, "-I", "-S", "-c", imports)
+    run(str(launcher), "serve", "--help")
+    launcher.replace(command(release))
+
+
+def remove_others(release: str) -> None:
+    """But for the one that the service may still run."""
+    unit = Path("/etc/systemd/system/cudafloor.service")
+    in_use = unit.read_text() if unit.exists() else ""
+    for folder in RELEASES.iterdir():
+        if folder.name != release and str(folder) not in in_use:
+            shutil.rmtree(folder)

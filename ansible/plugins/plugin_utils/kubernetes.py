@@ -1,0 +1,101 @@
+"""Draining a Kubernetes node with kubectl, from the controller. An annotation marks a cordon as ours."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from ..module_utils.programs import StepError, attempt, last_words, run
+from .remedy import Fault, Remedy
+
+OURS = "cudafloor.fleet/cordoned"
+_SECONDS = 120
+_FIRST_RETRY_SECONDS = 10  # kubectl waits five seconds after an eviction is refused
+
+
+class KubernetesNode:
+    def __init__(self, kubectl: Sequence[str], name: str) -> None:
+        self._kubectl, self._name = kubectl, name
+
+    def _get(self, *arguments: str) -> Any:
+        return json.loads(run(*self._kubectl, "get", *arguments, "--output=json", seconds=_SECONDS))
+
+    def _node(self) -> Any:
+        return self._get("node", self._name)
+
+    def _pods(self) -> list[Any]:
+        pods = self._get("pods", "--all-namespaces", f"--field-selector=spec.nodeName={self._name}")["items"]
+        return [pod for pod in pods if pod["status"].get("phase") not in ("Succeeded", "Failed")]
+
+    def _patch(self, cordon: bool) -> None:
+        """The cordon and its mark change together."""
+        patch = {"metadata": {"annotations": {OURS: "true" if cordon else None}}, "spec": {"unschedulable": cordon}}
+        run(*self._kubectl, "patch", "node", self._name, "--type=merge", "--patch", json.dumps(patch), seconds=_SECONDS)
+
+    def check(self, boot_id: str | None) -> str | None:
+        """Why it is out of service already, if it is. Raises StepError where its driver is not ours to change."""
+        for pod in self._pods():
+            if pod["metadata"].get("labels", {}).get("app.kubernetes.io/component") == "nvidia-driver":
+                raise StepError(f"its driver belongs to the GPU Operator's pod {pod['metadata']['name']}")
+        node = self._node()
+        if _is_ours(node):
+            return None
+        if _is_ready(node) and node["status"]["nodeInfo"]["bootID"] != boot_id:
+            raise StepError(f"kubectl's node {self._name} is another machine; check cudafloor_kubectl's context")
+        if node["spec"].get("unschedulable"):
+            return "somebody else has cordoned it"
+        return None if _is_ready(node) else "Kubernetes says that it is not ready"
+
+    def allocatable(self) -> dict[str, int]:
+        return _gpu_resources(self._node())
+
+    def cordon(self) -> None:
+        if not self._node()["spec"].get("unschedulable"):
+            self._patch(cordon=True)
+
+    def uncordon(self) -> None:
+        if _is_ours(self._node()):
+            self._patch(cordon=False)
+
+    def jobs(self) -> list[str]:
+        """Pods whose work an eviction would lose: those of any kind of job, and those that nothing would replace."""
+        found = []
+        for pod in self._pods():
+            owners = [owner["kind"] for owner in pod["metadata"].get("ownerReferences", ())]
+            is_static = "kubernetes.io/config.mirror" in pod["metadata"].get("annotations", {})
+            if not is_static and (not owners or any(kind.endswith(("Job", "Workflow")) for kind in owners)):
+                found.append(f"the pod {pod['metadata']['namespace']}/{pod['metadata']['name']}")
+        return found
+
+    def evict(self, seconds: float, flags: Sequence[str]) -> None:
+        """By the eviction API, which honours disruption budgets."""
+        timeout = f"--timeout={max(round(seconds), _FIRST_RETRY_SECONDS)}s"
+        result = attempt(*self._kubectl, "drain", self._name, "--ignore-daemonsets", timeout, *flags)
+        if "disruption budget" in result.stderr and result.returncode:
+            raise Fault("the drain timed out on a disruption budget", Remedy.DEFER)
+        if result.returncode:
+            is_busy = "timeout" in result.stderr or "cannot delete" in result.stderr
+            raise Fault(f"kubectl drain failed: {last_words(result)}", Remedy.DEFER if is_busy else Remedy.CALL_OFF)
+
+    def shortfall(self, boot_id: str | None, allocatable: dict[str, int]) -> str | None:
+        """Just after a reboot, the status is still that of the boot before."""
+        node = self._node()
+        if node["status"]["nodeInfo"]["bootID"] != boot_id or not _is_ready(node):
+            return "Kubernetes does not show it ready since the reboot"
+        now = _gpu_resources(node)
+        lost = [f"{now.get(name, 0)} of {had} {name}" for name, had in allocatable.items() if now.get(name, 0) < had]
+        return f"Kubernetes can allocate only {', '.join(lost)}" if lost else None
+
+
+def _is_ours(node: Any) -> bool:
+    return OURS in node["metadata"].get("annotations", {})
+
+
+def _is_ready(node: Any) -> bool:
+    return any((each["type"], each["status"]) == ("Ready", "True") for each in node["status"].get("conditions", ()))
+
+
+def _gpu_resources(node: Any) -> dict[str, int]:
+    resources = node["status"].get("allocatable", {}).items()
+    return {name: int(count) for name, count in resources if name.startswith("nvidia.com/") and count.isdigit()}

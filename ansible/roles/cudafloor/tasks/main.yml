@@ -1,0 +1,31 @@
+---
+- name: Open the run
+  cudafloor.fleet.all_nodes:
+    step: open
+    mode: "{{ cudafloor_mode | default('upgrade') }}"
+
+- name: Look at the node
+  become: true
+  cudafloor.fleet.this_node:
+    step: survey
+
+- name: Ask what the driver would break and mend
+  cudafloor.fleet.all_nodes:
+    step: plan
+
+- name: Resolve the new packages, and save the old ones
+  become: true
+  cudafloor.fleet.this_node:
+    step: prepare
+
+- name: Choose the order
+  cudafloor.fleet.all_nodes:
+    step: line_up
+  register: cudafloor_order
+
+- name: Queue the nodes
+  ansible.builtin.add_host:
+    name: "{{ item }}"
+    groups: cudafloor_queue
+  loop: "{{ cudafloor_order.queue }}"
+  changed_when: false
