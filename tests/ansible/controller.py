@@ -1,0 +1,118 @@
+"""Real `ansible-playbook`, on the collection as `ansible-galaxy` installs it."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.stand_in.host import R580
+from tests.support import downloads, needs
+from tests.support.processes import eventually
+
+BIN = Path(sys.executable).parent
+COLLECTION = Path(__file__).parents[2] / "ansible"
+_HURRIED = {
+    "cudafloor_driver_version": R580,
+    "cudafloor_canary_soak": 0,
+    "cudafloor_soak": 0,
+    "cudafloor_gate_scrapes": 2,
+    "cudafloor_gate_timeout": 60,
+    "cudafloor_settle": 20,
+    "cudafloor_reboot_timeout": 120,
+    "cudafloor_allow_idle_canary": True,
+    "cudafloor_min_free_mb": {"/var": 10},
+}
+
+
+class Run:
+    """One `ansible-playbook`."""
+
+    def __init__(self, process, folder, log):
+        self.process, self._folder, self._log = process, folder, log
+
+    def wait(self):
+        self.status = self.process.wait()
+        self.output = self._log.read_text()
+        assert "Traceback" not in self.output, self.output
+        if (file := self._folder / "cudafloor-report.json").exists():
+            self.report = json.loads(file.read_text())
+            self.outcomes = {row["node"]: row["outcome"] for row in self.report["nodes"]}
+            self.why = {row["node"]: row["why"] for row in self.report["nodes"]}
+        print(self.output)
+        return self
+
+    def kill(self):
+        """As when the controller loses power: its workers and their ssh go too."""
+        doomed = [self.process.pid]
+        self.process.send_signal(signal.SIGSTOP)
+        for pid in doomed:
+            for children in Path(f"/proc/{pid}/task").glob("*/children"):
+                doomed += map(int, children.read_text().split())
+        for pid in doomed:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        self.process.wait()
+
+    def await_task(self, name):
+        eventually(lambda: f": {name}]" in self._log.read_text(), 200)
+
+
+class Controller:
+    def __init__(self, folder, collections, hosts, variables):
+        self.folder, self.hosts, self.variables = folder, hosts, _HURRIED | variables
+        self.groups = {}
+        self._runs = []
+        self.env = {
+            **os.environ,
+            "PYTHONDONTWRITEBYTECODE": "",  # or each step would compile the plugins and cudafloor again
+            "ANSIBLE_CONFIG": str(COLLECTION / "example/ansible.cfg"),
+            "ANSIBLE_HOME": str(folder / "home"),
+            "ANSIBLE_COLLECTIONS_PATH": str(collections),
+            "ANSIBLE_SSH_CONTROL_PATH_DIR": str(folder / "ssh"),
+            "ANSIBLE_SSH_COMMON_ARGS": "-o UserKnownHostsFile=/dev/null -o StrictHostKeyChecking=no -o LogLevel=ERROR",
+            "XDG_CACHE_HOME": str(downloads.CACHE / "controller"),
+        }
+
+    def start(self, playbook, *flags, **variables):
+        """`variables` are without their prefix."""
+        inventory = {"all": {"hosts": self.hosts, "vars": self.variables, "children": self.groups}}
+        (self.folder / "inventory.json").write_text(json.dumps(inventory))
+        (self.folder / "cudafloor-report.json").unlink(missing_ok=True)
+        extra = json.dumps({f"cudafloor_{name}": value for name, value in variables.items()}, default=str)
+        command = [BIN / "ansible-playbook", "-i", "inventory.json", f"cudafloor.fleet.{playbook}", "-e", extra, *flags]
+        log = self.folder / f"run{len(self._runs)}.log"
+        with open(log, "w") as output:
+            streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+            self._runs.append(subprocess.Popen(command, cwd=self.folder, env=self.env, **streams))
+        return Run(self._runs[-1], self.folder, log)
+
+    def run(self, playbook, *flags, **variables):
+        return self.start(playbook, *flags, **variables).wait()
+
+    def tasks(self, name, *tasks):
+        """A file of the site's own tasks."""
+        (self.folder / f"{name}.yml").write_text(json.dumps(tasks))
+        return str(self.folder / f"{name}.yml")
+
+    def close(self):
+        for process in self._runs:
+            process.terminate()
+            process.wait()
+        for socket in self.folder.glob("ssh/*"):
+            subprocess.run([needs.program("ssh"), "-S", socket, "-O", "exit", "node"], capture_output=True)
+
+
+def install_collection(folder):
+    command = [BIN / "ansible-galaxy", "collection", "install", "--offline", COLLECTION, "-p", folder]
+    env = {**os.environ, "ANSIBLE_HOME": str(folder / "home")}
+    subprocess.run(command, env=env, check=True, capture_output=True, stdin=subprocess.DEVNULL)
+    return folder
+
+
+def controller_of(fleet, folder, collections):
+    hosts = {node.name: {"ansible_host": node.address} for node in fleet}
+    login = {"ansible_user": "admin", "ansible_ssh_private_key_file": str(fleet.key)}
+    return contextlib.closing(Controller(folder, collections, hosts, login))

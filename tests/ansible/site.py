@@ -1,0 +1,84 @@
+"""The fleet as its operator has it: with Prometheus, Alertmanager and a controller."""
+
+import contextlib
+import json
+import tempfile
+from pathlib import Path
+
+import requests
+
+from tests.ansible.controller import controller_of
+from tests.fleet_nodes.fleet import NAMES
+from tests.support.alertmanager import alerting
+from tests.support.processes import eventually
+from tests.support.prometheus import scraping
+
+ONLY_THE_CANARY = dict.fromkeys(NAMES[1:], "not started")
+STRANDED = ("firing", "CudaRolloutStranded", "gpu1")
+
+
+class Site:
+    def __init__(self, stack, nodes, controller, targets):
+        self.nodes, self.controller, folder = nodes, controller, controller.folder
+        self.run, self.start = controller.run, controller.start
+        self.targets = folder / "cudafloor-targets.json"
+        self.targets.write_text(json.dumps(targets))
+        self.alertmanager = stack.enter_context(alerting(folder))
+        self._prometheus = stack.enter_context(contextlib.ExitStack())
+        self.start_prometheus()
+        controller.variables["cudafloor_alertmanager"] = {"url": self.alertmanager.url}
+
+    def start_prometheus(self):
+        """It scrapes by the file that `install` wrote, and has the real alert rules."""
+        folder = self.controller.folder
+        job = {"job_name": "cudafloor", "file_sd_configs": [{"files": [str(self.targets)]}]}
+        config = self.alertmanager.prometheus_config(folder) | {"scrape_configs": [job]}
+        # R570 is past its end of life, and each node that returns to it would wait for that warning to resolve.
+        end_of_life = {"source_labels": ["alertname"], "regex": "CudaBranchEndOfLife", "action": "drop"}
+        config["alerting"]["alert_relabel_configs"] = [end_of_life]
+        config["global"] = {"scrape_interval": "500ms", "evaluation_interval": "1s"}
+        self.prometheus = self._prometheus.enter_context(scraping(folder, **config))
+        self.controller.variables["cudafloor_prometheus"] = {"url": self.prometheus.url, "retries": 0}
+
+    def stop_prometheus(self):
+        self._prometheus.close()
+
+    def await_metric(self, expression, *values):
+        eventually(lambda: self.prometheus.values(expression) == list(values), 90)
+
+    def silences(self):
+        listed = requests.get(f"{self.alertmanager.url}/api/v2/silences", timeout=20).json()
+        return [silence for silence in listed if silence["status"]["state"] != "expired"]
+
+    def told(self, receiver):
+        """Each thing that it has been told, once."""
+        alerts = (alert for sent in self.alertmanager.sent_to(receiver) for alert in sent.alerts)
+        return list(dict.fromkeys((a.status, a.labels["alertname"], a.labels.get("instance")) for a in alerts))
+
+
+@contextlib.contextmanager
+def started(installed, collections):
+    """All four nodes, healthy on R570."""
+    fleet = installed.fleet
+    with contextlib.ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="cf-")))  # socket paths must be short
+        stack.callback(fleet.each, lambda node: node.power_off())
+        controller = stack.enter_context(controller_of(fleet, folder, collections))
+        site = Site(stack, fleet.nodes, controller, installed.targets)
+        fleet.restart()
+        site.await_metric("sum(cudafloor_host_status{status='ok'})", len(fleet.nodes))
+        # A gate waits for NVML to be asked again. That is costly, so only a node that has rebooted is quick to ask.
+        fleet.each(lambda node: node("echo 'nvml: {interval: 4s}' >> /etc/cudafloor/config.yml"))
+        yield site
+
+
+def marked_drain(site):
+    """A drain of the site's own, which leaves a file for as long as it lasts."""
+    return {
+        "drain_tasks": site.controller.tasks("drain", {"ansible.builtin.raw": "touch ~/drained"}),
+        "return_tasks": site.controller.tasks("return", {"ansible.builtin.raw": "rm ~/drained"}),
+    }
+
+
+def is_drained(node):
+    return bool(node("ls /home/admin/drained", check=False))

@@ -1,0 +1,193 @@
+"""The Kubernetes and Slurm drains against their real servers, with this machine as the node."""
+
+import os
+import shlex
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from plugins.module_utils import kernel, node_steps
+from plugins.module_utils import slurm as slurm_drain
+from plugins.module_utils.programs import StepError
+from plugins.plugin_utils.draining import Draining
+from plugins.plugin_utils.kubernetes import KubernetesNode
+from plugins.plugin_utils.ledger import Ledger
+from plugins.plugin_utils.remedy import Fault, Remedy
+from plugins.plugin_utils.schedule import Outcome, Place, Schedule, Stage
+
+from tests.ansible.notes import notes
+from tests.support import kubernetes, needs, slurm
+from tests.support.processes import eventually
+
+pytestmark = pytest.mark.slow
+BOOT = kernel.boot_id()
+
+
+@pytest.fixture
+def ledger(tmp_path):
+    ledger = Ledger(tmp_path / "ledger")
+    ledger.open("upgrade", False, Schedule({"gpu1": Place(Stage.WORKING)}))
+    return ledger
+
+
+def on_this_machine(step, **arguments):
+    return getattr(node_steps, step)(**arguments)
+
+
+def draining(ledger, drain, boot_id=None, **settings):
+    node = notes(survey={"drains": [drain]}, **settings)
+    node.boot_id = boot_id
+    return Draining(on_this_machine, ledger, node)
+
+
+def deferral(drain):
+    with pytest.raises(Fault) as fault:
+        drain.drain()
+    assert fault.value.remedy is Remedy.DEFER
+    drain.undo()
+    return str(fault.value)
+
+
+class TestKubernetes:
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def running():
+        with kubernetes.cluster() as cluster:
+            yield cluster
+
+    @pytest.fixture
+    def cluster(self, running):
+        self.kubectl = [str(kubernetes.program("kubectl")), f"--kubeconfig={running.kubeconfig}"]
+        self.kubectl += [f"--cache-dir={running.folder}/cache"]
+        self.settings = {"kubectl": self.kubectl, "kubernetes_node": kubernetes.NODE, "stop_timeout": 1}
+        yield running
+        running.kubectl("delete", "deployments,jobs,pdb,pods", "--all", "--force", "--cascade=background")
+        running.kubectl("uncordon", kubernetes.NODE)
+        eventually(lambda: not running.get("pods")["items"])
+
+    def start(self, cluster, kind, labels=None):
+        container = {"name": "main", "image": "localhost/pause:1", "imagePullPolicy": "Never"}
+        pod = {"hostNetwork": True, "terminationGracePeriodSeconds": 0, "containers": [container]}
+        pod |= {"restartPolicy": "Never" if kind == "Job" else "Always"}
+        spec = {"template": {"metadata": {"labels": {"app": "app", **(labels or {})}}, "spec": pod}}
+        spec |= {} if kind == "Job" else {"selector": {"matchLabels": {"app": "app"}}}
+        version = "batch/v1" if kind == "Job" else "apps/v1"
+        cluster.apply({"apiVersion": version, "kind": kind, "metadata": {"name": "app"}, "spec": spec})
+        eventually(lambda: self.running_pods(cluster), 90)
+
+    def running_pods(self, cluster):
+        return [pod["metadata"]["name"] for pod in cluster.get("pods")["items"] if pod["status"]["phase"] == "Running"]
+
+    def is_cordoned(self, cluster):
+        return cluster.get("node", kubernetes.NODE)["spec"].get("unschedulable", False)
+
+    def test_a_disruption_budget_defers_the_node_and_without_it_the_pod_is_evicted(self, cluster, ledger):
+        self.start(cluster, "Deployment")
+        pods = self.running_pods(cluster)
+        cluster.kubectl("create", "pdb", "app", "--selector=app=app", "--min-available=1")
+        drain = draining(ledger, "kubernetes", drain_timeout=0, kill_jobs=True, **self.settings)
+        assert deferral(drain) == "the drain timed out on a disruption budget"
+        assert (self.running_pods(cluster), self.is_cordoned(cluster)) == (pods, False)
+        cluster.kubectl("delete", "pdb", "app")
+        draining(ledger, "kubernetes", **self.settings).drain()
+        assert (self.running_pods(cluster), self.is_cordoned(cluster)) == ([], True)
+        assert KubernetesNode(self.kubectl, kubernetes.NODE).check(BOOT) is None
+        draining(ledger, "kubernetes", **self.settings).undo()  # as a rerun would, knowing nothing of the first
+        assert not self.is_cordoned(cluster)
+
+    def test_a_job_is_evicted_only_when_that_is_asked_for(self, cluster, ledger):
+        self.start(cluster, "Job")
+        (pod,) = self.running_pods(cluster)
+        why = deferral(draining(ledger, "kubernetes", drain_timeout=0, **self.settings))
+        assert (why, self.running_pods(cluster)) == (f"the drain timed out, waiting for the pod default/{pod}", [pod])
+        drain = draining(ledger, "kubernetes", drain_timeout=0, kill_jobs=True, **self.settings | {"stop_timeout": 60})
+        drain.drain()
+        assert self.running_pods(cluster) == []
+        drain.undo()
+
+    def test_somebody_elses_cordon_stays(self, cluster, ledger):
+        cluster.kubectl("cordon", kubernetes.NODE)
+        assert KubernetesNode(self.kubectl, kubernetes.NODE).check(BOOT) == "somebody else has cordoned it"
+        drain = draining(ledger, "kubernetes", **self.settings)
+        drain.drain()
+        drain.undo()
+        assert self.is_cordoned(cluster)
+
+    def test_it_must_be_ready_since_this_boot_with_its_gpus(self, cluster, ledger):
+        node = KubernetesNode(self.kubectl, kubernetes.NODE)
+        with pytest.raises(StepError, match="is another machine"):
+            node.check("another machine's boot")
+        assert node.shortfall(BOOT, node.allocatable()) is None
+        assert node.shortfall("a later boot", {}) == "Kubernetes does not show it ready since the reboot"
+        drain = draining(ledger, "kubernetes", BOOT, gate_timeout=1, **self.settings)
+        with pytest.raises(Fault, match=r"can allocate only 0 of 8 nvidia\.com/gpu"):
+            drain.await_kubernetes({"nvidia.com/gpu": 8})
+
+    def test_the_gpu_operators_driver_is_refused(self, cluster):
+        self.start(cluster, "Deployment", {"app.kubernetes.io/component": "nvidia-driver"})
+        with pytest.raises(StepError, match="belongs to the GPU Operator's pod app-"):
+            KubernetesNode(self.kubectl, kubernetes.NODE).check(BOOT)
+
+
+class TestSlurm:
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def running():
+        with slurm.cluster("linuxproc") as cluster:
+            yield cluster
+
+    @pytest.fixture
+    def cluster(self, running, tmp_path, monkeypatch):
+        for name in ("scontrol", "squeue", "scancel"):
+            (tmp_path / name).write_text(f'#!/bin/sh\nexec {shlex.join([*running.enter, needs.program(name)])} "$@"\n')
+            (tmp_path / name).chmod(0o755)
+        monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+        monkeypatch.setenv("SLURM_CONF", running.env["SLURM_CONF"])
+        yield running
+        running.cancel_jobs()
+
+    def start_job(self, cluster):
+        cluster.submit(f"until [ -e {cluster.folder}/end-$SLURM_JOB_ID ]; do sleep 0.1; done", "--gres=gpu:1")
+        return eventually(lambda: cluster("squeue", "--noheader", "--states=R", "--format=%A").stdout.split()[0], 90)
+
+    def state(self, cluster):
+        return cluster("sinfo", "--noheader", "--format=%T %E").stdout.strip().replace("*", "")
+
+    def test_a_job_outlasts_the_timeout_unless_it_may_be_killed(self, cluster, ledger):
+        job = self.start_job(cluster)
+        why = deferral(draining(ledger, "slurm", slurm_node=slurm.NODE, drain_timeout=0))
+        assert (why, self.state(cluster)) == (f"the drain timed out, waiting for Slurm job {job}", "mixed none")
+        drain = draining(ledger, "slurm", slurm_node=slurm.NODE, drain_timeout=0, kill_jobs=True)
+        drain.drain()
+        assert self.state(cluster) == f"drained {slurm_drain.REASON}"
+        drain.undo()
+        assert self.state(cluster) == "idle none"
+
+    def test_it_drains_ahead_and_a_node_that_empties_sooner_goes_first(self, cluster, ledger):
+        job = self.start_job(cluster)
+        with ledger.schedule() as schedule:
+            schedule.places = {name: Place(drains_ahead=True) for name in ("gpu1", "gpu2")}
+            schedule.limit = 2
+            schedule.line_up()
+            assert [schedule.admit(name, 1) for name in schedule.queue] == [True, True]
+        drain = draining(ledger, "slurm", slurm_node=slurm.NODE, drain_timeout=120)
+        with ThreadPoolExecutor() as pool:
+            drained = pool.submit(drain.drain)
+            eventually(lambda: self.state(cluster).startswith("draining"))
+            with ledger.schedule() as schedule:
+                assert schedule.join_batch("gpu2", 1)
+            (cluster.folder / f"end-{job}").touch()
+            eventually(lambda: self.state(cluster).startswith("drained"))
+            assert not drained.done()
+            ledger.end("gpu2", Outcome.UPGRADED)
+            drained.result(60)
+        assert ledger.peek().places["gpu1"].stage is Stage.WORKING
+        drain.undo()
+
+    def test_somebody_elses_drain_keeps_its_reason(self, cluster, ledger):
+        cluster("scontrol", "update", f"NodeName={slurm.NODE}", "State=DRAIN", "Reason=bad fan")
+        assert slurm_drain.state(slurm.NODE).taken_out == "Slurm has it out of service: bad fan"
+        drain = draining(ledger, "slurm", slurm_node=slurm.NODE)
+        drain.drain()
+        drain.undo()
+        assert self.state(cluster) == "drained bad fan"
+        cluster("scontrol", "update", f"NodeName={slurm.NODE}", "State=RESUME")

@@ -1,0 +1,54 @@
+"""The container drains, on real Docker and Podman. The rollout's own test takes them through a reboot."""
+
+import pytest
+
+from tests.ansible.node_steps import step
+from tests.fleet_nodes.fleet import GPU
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(1500)]  # the first test also builds the fleet
+_PODMAN = {
+    "storage": '[storage]\ndriver="vfs"\nrunroot="/run/pods"\ngraphroot="/var/pods"',
+    "containers": '[containers]\npids_limit=0\ndefault_ulimits=["nofile=1024:1024", "nproc=1024:1024"]',
+}
+
+
+def undrain(node):
+    return step(node, "undrain", drains=[], slurm_node="", rebooted=False, is_last_try=False)["problems"]
+
+
+def test_a_rm_container_is_waited_for_and_never_stopped_unasked(node):
+    node(f"docker run -d --rm --name job {GPU} cuda12:1; docker run -d --name cudafloor {GPU} cuda12:1")
+    given = {"drains": ["docker"], "keep": ["cudafloor"]}
+    assert step(node, "drain", **given, slurm_node="", kill=False) == {"waiting_for": ["the --rm container job"]}
+    assert "job" in step(node, "stop_containers", **given, kill=False, seconds=1)["error"]
+    assert node("docker ps --format {{.Names}} | sort").split() == ["cudafloor", "job"]
+    assert step(node, "stop_containers", **given, kill=True, seconds=1) == {}
+    assert undrain(node) == []
+    assert node("docker ps --format {{.Names}}") == "cudafloor"
+
+
+def test_a_second_drain_keeps_the_policy_that_the_first_one_saw(node):
+    node(f"docker run -d --restart on-failure:3 --name app {GPU} cuda12:1")
+    for _ in range(2):
+        node("docker start app")
+        assert step(node, "stop_containers", drains=["docker"], keep=[], kill=False, seconds=1) == {}
+    state = "docker inspect -f '{{.State.Running}} {{.HostConfig.RestartPolicy}}' app"
+    assert node(state) == "false {no 0}"
+    node("mv /dev/nvidia0 /dev/gone")
+    assert undrain(node)[0].startswith("app does not start")
+    node("mv /dev/gone /dev/nvidia0")
+    assert undrain(node) == []
+    assert node(state) == "true {on-failure 3}"
+
+
+def test_podmans_containers_stay_down_at_boot(node):
+    for name, text in _PODMAN.items():
+        node(f"echo '{text}' > /etc/containers/{name}.conf")
+    node(f"""chmod +x /usr/bin/podman
+        docker save cuda12:1 | podman load
+        podman run -d --restart always --name app {GPU} cuda12:1""")
+    assert step(node, "survey", drains=["auto"], slurm_node="")["drains"] == ["docker", "podman"]
+    assert step(node, "stop_containers", drains=["podman"], keep=[], kill=False, seconds=1) == {}
+    assert node("systemctl daemon-reload; systemctl start podman-restart; podman ps -q") == ""
+    assert undrain(node) == []
+    assert node("podman ps --format {{.Names}}; find /etc/systemd -name 'cudafloor-drain*'") == "app"

@@ -1,0 +1,205 @@
+import re
+
+import pytest
+from plugins.module_utils import driver_set, kernel, units
+from plugins.module_utils.driver_set import Package, Wish
+from plugins.module_utils.driver_state import mig_layout
+from plugins.module_utils.programs import StepError
+from plugins.plugin_utils import triage
+from plugins.plugin_utils.node_alerts import silence_matchers
+from plugins.plugin_utils.remedy import Remedy, remedy_for
+from plugins.plugin_utils.schedule import Outcome
+from plugins.plugin_utils.settings import share_of
+from plugins.plugin_utils.work import Phase
+
+from cudafloor.card.finding import Status
+from cudafloor.card.versions import DriverVersion
+from cudafloor.fleet.report import Entry, NodePlan
+from tests.ansible.notes import notes, settings, work
+from tests.stand_in.host import R570, R580
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"driver_version": ""}, "must be a full version"),
+        ({"driver_version": "580"}, "must be a full version"),
+        ({"driver_version": 550.12}, "must be in quotes"),
+        ({"prometheus": {}}, "cudafloor_prometheus needs a `url`"),
+        ({"alertmanager": {"url": "http://a.test", "token": "x"}}, "cudafloor_alertmanager: unknown key `token`"),
+        ({"max_unavailable": 0}, "cudafloor_max_unavailable must be a number of nodes or a percentage"),
+        ({"window_end": "at six"}, "cudafloor_window_end must be a time"),
+        ({"look_back": "24"}, "cudafloor_look_back: '24' is not a duration"),
+        ({"drains": "nomad"}, "unknown value 'nomad'"),
+        ({"soak": -1}, "cudafloor_soak: expected a whole number >= 0"),
+        ({"validate_tasks": "burn.yml"}, "must be the absolute path of a file"),
+        ({"drain_tasks": __file__}, "needs cudafloor_return_tasks"),
+    ],
+)
+def test_a_bad_setting_is_named(given, message):
+    with pytest.raises(StepError, match=re.escape(message)):
+        settings(**given)
+
+
+def test_settings_may_come_as_text_from_the_command_line():
+    read = settings(repair="yes", soak="5", drains="slurm, docker", batch_size=2)
+    assert (read.repair, read.soak, read.drains, read.batch_size) == (True, 5, ["slurm", "docker"], "2")
+    assert [share_of(nodes, "25%", "") for nodes in (1, 7, 8)] == [1, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("plan", "may_repair", "outcome", "why"),
+    [
+        ({"known": False, "why": "no series"}, True, Outcome.SKIPPED, "not known as instance=gpu1: no series"),
+        ({"driver": DriverVersion(R580)}, True, Outcome.SKIPPED, f"it runs {R570}, but Prometheus shows {R580}"),
+        ({"broken": True, "failing_now": (Entry(None, "gpu_missing"),)}, False, Outcome.SKIPPED, "(gpu_missing)"),
+        ({"blocked": True, "why": "a downgrade, with x: unreadable"}, True, Outcome.REFUSED, "unreadable"),
+        ({"broken": True}, True, None, None),
+        ({}, False, None, None),
+    ],
+)
+def test_what_the_plan_means_for_a_node(plan, may_repair, outcome, why):
+    node_plan = NodePlan(Status.OK, **{"known": True, "driver": DriverVersion(R570), **plan})
+    ending = triage.weigh_plan(notes(), node_plan, may_repair)
+    assert ending is None if outcome is None else (ending[0], why in ending[1]) == (outcome, True)
+
+
+def test_an_unfinished_change_is_finished_before_another_begins():
+    assert triage.aim_upgrade(notes(survey={"work": work(phase=Phase.CHANGE, is_reverting=True)})) == R570
+    assert triage.aim_upgrade(notes(survey={"work": work(after="595.45.04")}))[0] is Outcome.REFUSED
+
+
+def test_rollback_undoes_only_the_latest_upgrade():
+    def finished(installed, **given):
+        return notes(survey={"installed": [installed], "work": work(phase=Phase.DONE, **given)})
+
+    fleet = [
+        finished(R580, planned_at=2),
+        finished(R570, planned_at=2, is_reverting=True),
+        finished(R570, planned_at=1, before="550.163.01", after=R570),
+        finished("580.126.20", planned_at=2),
+        notes(),
+    ]
+    aims = [triage.aim_rollback(node, triage.last_target(fleet)) for node in fleet]
+    outcomes = [Outcome.UP_TO_DATE, Outcome.UP_TO_DATE, Outcome.REFUSED, Outcome.UP_TO_DATE]
+    assert [aims[0], *(aim[0] for aim in aims[1:])] == [R570, *outcomes]
+
+
+@pytest.mark.parametrize(
+    ("step", "stated", "state", "remedy"),
+    [
+        ("drain", Remedy.DEFER, {}, Remedy.DEFER),
+        ("silence", None, {}, Remedy.CALL_OFF),
+        ("drain", Remedy.DEFER, {"phase": Phase.CHANGE}, Remedy.STRAND),
+        ("smoke", None, {"phase": Phase.CHANGE}, Remedy.ROLL_BACK),
+        ("gate", Remedy.ROLL_BACK, {"phase": Phase.CHANGE, "is_reverting": True}, Remedy.STRAND),
+        ("reboot", None, {"phase": Phase.CHANGE}, Remedy.STRAND),
+        ("undrain", None, {}, Remedy.STRAND),
+    ],
+)
+def test_the_remedy_for_a_failure(step, stated, state, remedy):
+    assert remedy_for(step, stated, work(**state)) is remedy
+
+
+@pytest.mark.parametrize(
+    ("labels", "is_silenced"),
+    [
+        ({"instance": "gpu1"}, True),
+        ({"instance": "10.0.0.1:9100", "cluster": "eu"}, True),
+        ({"instance": "10.8.0.7:9400", "Hostname": "gpu1"}, True),
+        ({"node": "gpu1", "workload": "other"}, True),
+        ({"instance": "gpu10"}, False),
+        ({"instance": "10.0.001:9100"}, False),
+        ({"instance": "gpu1", "cluster": "us"}, False),
+        ({"instance": "gpu1", "workload": "ml/a.b"}, False),
+        ({"instance": "gpu1:9100", "alertname": "DiskFull"}, False),
+        ({"instance": "gpu1", "alertname": "FiringElsewhere"}, True),
+        ({"instance": "gpu1", "alertname": "CudaRolloutStranded"}, False),
+    ],
+)
+def test_a_silence_covers_this_node_but_not_what_already_fires(labels, is_silenced):
+    firing = [
+        {"alertname": "CudaFloorViolated", "instance": "gpu1", "workload": "ml/a.b"},
+        {"alertname": "DiskFull", "instance": "gpu1:9100"},
+        {"alertname": "FiringElsewhere", "instance": "gpu2"},
+    ]
+    silences = silence_matchers(settings(alert_labels={"cluster": "eu"}), ["gpu1", "10.0.0.1"], firing)
+
+    def matches(matcher):
+        return bool(re.fullmatch(matcher["value"], labels.get(matcher["name"], ""))) == matcher["isEqual"]
+
+    assert any(all(map(matches, silence)) for silence in silences) is is_silenced
+
+
+def test_an_address_that_two_nodes_share_silences_neither():
+    fleet = [notes("gpu1", instance="gpu1.example:10835"), notes("gpu2")]
+    for node in fleet:
+        node.names = [node.host, "gateway"]
+    assert triage.own_names(fleet) == {"gpu1": ["gpu1", "gpu1.example"], "gpu2": ["gpu2"]}
+
+
+def test_the_driver_is_told_from_nvidias_other_packages():
+    others = {"nvidia-container-toolkit": "1.17.8-1", "nvidia-settings": "510.47.03-0ubuntu4", "systemd": "570.1-1"}
+    others |= {"nvidia-firmware-570-server-570.124.06": "570.124.06-0ubuntu1"}
+    others |= {"cuda-compat-12-8": f"{R570}-1", "libnvidia-egl-wayland1": "1:1.1.13-1", "libnvjpeg-12-8": "12.3.5.92-1"}
+    ours = {"libnvidia-compute-570:i386": f"{R570}-1", "nvidia-driver": f"3:{R570}-1.el9", "nvlsm": "2025.06.5-1"}
+    assert [p.name for p in driver_set.members(Package(*each) for each in (others | ours).items())] == list(ours)
+
+
+def test_a_package_with_no_counterpart_is_refused_until_it_is_renamed():
+    current = [Package("nvidia-utils-570", f"{R570}-1"), Package("libnvidia-extra-570", f"{R570}-1", automatic=True)]
+    offered = [Package(name, f"{R580}-1") for name in ("nvidia-smi", "nvidia-fabricmanager")]
+    with pytest.raises(StepError, match="no counterpart of nvidia-utils-570"):
+        driver_set.counterparts(current, offered, Wish(R580, "6.8"))
+    wish = Wish(R580, "6.8", fabric_manager=True, renames={"nvidia-utils-570": "nvidia-smi"})
+    assert [p.name for p in driver_set.counterparts(current, offered, wish)] == ["nvidia-fabricmanager", "nvidia-smi"]
+
+
+@pytest.mark.parametrize(
+    ("added", "message"),
+    [
+        (Package("libnvidia-gl", "595.45.04-1"), "would leave or bring libnvidia-gl 595.45.04-1"),
+        (Package("linux-image-6.8.0-60-generic", "6.8.0-60.63"), "would bring the kernel"),
+    ],
+)
+def test_a_transaction_that_strays_is_refused(added, message):
+    with pytest.raises(StepError, match=message):
+        driver_set.check_outcome([], [Package("nvidia-dkms", f"{R580}-1"), added], [], R580)
+
+
+@pytest.mark.parametrize(
+    ("grub", "expected"),
+    [
+        ("GRUB_DEFAULT=0", "6.8.0-100-generic"),
+        ('GRUB_DEFAULT="Advanced options for Ubuntu>Ubuntu, with Linux 6.8.0-9-generic"', "6.8.0-9-generic"),
+        ("GRUB_DEFAULT=saved\nsaved_entry=gnulinux-advanced-a>gnulinux-6.8.0-9-generic-advanced-a", "6.8.0-9-generic"),
+        ('GRUB_DEFAULT="1>2"', "6.8.0-60-generic"),
+    ],
+)
+def test_the_kernel_that_boots_next(grub, expected):
+    installed = [f"6.8.0-{build}-generic" for build in (9, 60, 100)]
+    assert kernel.choose_kernel(installed, "6.8.0-60-generic", grub) == expected
+
+
+def test_a_mig_layout_is_compared_without_its_uuids():
+    listing = "GPU 0: A100 (UUID: GPU-a)\n  MIG 3g.20gb     Device  0: (UUID: MIG-{0})\nGPU 1: A100 (UUID: GPU-b)\n"
+    assert mig_layout(listing.format("x")) == mig_layout(listing.format("y")) == ["3g.20gb on GPU 0"]
+
+
+@pytest.mark.parametrize(
+    ("command", "labels", "is_owner"),
+    [
+        ("/usr/bin/docker run --rm --name=app img:1", {}, True),
+        ("/usr/bin/docker start -a app", {}, True),
+        ("/usr/bin/docker run --rm img:1 serve", {}, True),
+        ("/usr/bin/docker run --rm img:1 train", {}, False),
+        ("/usr/bin/docker run --name other --link app img:1", {}, False),
+        ("/usr/bin/docker logs -f app", {}, False),
+        ("/usr/bin/docker compose up -d", {"com.docker.compose.project.working_dir": "/srv"}, True),
+        ("/usr/bin/docker-compose -f /opt/a/c.yml up", {"com.docker.compose.project.working_dir": "/opt/a"}, True),
+        ("/usr/bin/docker compose up -d", {"com.docker.compose.project.working_dir": "/opt/a"}, False),
+    ],
+)
+def test_the_unit_that_runs_a_container(command, labels, is_owner):
+    found = units.owner([units.Launcher("a.service", command.split(), "/srv")], "app", labels, ["img:1", "serve"])
+    assert found == ("a.service" if is_owner else None)

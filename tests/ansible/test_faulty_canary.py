@@ -1,0 +1,46 @@
+"""A canary that the new driver does not suit, on nodes with real ssh, apt, systemd and reboots."""
+
+import pytest
+
+from tests.ansible.site import ONLY_THE_CANARY, STRANDED, is_drained, marked_drain
+from tests.stand_in.host import R570, R580, Gpu
+from tests.support.processes import eventually
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(1500)]  # the first test also builds the fleet
+
+
+def short_gate(site):
+    """A gate says no only at its timeout. That can be short, if the site waits for the exporter first."""
+    wait = "until grep -q ':2A53 0*:0000 0A' /proc/net/tcp /proc/net/tcp6; do sleep 0.2; done"
+    return {"gate_timeout": 16, "after_boot_tasks": site.controller.tasks("wait", {"ansible.builtin.raw": wait})}
+
+
+@pytest.mark.parametrize(
+    ("hardware", "why"),
+    [
+        ({"gpus": (Gpu(), Gpu(known_to_driver=False))}, "2 GPUs are expected, and 1 are usable"),
+        ({"faults": ["dead-fabric"]}, "Fabric Manager"),
+    ],
+    ids=["a GPU missing", "Fabric Manager dead"],
+)
+def test_a_canary_that_comes_back_faulty_is_rolled_back_and_the_others_are_untouched(site, hardware, why):
+    canary, before = site.nodes[0], [node.state for node in site.nodes]
+    canary.under(R580, **hardware)
+    run = site.run("upgrade", max_unavailable=4, batch_size=4, **short_gate(site), **marked_drain(site))
+    assert (run.status, run.outcomes) == (2, {"gpu1": "rolled back"} | ONLY_THE_CANARY)
+    assert run.why["gpu1"].startswith(f"the gate failed on {R580}")
+    assert why in run.why["gpu1"]
+    assert [node.state for node in site.nodes] == [(3, *before[0][1:]), *before[1:]]
+    assert not any(map(is_drained, site.nodes))
+    assert (site.told("page"), site.silences()) == ([], [])
+
+
+def test_a_node_whose_rollback_fails_too_stays_drained(site):
+    canary = site.nodes[0]
+    canary.under(R580, faults=["failed-build"])
+    canary.under(R570, cuda_fault="cuInit:999")
+    run = site.run("upgrade", "--limit", "gpu1,gpu2", **marked_drain(site))
+    assert (run.status, run.outcomes) == (2, {"gpu1": "stranded", "gpu2": "not started"})
+    assert run.why["gpu1"].count(f"has no NVIDIA module. Then the smoke test did not pass on {R570}") == 1
+    assert (canary.boots, canary.loaded, is_drained(canary), site.silences()) == (2, R570, True, [])
+    assert eventually(lambda: site.told("page")) == [STRANDED]

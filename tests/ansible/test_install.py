@@ -1,0 +1,68 @@
+"""`cudafloor.fleet.install`, on nodes that have no network beyond the controller."""
+
+import json
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+import requests
+
+from tests.ansible.controller import controller_of
+from tests.fleet_nodes.fleet import NAMES
+from tests.stand_in.host import R570, Gpu
+from tests.support import downloads
+from tests.support.exporter import Metrics
+from tests.support.processes import eventually
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(1500)]  # the first test also builds the fleet
+
+
+@pytest.fixture
+def controller(installed, node, collections):
+    with (
+        tempfile.TemporaryDirectory(prefix="cf-") as folder,
+        controller_of(installed.fleet, Path(folder), collections) as controller,
+    ):
+        yield controller
+
+
+def metric(node, name, **labels):
+    return Metrics(requests.get(f"http://{node.address}:10835/metrics", timeout=20).text).value(name, **labels)
+
+
+def test_the_exporter_runs_unprivileged_and_prometheus_is_told_of_it(installed, node):
+    targets = [(each["labels"]["instance"], *each["targets"]) for each in installed.targets]
+    assert targets == [(name, f"{each.address}:10835") for name, each in zip(NAMES, installed.fleet, strict=True)]
+    eventually(lambda: metric(node, "host_status", status="ok"), 90)
+    assert metric(node, "gpus_expected") == 2
+    status = node("cat /proc/$(systemctl show -P MainPID cudafloor)/status").splitlines()
+    assert {"CapEff:\t0000000000080004", "NoNewPrivs:\t1"} <= set(status)
+    assert "Uid:\t0\t0\t0\t0" not in status
+
+
+def test_a_second_run_changes_nothing_even_after_a_gpu_is_lost(installed, node, controller):
+    node.under(R570, gpus=[Gpu()])
+    node("reboot", check=False)
+    eventually(lambda: node.boots == 2)
+    node.wait_until_up()
+    targets = controller.folder / "cudafloor-targets.json"
+    targets.write_text(json.dumps(installed.targets))
+    run = controller.run("install", "--limit", "gpu1")
+    assert (run.status, "changed=0" in run.output) == (0, True)
+    assert json.loads(targets.read_text()) == installed.targets
+    assert metric(node, "gpus_expected") == 2
+
+
+def test_a_node_without_a_usable_python_is_given_one(node, controller):
+    node("systemctl disable --now cudafloor; rm -r /usr/bin/python3* /opt/cudafloor")
+    refused = controller.run("install", "--limit", "gpu1")
+    assert (refused.status, "has no Python 3.10 or newer, and none could be" in refused.output) == (2, True)
+    python = downloads.conda("python=3.10", dependencies=True)
+    unneeded = [f"--exclude={name}" for name in ("*.a", "site-packages", "include", "share", "libicu*", "tcl*", "tk*")]
+    archive = controller.folder / "python.tar"
+    subprocess.run(["tar", "-cf", archive, *unneeded, "-C", python.parent, python.name], check=True)
+    run = controller.run("install", "--limit", "gpu1", exporter_python_archive=archive)
+    assert run.status == 0
+    eventually(lambda: metric(node, "host_status", status="ok"), 90)
+    assert node("readlink /proc/$(systemctl show -P MainPID cudafloor)/exe") == "/opt/cudafloor/python/bin/python3.10"

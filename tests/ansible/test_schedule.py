@@ -1,0 +1,107 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from plugins.plugin_utils.schedule import Outcome, Place, Schedule, Stage
+
+
+def lined_up(limit=9, batch_size=9, window_end=None, **places):
+    schedule = Schedule(places, limit=limit, batch_size=batch_size, window_end=window_end)
+    schedule.line_up()
+    return schedule
+
+
+def working(schedule, now=1):
+    """After each waiting node has asked for its turn."""
+    for name in schedule.queue:
+        if schedule.places[name].stage is Stage.WAITING:
+            schedule.admit(name, now)
+    return "".join(name for name in schedule.queue if schedule.places[name].stage is Stage.WORKING)
+
+
+def finish(schedule, name):
+    schedule.end(name, Outcome.UPGRADED)
+    schedule.canary_passed = True
+
+
+def test_a_canary_then_batches_each_of_which_waits_for_the_last():
+    schedule = lined_up(batch_size=2, **{name: Place() for name in "abcde"})
+    assert working(schedule) == "a"
+    finish(schedule, "a")
+    assert working(schedule) == "bc"
+    finish(schedule, "c")
+    assert working(schedule) == "b"
+    finish(schedule, "b")
+    assert working(schedule) == "de"
+
+
+def test_a_deferred_canary_hands_its_part_on():
+    schedule = lined_up(a=Place(), b=Place(), c=Place())
+    working(schedule)
+    schedule.end("a", Outcome.DEFERRED)
+    assert (working(schedule), schedule.places["b"].is_canary) == ("b", True)
+
+
+def test_the_order_is_unfinished_canary_broken_and_the_rest():
+    broken, resumed = {"broken": True, "unavailable": True}, {"resumed": True, "unavailable": True}
+    assert lined_up(a=Place(), b=Place(**broken), c=Place(chosen=True), d=Place(**resumed)).queue == list("dcba")
+    assert lined_up(limit=1, a=Place(), b=Place(**broken)).queue == list("ba")
+
+
+def test_a_chosen_canary_is_waited_for_although_another_node_is_empty():
+    schedule = lined_up(a=Place(drains_ahead=True), b=Place(drains_ahead=True, chosen=True))
+    assert working(schedule) == ""
+    assert [schedule.join_batch(name, 1) for name in "ab"] == [False, True]
+
+
+def test_no_node_begins_that_would_outlast_the_window():
+    schedule = lined_up(window_end=100, a=Place(), b=Place())
+    assert working(schedule, now=10) == "a"
+    finish(schedule, "a")
+    schedule.longest_change = 50
+    assert (working(schedule, now=60), schedule.places["b"].outcome) == ("", Outcome.DEFERRED)
+
+
+def test_a_node_that_is_not_heard_of_stops_the_rollout():
+    schedule = lined_up(a=Place(), b=Place())
+    working(schedule)
+    schedule.places["a"].due = 50
+    working(schedule, now=51)
+    assert (schedule.stopped, schedule.places["b"].outcome) == ("nothing has been heard of a", Outcome.NOT_STARTED)
+
+
+@pytest.mark.parametrize("outcome", [Outcome.SKIPPED, Outcome.STRANDED])
+def test_nodes_that_are_left_out_use_up_the_limit(outcome):
+    schedule = Schedule({"a": Place(), "b": Place()})
+    schedule.end("a", outcome)
+    schedule.line_up()
+    assert (working(schedule), schedule.places["b"].outcome) == ("", Outcome.NOT_STARTED)
+
+
+@given(
+    st.lists(st.builds(Place, unavailable=st.booleans(), drains_ahead=st.booleans(), chosen=st.booleans()), max_size=8),
+    st.integers(1, 4),
+    st.integers(1, 4),
+    st.randoms(use_true_random=False),
+)
+def test_in_any_order_of_events_the_limits_hold_and_the_rollout_ends(places, limit, batch_size, random):
+    schedule = lined_up(limit, batch_size, **{str(index): place for index, place in enumerate(places)})
+    out_already = sum(place.unavailable for place in places)
+    while pending := [name for name, place in schedule.places.items() if place.stage is not Stage.ENDED]:
+        stages = [place.stage for place in places]
+        for name in random.sample(pending, len(pending)):
+            stage, was_stopped = schedule.places[name].stage, schedule.stopped
+            if stage is Stage.WAITING:
+                schedule.admit(name, 1)
+                assert not (was_stopped and schedule.places[name].is_active)
+            elif stage is Stage.DRAINING_AHEAD:
+                schedule.join_batch(name, 1)
+            elif random.random() < 0.2:
+                schedule.stop("it failed")
+                schedule.end(name, Outcome.STRANDED)
+            else:
+                finish(schedule, name)
+            assert sum(place.unavailable or place.is_active for place in places) <= max(limit, out_already)
+            assert sum(place.stage is Stage.WORKING for place in places) <= (
+                batch_size if schedule.canary_passed else 1
+            )
+        assert [place.stage for place in places] != stages
