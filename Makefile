@@ -3,6 +3,8 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 WORKERS ?= --tx '3*popen//python=tests/isolated-python' --dist loadfile --no-loadscope-reorder
 COLLECTIONS := $(abspath .venv/collections)
+# Tests and benchmarks start thousands of Pythons, each of which would compile its modules again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run demo test test-quick lint bench fuzz alerts dashboards
 

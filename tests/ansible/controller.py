@@ -67,7 +67,6 @@ class Controller:
         self._runs = []
         self.env = {
             **os.environ,
-            "PYTHONDONTWRITEBYTECODE": "",  # or each step would compile the plugins and cudafloor again
             "ANSIBLE_CONFIG": str(COLLECTION / "example/ansible.cfg"),
             "ANSIBLE_HOME": str(folder / "home"),
             "ANSIBLE_COLLECTIONS_PATH": str(collections),
