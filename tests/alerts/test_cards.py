@@ -81,12 +81,12 @@ def test_who_pages_and_who_only_warns(tmp_path):
 
 def test_notebooks_and_nvidias_agents_are_told_by_their_image(tmp_path):
     severities = {
-        "quay.io/jupyter/pytorch-notebook:cuda13": "warning",
+        "registry.example/jupyter/pytorch-notebook:cuda13": "warning",
         "tensorflow/tensorflow:latest-gpu-jupyter": "warning",
-        "nvcr.io/nvidia/k8s/dcgm-exporter:4.4.1-4.6.0-ubuntu22.04": "warning",
+        "registry.example/nvidia/k8s/dcgm-exporter:4.4.1-4.6.0-ubuntu22.04": "warning",
         "mirror.example.org/k8s-device-plugin@sha256:0a": "warning",
         "example.org/dcgm/trainer:1": "critical",
-        "nvcr.io/nvidia/pytorch:25.10-py3": "critical",
+        "registry.example/nvidia/pytorch:25.10-py3": "critical",
     }
     workloads = [CU13 | {"name": f"app-{i}", "image": image} for i, image in enumerate(severities)]
     expected = [{"image": image, "severity": severity} for image, severity in severities.items()]

@@ -191,3 +191,9 @@ class TestSlurm:
         drain.undo()
         assert self.state(cluster) == "drained bad fan"
         cluster("scontrol", "update", f"NodeName={slurm.NODE}", "State=RESUME")
+
+    def test_a_node_that_is_down_is_deferred(self, cluster, ledger):
+        cluster("scontrol", "update", f"NodeName={slurm.NODE}", "State=DOWN", "Reason=rebooted")
+        why = deferral(draining(ledger, "slurm", slurm_node=slurm.NODE, drain_timeout=0))
+        assert ("out of service: rebooted" in why, self.state(cluster)) == (True, "down rebooted")
+        cluster("scontrol", "update", f"NodeName={slurm.NODE}", "State=RESUME")

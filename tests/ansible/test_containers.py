@@ -4,8 +4,9 @@ import pytest
 
 from tests.ansible.node_steps import step
 from tests.fleet_nodes.fleet import GPU
+from tests.support.processes import eventually
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(1500)]  # the first test also builds the fleet
+pytestmark = [pytest.mark.slow, pytest.mark.long, pytest.mark.timeout(1500)]  # the first also builds the fleet
 _PODMAN = {
     "storage": '[storage]\ndriver="vfs"\nrunroot="/run/pods"\ngraphroot="/var/pods"',
     "containers": '[containers]\npids_limit=0\ndefault_ulimits=["nofile=1024:1024", "nproc=1024:1024"]',
@@ -25,6 +26,14 @@ def test_a_rm_container_is_waited_for_and_never_stopped_unasked(node):
     assert step(node, "stop_containers", **given, kill=True, seconds=1) == {}
     assert undrain(node) == []
     assert node("docker ps --format {{.Names}}") == "cudafloor"
+
+
+def test_so_is_one_that_a_scheduler_started_or_that_is_on_the_keep_list(node):
+    (node.hardware / "cron.py").write_text(f"import os; os.system('docker run --rm --name nightly {GPU} cuda12:1')")
+    node(f"systemd-run --unit cron python3 /hardware/cron.py; docker run -d --rm --name dcgm {GPU} cuda12:1")
+    eventually(lambda: "nightly" in node("docker ps"))
+    waiting = step(node, "drain", drains=["docker"], keep=["dcgm"], slurm_node="", kill=False)["waiting_for"]
+    assert sorted(waiting) == ["the --rm container dcgm", "the --rm container nightly"]
 
 
 def test_a_second_drain_keeps_the_policy_that_the_first_one_saw(node):

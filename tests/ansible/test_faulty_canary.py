@@ -6,7 +6,7 @@ from tests.ansible.site import ONLY_THE_CANARY, STRANDED, is_drained, marked_dra
 from tests.stand_in.host import R570, R580, Gpu
 from tests.support.processes import eventually
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(1500)]  # the first test also builds the fleet
+pytestmark = [pytest.mark.slow, pytest.mark.long, pytest.mark.timeout(1500)]  # the first also builds the fleet
 
 
 def short_gate(site):

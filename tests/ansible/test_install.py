@@ -15,7 +15,7 @@ from tests.support import downloads
 from tests.support.exporter import Metrics
 from tests.support.processes import eventually
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(1500)]  # the first test also builds the fleet
+pytestmark = [pytest.mark.slow, pytest.mark.long, pytest.mark.timeout(1500)]  # the first also builds the fleet
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from tests.fleet_nodes.debian import KERNEL
 from tests.fleet_nodes.drivers import R550, R595, R620
 from tests.stand_in.host import R570, R580
 
-pytestmark = [pytest.mark.slow, pytest.mark.timeout(1500)]  # the first test also builds the fleet
+pytestmark = [pytest.mark.slow, pytest.mark.long, pytest.mark.timeout(1500)]  # the first also builds the fleet
 PURGE = "apt-get purge -y --allow-change-held-packages '*nvidia*' >/dev/null"
 ROCKY = {
     "/etc/os-release": 'ID=rocky\nID_LIKE="rhel centos fedora"\nVERSION_ID=9.4\nPLATFORM_ID="platform:el9"',
@@ -50,6 +50,10 @@ def test_nvidias_renames_are_crossed_in_both_directions(node):
     assert node.packages == expected(R620, "libnvidia-fmdrv1") | {"nvidia-fabricmanager-direct": ("2.0.0-1", True)}
     upgrade(node, R595)
     assert node.packages == expected(R595, "nvidia-fabricmanager")
+    control = "Package: site-tool\\nVersion: 1\\nArchitecture: all\\nDepends: nvidia-open\\nDescription: x\\n"
+    node(f"mkdir -p /t/DEBIAN; printf '{control}' > /t/DEBIAN/control; dpkg-deb -b /t /t.deb; dpkg -i /t.deb")
+    assert "would remove site-tool" in step(node, "install", saved=r570, traits={"services": []})["error"]
+    node("dpkg --purge site-tool")
     install(node, r570)
     assert node.packages == original
     assert node("ls /etc/apt/preferences.d") == "nvidia-driver-pin"

@@ -105,3 +105,11 @@ def test_in_any_order_of_events_the_limits_hold_and_the_rollout_ends(places, lim
                 batch_size if schedule.canary_passed else 1
             )
         assert [place.stage for place in places] != stages
+
+
+def test_nodes_that_an_earlier_run_only_drained_still_wait_for_the_canary_and_the_window():
+    drained = {"resumed": True, "untouched": True, "unavailable": True}
+    schedule = lined_up(batch_size=1, window_end=5, **{name: Place(**drained) for name in "abc"})
+    assert working(schedule) == ""
+    assert [schedule.join_batch(name, 1) for name in "abc"] == [True, False, False]
+    assert schedule.obstacle(6)[0] is Outcome.DEFERRED

@@ -12,6 +12,7 @@ from tests.support.binaries import compat_libcuda
 from tests.support.roots import program
 
 COMPAT = "/usr/local/cuda/compat"
+SYSTEM = "/usr/lib/x86_64-linux-gnu"
 
 
 def ship(root, folder=COMPAT):
@@ -106,3 +107,21 @@ def test_nvidias_real_libraries_under_the_real_ldconfig(root, version, cuda, bra
 def test_requirements_are_gathered_as_the_toolkit_does(variables, expressions):
     require = requirements_of(program(**variables), enforced=True)
     assert (require and require.expressions) == expressions
+
+
+@pytest.mark.parametrize(
+    ("conf", "path", "expected"),
+    [
+        (None, f"{SYSTEM}:{COMPAT}", (False, "never")),
+        (None, SYSTEM, (False, "never")),
+        ("zz-compat.conf", "", (False, "automatic")),
+        ("a-compat.conf", "", (True, "forced")),
+    ],
+)
+def test_in_an_image_the_hosts_libcuda_counts_where_the_toolkit_will_mount_it(root, conf, path, expected):
+    ship(root)
+    root.file(f"{SYSTEM}/libc.so.6")
+    root.file("/etc/ld.so.conf.d/x86_64-linux-gnu.conf", SYSTEM)
+    if conf:
+        root.file(f"/etc/ld.so.conf.d/{conf}", COMPAT)
+    assert state(root, hook=True, LD_LIBRARY_PATH=path) == expected

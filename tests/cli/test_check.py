@@ -115,3 +115,8 @@ def test_a_terminal_gets_colour_unless_it_asks_for_none(save, no_color):
     assert (b"\x1b[" in os.read(ours, 4096)) != no_color
     os.close(ours)
     os.close(theirs)
+
+
+def test_an_assumed_gpu_on_a_machine_with_no_driver_asks_for_one(host):
+    result = cudafloor("check", *host.flags, "--gpu", "H100", host.sys / "module", env=host.env)
+    assert (result.returncode, "give --driver too" in result.stderr) == (2, True)

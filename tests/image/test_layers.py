@@ -128,6 +128,15 @@ def test_the_config_chooses_the_environment(layout, read, process, majors):
     assert [bundle.cuda.major for bundle in found.bundles] == majors
 
 
+@pytest.mark.parametrize(
+    "command",
+    [["tini", "--", "python3.11"], ["/opt/nvidia/nvidia_entrypoint.sh", "python3.11"], ["sh", "-c", "python3.11 t.py"]],
+)
+def test_the_python_behind_an_init_or_a_plain_shell_decides(layout, read, command):
+    system = {"usr/bin/python3.11": "", **torch("usr/local/lib/python3.11/dist-packages", "13.0")}
+    assert str(read(layout.image(system, OLD, Env=["PATH=/usr/bin:/opt/old/bin"], Cmd=command)).cuda) == "13.0"
+
+
 @pytest.mark.parametrize(("user", "cuda"), [("ann", "13.0"), ("1000:1000", "13.0"), ("", "12.8")])
 def test_the_users_own_packages_come_first(layout, read, user, cuda):
     system = {"usr/bin/python3.11": "", **torch("usr/local/lib/python3.11/dist-packages", "12.8")}

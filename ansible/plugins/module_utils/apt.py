@@ -110,7 +110,9 @@ class Apt:
         offline = ("-oDir::Etc::SourceList=/dev/null", "-oDir::Etc::SourceParts=-", *_NO_CACHE)
         patient = (f"-oDPkg::Lock::Timeout={_LOCK_SECONDS}", "-oDPkg::Options::=--force-confold")
         request = [*(str(POOL / file) for file in saved.files), *(f"{name}-" for name in leaving)]
-        run("apt-get", *offline, *patient, *_CHANGE, "--ignore-hold", "--reinstall", "install", *request)
+        command = ("apt-get", *offline, *patient, *_CHANGE, "--ignore-hold", "--reinstall", "install", *request)
+        driver_set.check_removals(re.findall(r"(?m)^Remv (\S+)", run(*command, "--simulate")), saved.version)
+        run(*command)
         marks = {
             "hold": [p.name for p in saved.packages if p.held],
             "unhold": [p.name for p in saved.packages if not p.held],

@@ -64,7 +64,8 @@ def running(engines: Sequence[str], keep: Sequence[str]) -> list[Container]:
             policy = (restart.get("Name") or "no") + retries
             facts = (config["Image"], policy, uses_gpu(details), bool(host.get("AutoRemove")), unit)
             container = Container(engine, details["Id"], name, *facts)
-            if not (is_kept or container.can_be_left or "io.kubernetes.pod.name" in labels):
+            is_spared = is_kept and not container.is_lost_if_stopped  # the reboot would remove it for good
+            if not (is_spared or container.can_be_left or "io.kubernetes.pod.name" in labels):
                 found.append(container)
     return found
 

@@ -149,6 +149,7 @@ class Dnf:
         doubled = {p.name for p in before if _spec(p) in specs}
         leaving = [p for p in before if p.name not in names or (p.name in doubled and _spec(p) not in specs)]
         files = [str(POOL / file) for file in saved.files]
+        driver_set.check_removals(self._transact(leaving, files, "--assumeno", _OFFLINE)[1], saved.version)
         *_, said = self._transact(leaving, files, "--assumeyes", _OFFLINE)
         # The shell's exit status is 0 whatever happened.
         if set(map(_spec, driver_set.members(self.installed()))) != specs:

@@ -164,3 +164,10 @@ def check_outcome(before: Sequence[Package], added: Sequence[Package], removed: 
         raise StepError(f"installing {version} would leave or bring {', '.join(strays)}")
     if not any(_MODULE.search(package.name) for package in result):
         raise StepError(f"the packages of {version} would include no kernel module")
+
+
+def check_removals(names: Iterable[str], version: str) -> None:
+    """At the install itself: a package that depends on the present driver may have come since the checks."""
+    lost = sorted(name for name in names if not FAMILY.search(name))
+    if lost:
+        raise StepError(f"installing {version} would remove {', '.join(lost)}")

@@ -32,7 +32,8 @@ def unmanaged_gpu_users() -> list[str]:
         with contextlib.suppress(OSError):
             cgroups = (process / "cgroup").read_text()
             is_managed = re.search(r"system\.slice|machine\.slice|kubepods|/docker/|slurm|k8s\.io", cgroups)
-            if not is_managed and any(map(_is_gpu, (process / "fd").iterdir())):
+            is_a_job = re.search(r"/(crond?|atd|sshd?|tailscaled)(@[^/]*)?\.service", cgroups)
+            if (is_a_job or not is_managed) and any(map(_is_gpu, (process / "fd").iterdir())):
                 found.append(f"process {process.name} ({name})")
     return found
 

@@ -38,8 +38,8 @@ def drain(node: str, kill: bool) -> list[str]:
     """What is still on it. Call it again until that is nothing; a health check may have resumed the node."""
     now = state(node)
     if "DRAIN" not in now.flags:
-        if now.taken_out:
-            raise StepError(f"{now.taken_out}. It could return by itself, and a drain would overwrite that reason")
+        if now.taken_out:  # it could return by itself, and a drain would overwrite that reason
+            return [f"its return ({now.taken_out})"]
         run("scontrol", "update", f"NodeName={node}", "State=DRAIN", f"Reason={REASON}", seconds=_SECONDS)
     jobs = run("squeue", "--all", "--noheader", f"--nodelist={node}", "--format=%A", seconds=_SECONDS).split()
     if jobs and kill:
@@ -50,6 +50,6 @@ def drain(node: str, kill: bool) -> list[str]:
 
 def resume(node: str, rebooted: bool) -> None:
     if rebooted:
-        attempt("systemctl", "try-restart", "slurmd")  # it may have registered before the GPUs were up
+        attempt("systemctl", "restart", "slurmd")  # it may have registered, or given up, before the GPUs were up
     if state(node).is_ours:
         run("scontrol", "update", f"NodeName={node}", "State=RESUME", seconds=_SECONDS)

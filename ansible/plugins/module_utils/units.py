@@ -25,19 +25,28 @@ class Launcher(NamedTuple):
 
 def launchers() -> list[Launcher]:
     """From each active service's own command, and from the clients that its scripts have left running."""
-    found = []
-    shown = run("systemctl", "show", "--state=active", "--property=Id,ExecStart,WorkingDirectory", "*.service")
+    found, mains = [], {}
+    shown = run("systemctl", "show", "--state=active", "--property=Id,MainPID,ExecStart,WorkingDirectory", "*.service")
     for block in shown.split("\n\n"):
-        values = dict(re.findall(r"(?m)^(Id|WorkingDirectory)=(.*)", block))
+        values = dict(re.findall(r"(?m)^(Id|MainPID|WorkingDirectory)=(.*)", block))
+        mains[values.get("Id")] = values.get("MainPID", "0")
         for command in re.findall(r"argv\[\]=(.*?) ; ", block):
             found.append(Launcher(values["Id"], command.split(), values.get("WorkingDirectory", "").lstrip("!")))
     for process in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):
             unit = re.search(r"(?m)/system\.slice/(?:.*/)?([^/\n]+\.service)$", (process / "cgroup").read_text())
-            if unit and _CLIENT.fullmatch((process / "comm").read_text().strip()):
+            is_client = _CLIENT.fullmatch((process / "comm").read_text().strip())
+            if unit and is_client and _is_its_own(process, mains.get(unit[1], "0")):
                 words = (process / "cmdline").read_text(errors="replace").split("\0")
                 found.append(Launcher(unit[1], words, str((process / "cwd").resolve())))
     return [each for each in found if any(map(_CLIENT.fullmatch, each.words))]
+
+
+def _is_its_own(process: Path, main: str) -> bool:
+    """cron, sshd and CI runners start other people's jobs, which starting the service would not bring back."""
+    parent = (process / "stat").read_text().rpartition(")")[2].split()[1]
+    is_script = Path(f"/proc/{main}/exe").resolve().name in ("sh", "dash", "bash")
+    return process.name == main or (parent == main and is_script)
 
 
 def owner(candidates: Iterable[Launcher], name: str, labels: dict[str, str], command: list[str]) -> str | None:

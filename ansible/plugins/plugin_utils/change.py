@@ -95,6 +95,7 @@ class Change:
             self._work.baseline[kind] = [*self._work.baseline[kind], *plain(getattr(fresh, kind))]
 
     def begin(self) -> dict[str, Any]:
+        self._work.drains = self._notes.survey.drains
         if self._work.is_reverting and self._ledger.run.mode == "upgrade":
             with self._ledger.schedule() as schedule:
                 schedule.stop(f"{self._host} failed in an earlier run")
@@ -131,7 +132,8 @@ class Change:
         return {}
 
     def gate(self) -> dict[str, Any]:
-        self._notes.gated_at = self._passed_gate(None, "the gate").time
+        gate = self._passed_gate(None, "the gate")
+        self._notes.gated_at, self._notes.agents = gate.time, gate.gpu_workloads or 0
         return {}
 
     def _passed_gate(self, since: float | None, name: str) -> Gate:
@@ -179,7 +181,9 @@ class Change:
         is_canary = self._ledger.peek().places[self._host].is_canary and not self._work.is_reverting
         since = self._notes.gated_at or self._passed_gate(None, "the gate").time
         self._ledger.wait(lambda: False, self._settings.canary_soak if is_canary else self._settings.soak)
-        self._notes.gpu_workloads = self._passed_gate(since, "the gate after the soak").gpu_workloads
+        ran = self._passed_gate(since, "the gate after the soak").gpu_workloads or 0
+        self._notes.gpu_workloads = max(ran - self._notes.agents, 0)
+        self._notes.survey.taken_out = self._draining.taken_out()
         return {}
 
     def finish(self) -> dict[str, Any]:
@@ -211,6 +215,9 @@ class Change:
             what = "it did not come back from the reboot" if notes.step == "reboot" else f'the task "{task}" failed'
             notes.fault = f"{what}: {' '.join(message.split())[:300]}"
         remedy = remedy_for(notes.step, notes.remedy, work)
+        if notes.step == "begin" and remedy is Remedy.STRAND and work.is_untouched and not triage.is_unfinished(notes):
+            self._ledger.end(self._host, Outcome.SKIPPED, notes.fault)  # nothing was done to it, so nobody is paged
+            return {"remedy": remedy.value, "why": notes.fault}
         why = f"{work.why.rstrip('.')}. Then {notes.fault}" if work.why and work.why != "as asked" else notes.fault
         with self._ledger.schedule() as schedule:
             if remedy is Remedy.ROLL_BACK:

@@ -41,6 +41,7 @@ def survey(action: NodeAction, ledger: Ledger, host: str) -> None:
         with ledger.schedule() as schedule:
             place, found = schedule.places[host], notes.survey
             place.resumed, place.chosen = triage.is_unfinished(notes), notes.settings.canary
+            place.untouched = bool(found.work and found.work.is_untouched)
             place.drains_ahead, place.unavailable = "slurm" in found.drains, place.resumed or bool(found.taken_out)
             if not found.platform:
                 schedule.end(host, Outcome.NO_GPU)
@@ -65,6 +66,8 @@ def _look_at(action: NodeAction, notes: Notes) -> None:
     )
     address = action.variable("ansible_host") or ""
     notes.names = [notes.host, *found.names, str(address), settings.slurm_node, settings.kubernetes_node]
+    if found.work and triage.is_unfinished(notes):  # a slurmd or kubelet that has died since is still owed its return
+        found.drains = sorted({*found.drains, *found.work.drains})
     if "kubernetes" in found.drains:
         node = KubernetesNode(settings.kubectl, settings.kubernetes_node)
         found.taken_out = node.check(found.boot_id) or found.taken_out

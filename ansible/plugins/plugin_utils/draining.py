@@ -89,6 +89,16 @@ class Draining:
         if shortfall:
             raise Fault(shortfall, Remedy.ROLL_BACK)
 
+    def taken_out(self) -> str | None:
+        """Why it is out of service after its return, if it is: a health check may dislike the new driver."""
+        if not {"kubernetes", "slurm"} & set(self._drains):
+            return None
+        try:
+            found = self._on_node("survey", drains=self._drains, slurm_node=self._settings.slurm_node)
+            return (self._kubernetes.check(found["boot_id"]) if self._kubernetes else None) or found["taken_out"]
+        except StepError as error:
+            return str(error)
+
     def undo(self) -> None:
         notes = self._notes
         is_last_try = not notes.work or notes.work.is_untouched or notes.work.is_reverting

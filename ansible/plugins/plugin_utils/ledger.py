@@ -62,6 +62,8 @@ class Notes(msgspec.Struct):
     called_off: str = ""
     boot_id: str | None = None
     gated_at: float | None = None
+    agents: int = 0
+    """GPU workloads that ran on the drained node, such as NVIDIA's DaemonSets. They prove nothing."""
     gpu_workloads: int | None = None
     remarks: list[str] = []
 

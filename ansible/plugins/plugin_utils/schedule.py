@@ -42,6 +42,8 @@ class Place(msgspec.Struct):
     broken: bool = False
     resumed: bool = False
     """An earlier run left it unfinished."""
+    untouched: bool = False
+    """That run had only begun to drain it."""
     drains_ahead: bool = False
     chosen: bool = False
     """The operator wants it for the canary."""
@@ -103,7 +105,9 @@ class Schedule(msgspec.Struct):
     def admit(self, name: str, now: float) -> bool:
         """False while the node must wait. Otherwise it may drain, or has ended."""
         place, obstacle = self.places[name], self.obstacle(now)
-        if place.resumed and not self.stopped:
+        if place.resumed and place.untouched and not self.stopped:
+            place.stage = Stage.DRAINING_AHEAD  # it is out already, and waits for a batch like any other
+        elif place.resumed and not self.stopped:
             self._join(place, now, is_new_batch=False)
         elif obstacle:
             self.end(name, obstacle[0], obstacle[1] + place.resumed * ", and an earlier run left it unfinished")

@@ -32,6 +32,7 @@ class Work(msgspec.Struct):
     traits: dict[str, Any] | None = None
     allocatable: dict[str, int] = {}
     """The GPU resources that Kubernetes had."""
+    drains: list[str] = []
     previous: Work | None = None
     """What to record again if this one is called off before it changes anything."""
 

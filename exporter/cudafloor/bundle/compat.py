@@ -6,7 +6,7 @@ import posixpath
 
 from cudafloor.bundle.facts.nvidia_binaries import compat_note
 from cudafloor.bundle.files.index import Index
-from cudafloor.bundle.loader import configured_folders, find_library
+from cudafloor.bundle.loader import SYSTEM_FOLDERS, configured_folders, find_library
 from cudafloor.bundle.program import Program
 from cudafloor.card.versions import DriverVersion
 from cudafloor.card.workload import Activation, Compat
@@ -17,7 +17,9 @@ _NGC_FOLDER = "/usr/local/cuda/compat/lib.real"
 
 
 def compat_of(index: Index, program: Program, has_toolkit_hook: bool, uses_image: bool) -> Compat | None:
-    loaded = _loaded_libcuda(index, program)
+    # Where the toolkit mounts the host's libcuda.
+    drivers = next(filter(None, map(index.folder, SYSTEM_FOLDERS)), None) if has_toolkit_hook else None
+    loaded = _loaded_libcuda(index, program, drivers)
     shipped = _shipped(index) if uses_image else []
     in_use = loaded if loaded and "compat" in posixpath.dirname(loaded) else None
     library = in_use or next(iter(shipped), None)
@@ -33,6 +35,8 @@ def compat_of(index: Index, program: Program, has_toolkit_hook: bool, uses_image
     hook_applies = len([path for path in shipped if path.startswith(f"{folder}/")]) == 1 and (
         folder == index.folder(_HOOK_FOLDER)
     )
+    if drivers and drivers in map(index.folder, program.folders("LD_LIBRARY_PATH")):
+        hook_applies = False  # the hook works through the loader's cache, which that variable outranks
     if is_ngc:
         activation = Activation.AUTOMATIC
     elif in_use and (_is_named_by_variables(index, program, folder) or not _by_hook(hook_files, has_toolkit_hook)):
@@ -68,9 +72,15 @@ def _is_named_by_variables(index: Index, program: Program, folder: str) -> bool:
     return folder in map(index.folder, named)
 
 
-def _loaded_libcuda(index: Index, program: Program) -> str | None:
+def _loaded_libcuda(index: Index, program: Program, drivers: str | None) -> str | None:
     for path in (*program.maps("libcuda.so"), *_preloaded(program)):
         return index.file(path) or path
+    if drivers and not index.file(f"{drivers}/libcuda.so.1"):  # it has yet to do that, and to run ldconfig
+        for folder in (*program.folders("LD_LIBRARY_PATH"), *(listed for _, listed in configured_folders(index))):
+            if index.folder(folder) == drivers:
+                return None
+            if real := index.file(f"{folder}/libcuda.so.1"):
+                return real
     found = find_library(index, program, "libcuda.so.1")
     return index.file(found) if found else None
 

@@ -94,6 +94,8 @@ def check(
         card, health = Card(), {}
     else:
         card, health = _this_node(node, config, tables, with_workloads=not is_given)
+        if assumed_gpus and not driver and card.host.driver is None and not card.host.gpus_on_bus:
+            raise InputError("--gpu: this machine has no driver; give --driver too")
     if is_given:
         host = replace(card.host, errors=tuple(name for name in card.host.errors if name != "workloads"))
         started = tuple(restarted_on(host, w, tables) if w.image else w for w in workloads)

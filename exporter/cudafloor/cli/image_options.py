@@ -64,6 +64,9 @@ class ImageFlags(NamedTuple):
 
         caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
         folder = self.cache_dir or os.path.join(caches, "cudafloor")
+        if not self.cache_dir and not os.path.isabs(folder):
+            _LOG.warning("layers are not cached: there is no home folder; give --cache-dir")
+            return None
         try:
             return Cache(folder)
         except OSError as error:

@@ -76,7 +76,7 @@ argument_specs:
       cudafloor_keep_containers:
         type: list
         elements: str
-        description: Shell patterns for the names or images of containers that a drain leaves alone.
+        description: Shell patterns for the names or images of containers that a drain leaves alone, unless they are --rm.
       cudafloor_kubectl:
         type: list
         elements: str
