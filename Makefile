@@ -17,7 +17,7 @@ demo: $(INSTALLED) ## Real Prometheus and Alertmanager over a simulated fleet
 test: $(INSTALLED) ## The first run downloads about 8 GB of real CUDA packages
 	$(BIN)/pytest $(WORKERS) -m "not long"
 
-test-long: $(INSTALLED) ## The rollouts' failures, packages and container drains
+test-long: $(INSTALLED) ## Those that boot the test fleet
 	$(BIN)/pytest $(WORKERS) -m long
 
 test-quick: $(INSTALLED) ## Those that download nothing and start no container
