@@ -15,7 +15,7 @@ from cudafloor.card.workload import Workload
 from cudafloor.cli.config import Config
 from cudafloor.cli.exit_status import exit_status
 from cudafloor.cli.image_options import ImageFlags, image_options
-from cudafloor.cli.options import NodeFlags, common_options, driver_version, duration, node_options
+from cudafloor.cli.options import NodeFlags, common_options, driver_version, max_age_option, node_options
 from cudafloor.cli.prometheus_options import PrometheusFlags, prometheus_options
 from cudafloor.rules.gpu_models import gpu_named
 from cudafloor.rules.judge import judge
@@ -37,14 +37,7 @@ from cudafloor.system.health import Health
 @image_options
 @prometheus_options
 @click.option("--instance", "instances", metavar="NODE", multiple=True, help="Only this node. May be repeated.")
-@click.option(
-    "--max-age",
-    metavar="DURATION",
-    default="5m",
-    callback=duration,
-    show_default=True,
-    help="A node whose data is older is not known.",
-)
+@max_age_option
 @node_options
 @common_options
 def check(

@@ -110,3 +110,13 @@ def driver_version(_context: click.Context, _parameter: click.Parameter, text: s
         return None if text is None else DriverVersion(text)
     except InputError as error:
         raise InputError(f"--driver: {error}") from error
+
+
+max_age_option = click.option(
+    "--max-age",
+    metavar="DURATION",
+    default="5m",
+    callback=duration,
+    show_default=True,
+    help="A node whose data is older is not known.",
+)

@@ -14,7 +14,7 @@ from cudafloor.card.text import printable
 from cudafloor.card.versions import DriverVersion
 from cudafloor.cli.config import Config
 from cudafloor.cli.exit_status import exit_status
-from cudafloor.cli.options import common_options, driver_version, duration
+from cudafloor.cli.options import common_options, driver_version, duration, max_age_option
 from cudafloor.cli.prometheus_options import PrometheusFlags, prometheus_options
 from cudafloor.fleet.client import NoAnswer
 from cudafloor.fleet.nodes import read_fleet
@@ -34,14 +34,7 @@ from cudafloor.fleet.report import Plan, Waiver, dump_report
     show_default=True,
     help="Workloads seen this long ago still count.",
 )
-@click.option(
-    "--max-age",
-    metavar="DURATION",
-    default="5m",
-    callback=duration,
-    show_default=True,
-    help="A node whose data is older is not known.",
-)
+@max_age_option
 @click.option("--waive", metavar="IMAGE=REASON", multiple=True, help="That finding does not block. May be repeated.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON, which is also gate's --baseline.")
 @prometheus_options
