@@ -5,7 +5,8 @@ import json
 import time
 
 from cudafloor import judge, parse_card
-from cudafloor.fleet.client import Client, Connection
+from cudafloor.fleet.client import Client
+from cudafloor.fleet.connection import Connection
 from cudafloor.metrics.from_card import card_series
 from cudafloor.metrics.from_health import health_series
 from cudafloor.rules.tables import builtin_tables

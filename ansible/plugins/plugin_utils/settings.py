@@ -15,9 +15,9 @@ from cudafloor.card.duration import Duration
 from cudafloor.card.errors import InputError
 from cudafloor.card.reading import convert
 from cudafloor.card.versions import DriverVersion
+from cudafloor.cli.config import ServerSection
 
 from ..module_utils.programs import StepError
-from .alertmanager import Access
 
 PREFIX = "cudafloor_"
 Mode = Literal["upgrade", "rollback"]
@@ -30,7 +30,7 @@ _FLEET_WIDE = ("batch_size", "max_unavailable", "window_end", "report_file")
 class Settings(msgspec.Struct, frozen=True, rename=lambda name: PREFIX + name):
     driver_version: str
     prometheus: dict[str, Any]
-    alertmanager: Access
+    alertmanager: ServerSection
     instance: str
     look_back: str
     waivers: list[dict[str, str]]

@@ -15,6 +15,8 @@ _KEPT_VARIABLE = re.compile(
     r"|SLURM_(JOB_GPUS|STEP_GPUS|GPUS_ON_NODE)|SINGULARITY_CONTAINER",
     re.ASCII,
 )
+PYTHON_NAME = re.compile(r"(?:platform-)?python(\d\.\d+t?)?[\d.]*")
+MAX_ARGUMENTS = 64
 _MAX_VARIABLE_BYTES = 16384
 _MAX_VARIABLES = 64
 _MAX_FOLDERS = 64

@@ -10,9 +10,8 @@ from collections.abc import Iterable, Iterator
 from cudafloor.bundle.facts.text import added_folders, shebang, venv_settings
 from cudafloor.bundle.files.index import Index
 from cudafloor.bundle.loader import find_command
-from cudafloor.bundle.program import Program
+from cudafloor.bundle.program import PYTHON_NAME, Program
 
-_PYTHON = re.compile(r"(?:platform-)?python(\d\.\d+t?)?[\d.]*")
 _MAPPED_SITE = re.compile(r".*/(?:site|dist)-packages(?=/)")
 _MAX_SITES = 16
 _MAX_PTH_FILES = 64
@@ -29,16 +28,16 @@ def has_packages(index: Index, folder: str) -> bool:
 
 def interpreter_of(index: Index, program: Program, command: str) -> str | None:
     """The Python that `command` is, or that its shebang names."""
-    if _PYTHON.fullmatch(posixpath.basename(command)):
+    if PYTHON_NAME.fullmatch(posixpath.basename(command)):
         return command
     words = index.facts(command, shebang) or ()
-    word = next((word for word in words if _PYTHON.fullmatch(posixpath.basename(word))), None)
+    word = next((word for word in words if PYTHON_NAME.fullmatch(posixpath.basename(word))), None)
     return word and (word if word.startswith("/") else find_command(index, program, word))
 
 
 def sites_of_interpreter(index: Index, program: Program, interpreter: str) -> list[str]:
     prefix = _prefix_of(interpreter)
-    real = _PYTHON.fullmatch(posixpath.basename(path := index.file(interpreter) or ""))
+    real = PYTHON_NAME.fullmatch(posixpath.basename(path := index.file(interpreter) or ""))
     if real and not index.file(f"{prefix}/pyvenv.cfg"):
         prefix = _prefix_of(path)
     return sites_of_prefix(index, program, prefix, real[1] if real else None)

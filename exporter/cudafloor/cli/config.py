@@ -39,10 +39,8 @@ class NvmlSection(Section, frozen=True):
     timeout: Duration | None = None
 
 
-class PrometheusSection(Section, frozen=True):
+class ServerSection(Section, frozen=True):
     url: str | None = None
-    node_label: str | None = None
-    selector: str | None = None
     headers: dict[str, str] | None = None
     bearer_token_file: str | None = None
     username: str | None = None
@@ -50,6 +48,11 @@ class PrometheusSection(Section, frozen=True):
     ca_file: str | None = None
     cert_file: str | None = None
     key_file: str | None = None
+
+
+class PrometheusSection(ServerSection, frozen=True):
+    node_label: str | None = None
+    selector: str | None = None
     timeout: Duration | None = None
     retries: Annotated[int, msgspec.Meta(ge=0, le=10)] | None = None
 

@@ -2,26 +2,22 @@
 
 from __future__ import annotations
 
-import base64
 import copy
-import dataclasses
 import logging
 import math
 import time
-from collections.abc import Mapping
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
 import msgspec
 import requests
 
-from cudafloor._version import __version__
 from cudafloor.card.errors import InputError
 from cudafloor.card.text import printable
+from cudafloor.fleet.connection import Connection
 
 _log = logging.getLogger(__name__)
 _T = TypeVar("_T")
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.5, 8.0
-_SHORTEST_SECRET = 4  # blanking out a tenant called "1" would only garble the message
 _HINTS = {
     401: "check the token, the password and any tenant header",
     403: "check the token, the password and any tenant header",
@@ -62,33 +58,12 @@ class _Envelope(msgspec.Struct):
     warnings: list[str] | None = None
 
 
-@dataclasses.dataclass(frozen=True, repr=False)
-class Connection:
-    url: str
-    """Without credentials, so that it can be shown."""
-    headers: Mapping[str, str] = dataclasses.field(default_factory=dict)
-    token: str | None = None
-    login: tuple[str, str] | None = None
-    ca_file: str | None = None
-    certificate: tuple[str, str] | None = None
-    timeout: float = 60.0
-    retries: int = 3
-
-
 class Client:
     """Its methods raise NoAnswer, or InputError for a query that the server calls malformed. Threads may share it."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._deadline = math.inf
-        self._headers = {"User-Agent": f"cudafloor/{__version__}", **connection.headers}
-        if connection.token:
-            self._headers["Authorization"] = f"Bearer {connection.token}"
-        elif connection.login:
-            self._headers["Authorization"] = f"Basic {base64.b64encode(':'.join(connection.login).encode()).decode()}"
-        secrets = [word for name, value in self._headers.items() if name != "User-Agent" for word in value.split()]
-        secrets += connection.login[1:] if connection.login else ()
-        self._secrets = sorted((word for word in secrets if len(word) >= _SHORTEST_SECRET), key=len, reverse=True)
 
     def within(self, seconds: float) -> Client:
         """A client that waits and tries again no longer than this, in all."""
@@ -131,19 +106,19 @@ class Client:
 
     def _ask(self, path: str, form: dict[str, str], kind: type[_T]) -> _T:
         url, response = self._connection.url, self._post(path, form)
-        code = response.status_code
+        code, shown = response.status_code, self._connection.shown
         try:
             envelope = msgspec.json.decode(response.content, type=_Envelope)
             if code == 200 and envelope.status == "success":
                 if envelope.warnings:
-                    raise _Passing(f"{url} gave an answer that may be partial: {self._shown(envelope.warnings[0])}")
+                    raise _Passing(f"{url} gave an answer that may be partial: {shown(envelope.warnings[0])}")
                 return msgspec.json.decode(envelope.data, type=kind, strict=False)
         except (msgspec.DecodeError, UnicodeDecodeError):
             if code == 200:
                 raise NoAnswer(f"{url} does not answer as Prometheus does; {_HINTS[404]}") from None
-            said = "" if "html" in response.headers.get("Content-Type", "") else self._shown(response.text)
+            said = "" if "html" in response.headers.get("Content-Type", "") else shown(response.text)
         else:
-            said = self._shown(envelope.error)
+            said = shown(envelope.error)
             if code == 400:
                 raise InputError(f"{url} refuses the query: {said}; check --selector and any --look-back")
         hint = "give the URL that it redirects to" if response.is_redirect else _HINTS.get(code)
@@ -154,36 +129,10 @@ class Client:
         connection = self._connection
         timeout = min(connection.timeout, max(self._deadline - time.monotonic(), _FIRST_PAUSE_SECONDS))
         try:
-            return requests.post(
-                f"{connection.url}/api/v1/{path}",
-                data=form,
-                headers=self._headers,
-                auth=_as_it_is if "authorization" in map(str.lower, self._headers) else None,
-                verify=connection.ca_file or True,
-                cert=connection.certificate,
-                timeout=timeout,
-                allow_redirects=False,  # our headers would go to wherever it points
-            )
+            return connection.request("POST", f"/api/v1/{path}", timeout, data=form)
         except requests.Timeout:
             raise _Passing(f"{connection.url} gave no answer within {round(timeout, 1):g} s") from None
         except requests.exceptions.SSLError as error:
-            raise NoAnswer(f"TLS with {connection.url} failed: {self._shown(_root_cause(error))}") from None
+            raise NoAnswer(f"TLS with {connection.url} failed: {connection.root_cause(error)}") from None
         except OSError as error:
-            raise _Passing(f"cannot reach {connection.url}: {self._shown(_root_cause(error))}") from None
-
-    def _shown(self, text: str) -> str:
-        """A server or proxy may quote what it was sent."""
-        for secret in self._secrets:
-            text = text.replace(secret, "<secret>")
-        return printable(" ".join(text.split()), 300)
-
-
-def _as_it_is(request: Any) -> Any:
-    """Without an `auth`, requests would put a login from ~/.netrc in place of ours."""
-    return request
-
-
-def _root_cause(error: BaseException) -> str:
-    while cause := error.__cause__ or error.__context__:
-        error = cause
-    return getattr(error, "strerror", None) or str(error)
+            raise _Passing(f"cannot reach {connection.url}: {connection.root_cause(error)}") from None

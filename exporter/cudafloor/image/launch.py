@@ -8,17 +8,16 @@ import re
 from cudafloor.bundle.files.index import Index
 from cudafloor.bundle.files.node import Blob
 from cudafloor.bundle.loader import find_command
-from cudafloor.bundle.program import Program, kept_variables
+from cudafloor.bundle.program import MAX_ARGUMENTS, Program, kept_variables
 from cudafloor.bundle.sys_path import interpreter_of
 from cudafloor.image.sources.documents import Process
 
-_MAX_ARGUMENTS = 64
 _MAX_PASSWD_BYTES = 1 << 20
 _WRAPPERS = {"tini", "tini-static", "dumb-init", "catatonit", "nvidia_entrypoint.sh"}
 
 
 def launch_of(process: Process, index: Index) -> Program:
-    arguments = (*(process.entrypoint or ()), *(process.cmd or ()))[:_MAX_ARGUMENTS]
+    arguments = (*(process.entrypoint or ()), *(process.cmd or ()))[:MAX_ARGUMENTS]
     launch = Program(arguments, kept_variables(process.env or ()), process.working_dir or "/")
     launch = _unwrapped(launch, index)
     if launch.get("HOME"):
@@ -36,7 +35,7 @@ def _unwrapped(launch: Program, index: Index) -> Program:
         del words[0]
     is_shell = len(words) == 3 and os.path.basename(words[0]) in ("sh", "bash") and words[1] == "-c"
     if is_shell and not re.search(r"[;&|`(\n]", words[2]):
-        words = words[2].removeprefix("exec ").split()[:_MAX_ARGUMENTS]
+        words = words[2].removeprefix("exec ").split()[:MAX_ARGUMENTS]
     command = find_command(index, launch, words[0]) if words else None
     return launch._replace(arguments=tuple(words)) if command and interpreter_of(index, launch, command) else launch
 

@@ -71,6 +71,13 @@ def identity_of(path: str) -> tuple[int, ...]:
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
+def modified_at(path: str) -> float | None:
+    try:
+        return os.stat(path).st_mtime
+    except OSError:
+        return None
+
+
 def same_file(one: str, other: str) -> bool:
     try:
         return os.path.samefile(one, other)

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import os
 import posixpath
 import time
 from collections.abc import Iterator
 
-from cudafloor.system.paths import names_in
+from cudafloor.system.paths import modified_at, names_in
 from cudafloor.workloads import kubernetes
 from cudafloor.workloads.conmon import described
 from cudafloor.workloads.daemons import Folder
@@ -29,7 +28,9 @@ def pod_failures(host: str, bundles: str, persistent: str, remember: float) -> I
     if len(real) < 2:
         return
     (bundles, persistent), files, here = real, OwnedFiles(host, 0), host.rstrip("/")
-    starts = {each: _modified(f"{here}{bundles}/{each}/userdata/config.json") for each in names_in(here + bundles)}
+    starts = {
+        each: modified_at(f"{here}{bundles}/{each}/userdata/config.json") or 0.0 for each in names_in(here + bundles)
+    }
     latest: dict[str, tuple[str, Description]] = {}
     for container_id in sorted(starts, key=starts.__getitem__):
         bundle = f"{bundles}/{container_id}/userdata"
@@ -39,12 +40,5 @@ def pod_failures(host: str, bundles: str, persistent: str, remember: float) -> I
     for container_id, description in latest.values():
         exit_file = f"{persistent}/{container_id}/userdata/exit"
         if description.identity.pod and (code := files.number(exit_file, since=time.time() - remember)):
-            ended = _modified(here + exit_file)
+            ended = modified_at(here + exit_file) or 0.0
             yield RecordedFailure(container_id, description, starts[container_id], Ending.of_exit_code(code), ended)
-
-
-def _modified(path: str) -> float:
-    try:
-        return os.stat(path).st_mtime
-    except OSError:
-        return 0.0

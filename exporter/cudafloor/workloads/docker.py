@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import datetime
 import json
-import os
 import re
+import time
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from cudafloor.system.paths import read_json, read_text
+from cudafloor.system.paths import modified_at, read_json, read_text
 from cudafloor.workloads import kubernetes
 from cudafloor.workloads.containerd_store import Store
 from cudafloor.workloads.daemons import Folder
@@ -62,7 +62,7 @@ class Container:
         elif running:
             ending = None
         elif state.get("Error"):
-            ending, ended = Ending.REFUSED, _modified(f"{self._folder}/{RECORD}")
+            ending, ended = Ending.REFUSED, modified_at(f"{self._folder}/{RECORD}") or time.time()
         else:
             ending = Ending.of_exit_code(state.get("ExitCode") or 0) if ended else None
         return State(running, bool(state.get("RemovalInProgress") or state.get("Dead")), ending, ended)
@@ -125,10 +125,3 @@ def _timestamp(text: str | None) -> float:
         return 0.0
     whole = datetime.datetime.fromisoformat(match[1] + match[3].replace("Z", "+00:00"))
     return whole.timestamp() + float(match[2] or 0)
-
-
-def _modified(path: str) -> float:
-    try:
-        return os.stat(path).st_mtime
-    except OSError:
-        return datetime.datetime.now().timestamp()

@@ -9,13 +9,12 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from cudafloor.bundle.program import Program, kept_variables
+from cudafloor.bundle.program import MAX_ARGUMENTS, Program, kept_variables
 from cudafloor.workloads.sighting import FIRST_CONTROL_MINOR, NVIDIA_MAJOR
 
 _LEGACY_HOOKS = ("nvidia-container-runtime-hook", "nvidia-container-toolkit", "nvidia-container-cli")
 _NO_GPUS = ("", "void", "none")
 _GPU_DEVICE = re.compile(r"/dev/nvidia([0-9]{1,3})")
-MAX_ARGUMENTS = 64
 
 
 class Spec(NamedTuple):

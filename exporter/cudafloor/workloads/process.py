@@ -7,10 +7,9 @@ import os
 import re
 import struct
 
-from cudafloor.bundle.program import Program, kept_variables
+from cudafloor.bundle.program import MAX_ARGUMENTS, Program, kept_variables
 from cudafloor.system.paths import names_in, read_bytes, read_link, read_text
 from cudafloor.system.processes import arguments_of, start_time
-from cudafloor.workloads.oci import MAX_ARGUMENTS
 
 # Anchored, since a workload chooses these paths: a search that starts anywhere is quadratic in a path's length.
 _CODE = re.compile(rb"^\S+ r-xp \S+ \S+ \S+ +(/.*)", re.MULTILINE)

@@ -13,7 +13,7 @@ from cudafloor.system.processes import has_run_a_program, parent_of, start_time
 from cudafloor.workloads import process
 from cudafloor.workloads.following import Reading, Surroundings, after
 from cudafloor.workloads.sampler import MAX_PROCESSES, Sampler
-from cudafloor.workloads.sighting import Ending, Reply, Request, Sighting
+from cudafloor.workloads.sighting import Ending, Reply, Request, Sighting, close_all
 from cudafloor.workloads.source import Description, Source
 
 _POLL_SECONDS = 0.01
@@ -65,7 +65,7 @@ class Run:
         self._reading.close()
 
     def _let_go(self) -> None:
-        Request((), descriptors=self._held).release()
+        close_all(self._held)
         if self.pidfd is not None:
             os.close(self.pidfd)
         self._held, self.pidfd = (), None
@@ -146,7 +146,7 @@ class Run:
 
     def _look_from_outside(self, now: float) -> None:
         assert self._description
-        Request((), descriptors=self._held).release()
+        close_all(self._held)
         self._held, self.due = (), now + self._around.rescan
         if not self._description.is_ignored and not self._reading.has_begun:
             spec = self._description.spec
@@ -180,7 +180,7 @@ class Run:
             self._report()
             self.finished, self.due = True, None
         else:
-            self.due = None if dead_for < _STATUS_WAIT_SECONDS else now + 1  # until the reply comes
+            self.due = None  # until the reply comes
 
     def _find_ending(self, dead_for: float) -> tuple[Ending, float | None] | None:
         recorded = self.source.ending()

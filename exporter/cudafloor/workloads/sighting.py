@@ -92,9 +92,13 @@ class Request(NamedTuple):
     scope: Scope = Scope.IMAGE
 
     def release(self) -> None:
-        for descriptor in self.descriptors:
-            with contextlib.suppress(OSError):
-                os.close(descriptor)
+        close_all(self.descriptors)
+
+
+def close_all(descriptors: tuple[int, ...]) -> None:
+    for descriptor in descriptors:
+        with contextlib.suppress(OSError):
+            os.close(descriptor)
 
 
 class Reply(NamedTuple):

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import posixpath
-import re
 from collections.abc import Callable
 
-from cudafloor.bundle.program import Program
+from cudafloor.bundle.program import PYTHON_NAME, Program
 from cudafloor.card.workload import Workload
 from cudafloor.system.processes import start_time
 from cudafloor.workloads import process
 from cudafloor.workloads.following import Reading, Surroundings
 from cudafloor.workloads.mounts import Root
 from cudafloor.workloads.sampler import Sampler
-from cudafloor.workloads.sighting import Reply, Request, Scope
+from cudafloor.workloads.sighting import Reply, Request, Scope, close_all
 
 _SYSTEM_FOLDERS = ("/bin", "/sbin", "/usr/bin", "/usr/sbin")
-_PYTHON = re.compile(r"(platform-)?python[\d.]*t?")
 
 
 class View:
@@ -58,10 +56,10 @@ class View:
 
     def _hold_root(self, members: dict[int, int]) -> tuple[int, ...]:
         for pid, born in members.items():
-            held = Request((), descriptors=process.hold_root(self._procfs, pid))
-            if held.descriptors and start_time(self._procfs, pid) == born:
-                return held.descriptors
-            held.release()
+            held = process.hold_root(self._procfs, pid)
+            if held and start_time(self._procfs, pid) == born:
+                return held
+            close_all(held)
         return ()
 
     def _receive(self, reply: Reply) -> None:
@@ -85,4 +83,4 @@ def has_cuda(workload: Workload) -> bool:
 def _may_use_cuda(program: Program) -> bool:
     """A job script runs many of the distribution's own commands, which are not worth a reading each."""
     folder, name = posixpath.split(program.executable or "")
-    return bool(program.maps("libcud") or _PYTHON.fullmatch(name)) or folder not in _SYSTEM_FOLDERS
+    return bool(program.maps("libcud") or PYTHON_NAME.fullmatch(name)) or folder not in _SYSTEM_FOLDERS
