@@ -35,12 +35,14 @@ def _held_by(claim: dict[str, Any]) -> StepError:
 
 
 @contextlib.contextmanager
-def claimed(owner: dict[str, Any], replacing: dict[str, Any] | None, work: dict[str, Any] | None) -> Iterator[None]:
-    """Around every step that changes something. It waits for a step that a dead controller left running.
+def claimed(
+    owner: dict[str, Any], replacing: dict[str, Any] | None, work: dict[str, Any] | None, patience: float | None = None
+) -> Iterator[None]:
+    """Around every step that changes something. It waits for a step that a controller has left running.
 
     `work` is recorded first. None keeps what is recorded, and an empty one clears it.
     """
-    with state_files.locked(RECORD):
+    with state_files.locked(RECORD, patience):
         record = _record()
         if record["claim"] not in (None, owner, replacing):
             raise _held_by(record["claim"])
@@ -75,7 +77,7 @@ def unpack(archive: str, release: str, python: str) -> dict[str, Any]:
 def survey(drains: list[str], slurm_node: str) -> dict[str, Any]:
     name = socket.gethostname()
     facts: dict[str, Any] = {
-        "names": [name, name.partition(".")[0]],
+        "names": [name, name.partition(".")[0], *_other_names(name)],
         "loaded": driver_state.loaded_version(),
         **_record(),
     }
@@ -95,6 +97,12 @@ def survey(drains: list[str], slurm_node: str) -> dict[str, Any]:
         "drains": drains,
         "taken_out": slurm.state(slurm_node or facts["names"][1]).taken_out if "slurm" in drains else None,
     }
+
+
+def _other_names(name: str) -> list[str]:
+    """Other exporters' targets may go by an address, or by the full name."""
+    full, addresses = (attempt("hostname", flag, seconds=5).stdout.split() for flag in ("--fqdn", "--all-ip-addresses"))
+    return [each for each in full if each.startswith(f"{name}.")] + [f"[{a}]" if ":" in a else a for a in addresses]
 
 
 def prepare(version: str, renames: dict[str, str], free_mb: dict[str, int], keep: bool) -> dict[str, Any]:
@@ -147,8 +155,11 @@ def drain(drains: list[str], slurm_node: str, keep: list[str], kill: bool) -> di
     waiting = slurm.drain(slurm_node, kill) if "slurm" in drains else []
     if not kill:
         running = containers.running([engine for engine in _ENGINES if engine in drains], keep)
+        for undrained in set(processes.drains_needed()).intersection(_ENGINES).difference(drains):
+            with contextlib.suppress(StepError):  # it may have been left out because it does not work
+                running += containers.running([undrained], keep)
         waiting += [f"the --rm container {each.name}" for each in running if each.is_lost_if_stopped]
-        waiting += processes.unmanaged_gpu_users()
+        waiting += processes.unmanaged_gpu_users(drains)
     return {"waiting_for": waiting}
 
 

@@ -5,12 +5,16 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from .programs import exists
 
 _DAEMONS = {"kubelet": "kubernetes", "k3s": "kubernetes", "rke2": "kubernetes", "slurmd": "slurm", "dockerd": "docker"}
+_MANAGED = re.compile(r"system\.slice|machine\.slice|kubepods|/docker/|k8s\.io")
+_SLURM_JOB = re.compile(r"/slurm(_[^/]*)?/|slurmstepd\.scope")
+# A login's, cron's, or one of `systemd-run`.
+_OTHER_JOB = re.compile(r"/(crond?|atd|sshd?|tailscaled)(@[^/]*)?\.service|/run-[^/]*\.(service|scope)")
 
 
 def _processes() -> Iterator[tuple[Path, str]]:
@@ -25,17 +29,21 @@ def drains_needed() -> list[str]:
     return sorted(filter(None, found))
 
 
-def unmanaged_gpu_users() -> list[str]:
+def unmanaged_gpu_users(drains: Collection[str] = ()) -> list[str]:
     """Processes with a GPU open that no drain covers and no service would bring back: a job in tmux, say."""
     found = []
     for process, name in _processes():
         with contextlib.suppress(OSError):
-            cgroups = (process / "cgroup").read_text()
-            is_managed = re.search(r"system\.slice|machine\.slice|kubepods|/docker/|slurm|k8s\.io", cgroups)
-            is_a_job = re.search(r"/(crond?|atd|sshd?|tailscaled)(@[^/]*)?\.service", cgroups)
-            if (is_a_job or not is_managed) and any(map(_is_gpu, (process / "fd").iterdir())):
+            cgroups = (process / "cgroup").read_text(errors="replace")
+            if is_unmanaged(cgroups, drains) and any(map(_is_gpu, (process / "fd").iterdir())):
                 found.append(f"process {process.name} ({name})")
     return found
+
+
+def is_unmanaged(cgroups: str, drains: Collection[str]) -> bool:
+    if _SLURM_JOB.search(cgroups):
+        return "slurm" not in drains
+    return bool(_OTHER_JOB.search(cgroups) or not _MANAGED.search(cgroups))
 
 
 def _is_gpu(descriptor: Path) -> bool:

@@ -14,6 +14,7 @@ from .programs import StepError, attempt, run
 
 RELEASES = Path("/opt/cudafloor/releases")
 OWN_PYTHON = "/opt/cudafloor/python/bin/python3"
+_STARTED = ("cudafloor.server.exporter", "cudafloor.host.nvml_child", "cudafloor.collect.reader_child")
 _OLDEST, _NEWEST = 10, 20
 _DESCRIBE = "import json, sys; print(json.dumps([sys.executable, sys.version_info[1]]))"
 
@@ -52,8 +53,8 @@ def unpack(archive: str, release: str, python: str) -> None:
     start = f"import sys; sys.path.insert(0, {str(folder / 'lib')!r}); from cudafloor.cli.main import main; main()"
     launcher.write_text(f'#!/bin/sh\nexec {shlex.quote(python)} -I -S -c {shlex.quote(start)} "$@"\n')
     launcher.chmod(0o755)
-    # Leaves compiled what the service, which cannot write here, imports at each start.
-    imports = f"import sys; sys.path.insert(0, {str(folder / 'lib')!r}); import cudafloor.server.exporter"
+    # Leaves compiled what the service and its children, which cannot write here, import at each start.
+    imports = f"import sys; sys.path.insert(0, {str(folder / 'lib')!r}); import {', '.join(_STARTED)}"
     run(python, "-I", "-S", "-c", imports)
     run(str(launcher), "serve", "--help")
     launcher.replace(command(release))

@@ -6,6 +6,7 @@ import contextlib
 import fcntl
 import json
 import os
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -32,8 +33,16 @@ def write(path: Path, content: Any) -> None:
 
 
 @contextlib.contextmanager
-def locked(path: Path) -> Iterator[None]:
+def locked(path: Path, seconds: float | None = None) -> Iterator[None]:
+    """Raises TimeoutError where another has held it for all of `seconds`."""
     path.parent.mkdir(parents=True, exist_ok=True)
+    deadline = time.monotonic() + (seconds or 0)
     with open(path.with_suffix(".lock"), "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+        while True:
+            with contextlib.suppress(BlockingIOError):
+                fcntl.flock(lock, fcntl.LOCK_EX | (0 if seconds is None else fcntl.LOCK_NB))
+                break
+            if time.monotonic() >= deadline:
+                raise TimeoutError(f"an earlier step still runs after {seconds:g} s, and holds {lock.name}")
+            time.sleep(0.2)
         yield

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,24 +34,30 @@ def launchers() -> list[Launcher]:
             found.append(Launcher(values["Id"], command.split(), values.get("WorkingDirectory", "").lstrip("!")))
     for process in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):
-            unit = re.search(r"(?m)/system\.slice/(?:.*/)?([^/\n]+\.service)$", (process / "cgroup").read_text())
-            is_client = _CLIENT.fullmatch((process / "comm").read_text().strip())
+            unit = re.search(r"(?m)/system\.slice/(?:.*/)?([^/\n]+\.service)$", _text(process / "cgroup"))
+            is_client = _CLIENT.fullmatch(_text(process / "comm").strip())
             if unit and is_client and _is_its_own(process, mains.get(unit[1], "0")):
-                words = (process / "cmdline").read_text(errors="replace").split("\0")
+                words = _text(process / "cmdline").split("\0")
                 found.append(Launcher(unit[1], words, str((process / "cwd").resolve())))
     return [each for each in found if any(map(_CLIENT.fullmatch, each.words))]
 
 
+def _text(path: Path) -> str:
+    """The kernel cuts a process's name at 15 bytes, even inside a character."""
+    return path.read_text(errors="replace")
+
+
 def _is_its_own(process: Path, main: str) -> bool:
     """cron, sshd and CI runners start other people's jobs, which starting the service would not bring back."""
-    parent = (process / "stat").read_text().rpartition(")")[2].split()[1]
+    parent = _text(process / "stat").rpartition(")")[2].split()[1]
     is_script = Path(f"/proc/{main}/exe").resolve().name in ("sh", "dash", "bash")
     return process.name == main or (parent == main and is_script)
 
 
-def owner(candidates: Iterable[Launcher], name: str, labels: dict[str, str], command: list[str]) -> str | None:
-    if "PODMAN_SYSTEMD_UNIT" in labels and "compose" not in labels["PODMAN_SYSTEMD_UNIT"]:
-        return labels["PODMAN_SYSTEMD_UNIT"]
+def owner(candidates: Sequence[Launcher], name: str, labels: dict[str, str], command: list[str]) -> str | None:
+    stated = labels.get("PODMAN_SYSTEMD_UNIT", "")  # an image can carry any label
+    if "compose" not in stated and any(each.unit == stated for each in candidates):
+        return stated
     project = labels.get("com.docker.compose.project.working_dir")
     for unit, words, folder in candidates:
         parts = [part for word in words for part in word.split("=", 1)]

@@ -13,6 +13,7 @@ options:
   owner: {description: The rollout that claims the node. Without one the node is not claimed., type: dict}
   replacing: {description: A claim that this one may replace., type: dict}
   work: {description: What to record before the step., type: dict}
+  patience: {description: Seconds to wait for an earlier step to end., type: float}
 """
 
 import contextlib
@@ -49,11 +50,13 @@ def main() -> None:
     options: dict[str, dict[str, Any]] = {name: {"type": "dict"} for name in ("owner", "replacing", "work")}
     options["step"] = {"required": True, "choices": list(by_name)}
     options["arguments"] = {"type": "dict", "default": {}}
+    options["patience"] = {"type": "float"}
     module = AnsibleModule(options, supports_check_mode=True)
     given = module.params
     signal.signal(signal.SIGHUP, lambda *_: None)  # a step that has begun ends, with or without its controller
     os.umask(0o022)
-    claim = steps.claimed(given["owner"], given["replacing"], given["work"]) if given["owner"] else None
+    terms = {name: given[name] for name in ("owner", "replacing", "work", "patience")}
+    claim = steps.claimed(**terms) if given["owner"] else None
     try:
         with claim or contextlib.nullcontext():
             answer = by_name[given["step"]](**given["arguments"])

@@ -17,7 +17,7 @@ from .draining import Draining
 from .ledger import Ledger, Notes, plain
 from .node_action import NodeAction
 from .node_alerts import NodeAlerts
-from .remedy import Fault, Remedy, remedy_for
+from .remedy import Fault, Remedy, as_text, remedy_for
 from .schedule import Outcome, Stage
 from .work import Phase, Work
 
@@ -31,7 +31,7 @@ def strand(ledger: Ledger, notes: Notes, why: str) -> None:
         schedule.end(notes.host, Outcome.STRANDED, why)
     alerts = NodeAlerts(notes.settings, notes.host)
     with _remarking(notes, "NOBODY WAS PAGED"):
-        alerts.page(why)
+        alerts.page(as_text(why))
     with _remarking(notes, "its silence is left to expire"):
         alerts.end_silence()
 
@@ -107,6 +107,8 @@ class Change:
         return {}
 
     def drain(self) -> dict[str, Any]:
+        with contextlib.suppress(StepError):  # the silence is about to ask too, and says so
+            self._work.alerts |= self._alerts.firing(self._notes.names)
         self._draining.drain()
         return _CHANGED
 
@@ -121,8 +123,13 @@ class Change:
     def install(self) -> dict[str, Any]:
         self._work.phase, self._work.previous = Phase.CHANGE, None
         self._on_node("install", saved=self._work.goal, traits=self._work.traits)
-        self._notes.step = "reboot"
         return _CHANGED
+
+    def await_jobs(self) -> dict[str, Any]:
+        """A module takes minutes to build, and neither cron nor a login knows of the drain."""
+        self._draining.await_jobs()
+        self._notes.step = "reboot"
+        return {}
 
     def after_boot(self) -> dict[str, Any]:
         answer = self._on_node("after_boot", version=self._work.version, traits=self._work.traits)
@@ -133,7 +140,8 @@ class Change:
 
     def gate(self) -> dict[str, Any]:
         gate = self._passed_gate(None, "the gate")
-        self._notes.gated_at, self._notes.agents = gate.time, gate.gpu_workloads or 0
+        self._notes.clock_offset = gate.time - time.time() if gate.time else None
+        self._work.agents = gate.gpu_workloads or 0
         return {}
 
     def _passed_gate(self, since: float | None, name: str) -> Gate:
@@ -160,6 +168,8 @@ class Change:
         return {}
 
     def undrain(self) -> dict[str, Any]:
+        if self._notes.clock_offset is not None:
+            self._notes.returned_at = time.time() + self._notes.clock_offset
         self._draining.undo()
         return _CHANGED
 
@@ -169,26 +179,30 @@ class Change:
             with self._ledger.schedule() as schedule:
                 took = time.time() - schedule.places[self._host].joined_at
                 schedule.longest_change = max(schedule.longest_change, took)
+            self._work.phase = Phase.SOAK
+            self._on_node("note")  # it takes jobs again, so a rerun must not drain it
         with _remarking(self._notes, "its silence is left to expire"):
             if lingering := self._alerts.silenced():
                 self._ledger.wait(lambda: lingering.isdisjoint(self._alerts.silenced()), self._settings.settle, 10)
             self._alerts.end_silence()
+        with _remarking(self._notes, "a page that has resolved may still be open"):
+            self._alerts.repeat_resolved(self._work.alerts)
+        self._work.alerts = {}
         return _CHANGED
 
     def soak(self) -> dict[str, Any]:
-        self._work.phase = Phase.SOAK
-        self._on_node("note")
         is_canary = self._ledger.peek().places[self._host].is_canary and not self._work.is_reverting
-        since = self._notes.gated_at or self._passed_gate(None, "the gate").time
+        since = self._notes.returned_at or self._passed_gate(None, "the gate").time
         self._ledger.wait(lambda: False, self._settings.canary_soak if is_canary else self._settings.soak)
         ran = self._passed_gate(since, "the gate after the soak").gpu_workloads or 0
-        self._notes.gpu_workloads = max(ran - self._notes.agents, 0)
-        self._notes.survey.taken_out = self._draining.taken_out()
+        self._notes.gpu_workloads = max(ran - self._work.agents, 0)
         return {}
 
     def finish(self) -> dict[str, Any]:
         notes, work = self._notes, self._work
         is_called_off = work.phase is Phase.DRAIN
+        if not is_called_off:
+            self._check_in_service()
         work.phase = Phase.DONE
         self._on_node("release", work=plain(work.previous or {} if is_called_off else work), prune=not is_called_off)
         notes.is_claimed = False
@@ -209,12 +223,21 @@ class Change:
                 schedule.stop(f"the canary {self._host} ran no GPU workload, so little is proven. {advice}")
         return {}
 
-    def weigh_failure(self, task: str, message: str) -> dict[str, Any]:
+    def _check_in_service(self) -> None:
+        before, now = self._notes.survey.taken_out, self._draining.taken_out()
+        self._notes.survey.taken_out = now
+        if now and not before:
+            self._notes.remarks.append(f"since its return, {now}")
+            with self._ledger.schedule() as schedule:
+                schedule.stop(f"{self._host} has gone out of service on {self._work.version}: {now}")
+
+    def weigh_failure(self, task: str, message: str, timed_out: bool = False) -> dict[str, Any]:
         notes, work = self._notes, self._work
         if not notes.fault:
             what = "it did not come back from the reboot" if notes.step == "reboot" else f'the task "{task}" failed'
             notes.fault = f"{what}: {' '.join(message.split())[:300]}"
-        remedy = remedy_for(notes.step, notes.remedy, work)
+        is_slow_drain = timed_out and notes.step == "begin"  # the site's own drain follows that step
+        remedy = remedy_for(notes.step, Remedy.DEFER if is_slow_drain else notes.remedy, work)
         if notes.step == "begin" and remedy is Remedy.STRAND and work.is_untouched and not triage.is_unfinished(notes):
             self._ledger.end(self._host, Outcome.SKIPPED, notes.fault)  # nothing was done to it, so nobody is paged
             return {"remedy": remedy.value, "why": notes.fault}

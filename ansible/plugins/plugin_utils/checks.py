@@ -24,7 +24,8 @@ from .work import Phase, Work
 def on_claimed_node(action: NodeAction, ledger: Ledger, notes: Notes, step: str, /, **arguments: Any) -> Any:
     claim = {"owner": plain(ledger.run.owner), "replacing": None if notes.is_claimed else plain(notes.survey.claim)}
     notes.is_claimed = True
-    return action.on_node(step, claim | {"work": arguments.pop("work", None)}, **arguments)
+    claim |= {"work": arguments.pop("work", None), "patience": arguments.pop("patience", notes.settings.task_timeout)}
+    return action.on_node(step, claim, **arguments)
 
 
 def survey(action: NodeAction, ledger: Ledger, host: str) -> None:
@@ -133,6 +134,6 @@ def let_go(action: NodeAction, ledger: Ledger, host: str) -> None:
     notes = ledger.notes(host)
     if notes and notes.is_claimed and notes.step != "reboot":
         try:
-            on_claimed_node(action, ledger, notes, "release", prune=False)
+            on_claimed_node(action, ledger, notes, "release", prune=False, patience=0)
         except StepError:
             return

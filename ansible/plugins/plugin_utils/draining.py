@@ -31,11 +31,7 @@ class Draining:
     def drain(self) -> None:
         """Nothing is stopped until every job has ended and the node has its place in a batch."""
         settings, start = self._settings, time.monotonic()
-        if self._kubernetes:
-            self._kubernetes.cordon()
-        kill = not self._wait_until_idle(settings.drain_timeout, kill=False)
-        if kill and not (settings.kill_jobs and self._wait_until_idle(_KILL_SECONDS, kill=True)):
-            raise Fault(f"the drain timed out, waiting for {', '.join(self._waiting_for[:5])}", Remedy.DEFER)
+        kill = self.await_jobs()
         left = settings.drain_timeout - (time.monotonic() - start)
         if self._ledger.peek().places[self._notes.host].stage is Stage.DRAINING_AHEAD:
             self._ledger.wait(self._has_joined_batch)
@@ -48,11 +44,20 @@ class Draining:
             given = {"drains": self._drains, "keep": settings.keep_containers, "seconds": settings.stop_timeout}
             self._on_node("stop_containers", **given, kill=kill)
 
+    def await_jobs(self) -> bool:
+        """True if they outlasted the timeout, and may be killed."""
+        kill = not self._wait_until_idle(self._settings.drain_timeout, kill=False)
+        if kill and not (self._settings.kill_jobs and self._wait_until_idle(_KILL_SECONDS, kill=True)):
+            raise Fault(f"the drain timed out, waiting for {', '.join(self._waiting_for[:5])}", Remedy.DEFER)
+        return kill
+
     def _wait_until_idle(self, seconds: float, kill: bool) -> bool:
         return self._ledger.wait(lambda: self._is_idle(kill), seconds, _LONGEST_PAUSE_SECONDS)
 
     def _is_idle(self, kill: bool) -> bool:
         self._give_way()
+        if self._kubernetes:
+            self._kubernetes.cordon()  # each time, since somebody else's cordon may have been lifted
         given = {
             "drains": self._drains,
             "slurm_node": self._settings.slurm_node,

@@ -10,6 +10,7 @@ from ..module_utils.programs import StepError, attempt, last_words, run
 from .remedy import Fault, Remedy
 
 OURS = "cudafloor.fleet/cordoned"
+_REPLACING_OWNERS = {"ReplicaSet", "ReplicationController", "StatefulSet", "DaemonSet"}
 _SECONDS = 120
 _FIRST_RETRY_SECONDS = 10  # kubectl waits five seconds after an eviction is refused
 
@@ -59,14 +60,8 @@ class KubernetesNode:
             self._patch(cordon=False)
 
     def jobs(self) -> list[str]:
-        """Pods whose work an eviction would lose: those of any kind of job, and those that nothing would replace."""
-        found = []
-        for pod in self._pods():
-            owners = [owner["kind"] for owner in pod["metadata"].get("ownerReferences", ())]
-            is_static = "kubernetes.io/config.mirror" in pod["metadata"].get("annotations", {})
-            if not is_static and (not owners or any(kind.endswith(("Job", "Workflow")) for kind in owners)):
-                found.append(f"the pod {pod['metadata']['namespace']}/{pod['metadata']['name']}")
-        return found
+        jobs = (pod["metadata"] for pod in self._pods() if is_job(pod))
+        return [f"the pod {each['namespace']}/{each['name']}" for each in jobs]
 
     def evict(self, seconds: float, flags: Sequence[str]) -> None:
         """By the eviction API, which honours disruption budgets."""
@@ -86,6 +81,17 @@ class KubernetesNode:
         now = _gpu_resources(node)
         lost = [f"{now.get(name, 0)} of {had} {name}" for name, had in allocatable.items() if now.get(name, 0) < had]
         return f"Kubernetes can allocate only {', '.join(lost)}" if lost else None
+
+
+def is_job(pod: Any) -> bool:
+    """Whether an eviction would lose its work. Ray, Spark and Tekton own theirs under kinds of their own."""
+    owners = {owner["kind"] for owner in pod["metadata"].get("ownerReferences", ())}
+    if owners & _REPLACING_OWNERS or "kubernetes.io/config.mirror" in pod["metadata"].get("annotations", {}):
+        return False
+    if not owners or any(kind.endswith(("Job", "Workflow")) for kind in owners):
+        return True
+    limits = (name for each in pod["spec"]["containers"] for name in each.get("resources", {}).get("limits", ()))
+    return pod["spec"].get("restartPolicy") != "Always" or any(name.startswith("nvidia.com/") for name in limits)
 
 
 def _is_ours(node: Any) -> bool:

@@ -61,9 +61,10 @@ class Notes(msgspec.Struct):
     remedy: Remedy | None = None
     called_off: str = ""
     boot_id: str | None = None
-    gated_at: float | None = None
-    agents: int = 0
-    """GPU workloads that ran on the drained node, such as NVIDIA's DaemonSets. They prove nothing."""
+    clock_offset: float | None = None
+    """Prometheus's clock, less the controller's."""
+    returned_at: float | None = None
+    """On Prometheus's clock."""
     gpu_workloads: int | None = None
     remarks: list[str] = []
 

@@ -14,7 +14,7 @@ from ansible import constants
 from ansible.plugins.action import ActionBase
 
 from ..module_utils.programs import StepError
-from .remedy import Unreachable
+from .remedy import Unreachable, as_text
 
 
 def run_folder() -> Path:
@@ -33,7 +33,7 @@ class NodeAction(ActionBase):  # type: ignore[misc]  # Ansible ships no annotati
         try:
             return {**super().run(tmp, task_vars), **self.act(**_builtins(self._task.args))}
         except StepError as error:
-            return {"failed": True, "msg": str(error)}
+            return {"failed": True, "msg": as_text(str(error))}
 
     def variable(self, name: str) -> Any:
         return _builtins(self._templar.template(self.variables.get(name)))

@@ -26,19 +26,25 @@ def without_port(address: str) -> str:
     return re.sub(r"^(\[.*\]|[^:]*):\d+$", r"\1", address)
 
 
+def _naming(settings: Settings, names: Sequence[str]) -> tuple[list[str], str]:
+    """The labels that can name the node, and a pattern for their values."""
+    node = _any_of([settings.instance]) + (f"|({_any_of(names)})(:[0-9]+)?" if names else "")
+    return sorted({settings.node_label, *settings.alert_node_labels}), node
+
+
+def _is_about(settings: Settings, names: Sequence[str], alert: dict[str, str]) -> bool:
+    labels, node = _naming(settings, names)
+    is_of_this_fleet = all(alert.get(label, value) == value for label, value in settings.alert_labels.items())
+    return is_of_this_fleet and any(re.fullmatch(node, alert.get(label, "")) for label in labels)
+
+
 def silence_matchers(settings: Settings, names: Sequence[str], firing: list[dict[str, str]]) -> list[list[Any]]:
     """One silence for each label that can name the node, on any port, so that other exporters' alerts match too.
 
     What fires already is left out: Alertmanager never tells of an alert that resolves while it is silenced.
     """
-    node = _any_of([settings.instance]) + (f"|({_any_of(names)})(:[0-9]+)?" if names else "")
-    labels = sorted({settings.node_label, *settings.alert_node_labels})
-    here = [
-        alert
-        for alert in firing
-        if any(re.fullmatch(node, alert.get(label, "")) for label in labels)
-        and all(alert.get(label, value) == value for label, value in settings.alert_labels.items())
-    ]
+    labels, node = _naming(settings, names)
+    here = [alert for alert in firing if _is_about(settings, names, alert)]
     spared = {
         "workload": [alert["workload"] for alert in here if "workload" in alert],
         "alertname": [STRANDED, *(alert["alertname"] for alert in here if "workload" not in alert)],
@@ -82,6 +88,25 @@ class NodeAlerts:
     def _expire(self, silences: Iterable[str]) -> None:
         for silence in silences:
             call(self._access, "DELETE", f"silence/{silence}")
+
+    def firing(self, names: Sequence[str]) -> dict[str, dict[str, Any]]:
+        """The node's alerts from cudafloor's rules, by fingerprint."""
+        return {
+            alert["fingerprint"]: {key: alert[key] for key in ("labels", "annotations", "startsAt")}
+            for alert in call(self._access, "GET", "alerts")
+            if (name := alert["labels"].get("alertname", "")).startswith("Cuda")
+            and name != STRANDED
+            and _is_about(self._settings, names, alert["labels"])
+        }
+
+    def repeat_resolved(self, earlier: dict[str, dict[str, Any]]) -> None:
+        """Says again which have resolved. The mismatch before the reboot inhibits even while it is silenced.
+
+        Alertmanager drops the word of an alert that resolves while inhibited, and does not send it twice otherwise.
+        """
+        active = {alert["fingerprint"] for alert in call(self._access, "GET", "alerts")} if earlier else set()
+        if resolved := [alert | {"endsAt": in_seconds(-1)} for key, alert in earlier.items() if key not in active]:
+            call(self._access, "POST", "alerts", resolved)
 
     def page(self, why: str) -> None:
         annotations = {

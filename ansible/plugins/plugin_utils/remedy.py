@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import enum
 
+from cudafloor.card.text import printable
+
 from ..module_utils.programs import StepError
 from .work import Phase, Work
 
@@ -29,6 +31,11 @@ class Fault(StepError):
 class Unreachable(Fault):
     def __init__(self, why: str) -> None:
         super().__init__(f"it is unreachable: {why}", Remedy.STRAND)
+
+
+def as_text(why: str) -> str:
+    """A cause may quote a name that any user of the node chose."""
+    return printable(why, 8000)
 
 
 # By the last step that began. The site's own tasks share the remedy of the step before them.

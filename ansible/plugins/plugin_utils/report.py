@@ -6,6 +6,7 @@ from typing import Any
 
 from . import triage
 from .ledger import Ledger, Notes, plain
+from .remedy import as_text
 from .schedule import Outcome, Place
 
 FORMAT = 1
@@ -20,7 +21,7 @@ def build(ledger: Ledger) -> dict[str, Any]:
         "format": FORMAT,
         "playbook": run.mode,
         "check": run.is_dry,
-        "stopped": schedule.stopped,
+        "stopped": schedule.stopped and as_text(schedule.stopped),
         "complete": not schedule.stopped and not any(p.outcome in unfinished for p in schedule.places.values()),
         "nodes": [_row(name, place, ledger.notes(name)) for name, place in schedule.places.items()],
     }
@@ -37,7 +38,7 @@ def _row(name: str, place: Place, notes: Notes | None) -> dict[str, Any]:
         "from": start,
         "to": notes and notes.target,
         "outcome": plain(place.outcome),
-        "why": "; ".join(filter(None, [*whys, *(notes.remarks if notes else ())])),
+        "why": as_text("; ".join(filter(None, [*whys, *(notes.remarks if notes else ())]))),
         "waived": plain(plan.waived) if plan else [],
         "waivers": notes.settings.waivers if notes and plan and plan.waived else [],
     }

@@ -33,6 +33,10 @@ class Work(msgspec.Struct):
     allocatable: dict[str, int] = {}
     """The GPU resources that Kubernetes had."""
     drains: list[str] = []
+    agents: int = 0
+    """GPU workloads that ran on the drained node, such as NVIDIA's DaemonSets. They prove nothing."""
+    alerts: dict[str, dict[str, Any]] = {}
+    """cudafloor's own that fired before the change, by fingerprint."""
     previous: Work | None = None
     """What to record again if this one is called off before it changes anything."""
 

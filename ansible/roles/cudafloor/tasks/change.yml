@@ -5,7 +5,10 @@
     step: begin
 
 - name: Drain by the site's own tasks
-  ansible.builtin.include_tasks: "{{ cudafloor_drain_tasks }}"
+  ansible.builtin.include_tasks:
+    file: "{{ cudafloor_drain_tasks }}"
+    apply: &in_time
+      timeout: "{{ cudafloor_task_timeout }}"
   when: cudafloor_drain_tasks is truthy
 
 - name: Drain
@@ -23,6 +26,11 @@
     step: install
   timeout: "{{ cudafloor_task_timeout }}"
 
+- name: Wait for jobs that have begun meanwhile
+  become: true
+  cudafloor.fleet.this_node:
+    step: await_jobs
+
 - name: Reboot
   become: true
   ansible.builtin.reboot:
@@ -37,7 +45,9 @@
   timeout: "{{ cudafloor_task_timeout }}"
 
 - name: Set it up by the site's own tasks
-  ansible.builtin.include_tasks: "{{ cudafloor_after_boot_tasks }}"
+  ansible.builtin.include_tasks:
+    file: "{{ cudafloor_after_boot_tasks }}"
+    apply: *in_time
   when: cudafloor_after_boot_tasks is truthy
 
 - name: Gate
@@ -51,5 +61,7 @@
   timeout: "{{ cudafloor_task_timeout }}"
 
 - name: Validate by the site's own tasks
-  ansible.builtin.include_tasks: "{{ cudafloor_validate_tasks }}"
+  ansible.builtin.include_tasks:
+    file: "{{ cudafloor_validate_tasks }}"
+    apply: *in_time
   when: cudafloor_validate_tasks is truthy

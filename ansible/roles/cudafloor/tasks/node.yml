@@ -18,6 +18,11 @@
         - name: Return
           ansible.builtin.import_tasks: return.yml
 
+    - name: End the silence
+      become: true
+      cudafloor.fleet.this_node:
+        step: end_silence
+
     - name: Soak, and gate again with workloads on it
       become: true
       cudafloor.fleet.this_node:

@@ -4,6 +4,7 @@
     step: weigh_failure
     task: "{{ ansible_failed_task.name | default('') }}"
     message: "{{ ansible_failed_result.msg | default('') | string }}"
+    timed_out: "{{ ansible_failed_result.timedout is defined }}"
   register: cudafloor_failure
 
 - name: Take the node back to where it was
@@ -15,6 +16,11 @@
 
     - name: Return
       ansible.builtin.import_tasks: return.yml
+
+    - name: End the silence
+      become: true
+      cudafloor.fleet.this_node:
+        step: end_silence
 
     - name: Finish
       become: true

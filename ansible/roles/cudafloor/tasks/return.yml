@@ -6,9 +6,8 @@
   timeout: "{{ cudafloor_task_timeout }}"
 
 - name: Return by the site's own tasks
-  ansible.builtin.include_tasks: "{{ cudafloor_return_tasks }}"
+  ansible.builtin.include_tasks:
+    file: "{{ cudafloor_return_tasks }}"
+    apply:
+      timeout: "{{ cudafloor_task_timeout }}"
   when: cudafloor_return_tasks is truthy
-
-- name: End the silence
-  cudafloor.fleet.this_node:
-    step: end_silence
