@@ -6,7 +6,7 @@ COLLECTIONS := $(abspath .venv/collections)
 # Tests and benchmarks start thousands of Pythons, each of which would compile its modules again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run demo test test-long test-quick lint bench fuzz alerts dashboards
+.PHONY: run demo test test-fleet test-quick lint bench fuzz alerts dashboards
 
 run: $(INSTALLED) ## The exporter, on loopback
 	$(BIN)/cudafloor serve --web.listen-address 127.0.0.1:10835
@@ -15,10 +15,10 @@ demo: $(INSTALLED) ## Real Prometheus and Alertmanager over a simulated fleet
 	@$(BIN)/python -m demo
 
 test: $(INSTALLED) ## The first run downloads about 8 GB of real CUDA packages
-	$(BIN)/pytest $(WORKERS) -m "not long"
+	$(BIN)/pytest $(WORKERS)
 
-test-long: $(INSTALLED) ## Those that boot the test fleet
-	$(BIN)/pytest $(WORKERS) -m long
+test-fleet: $(INSTALLED) ## Those that boot the test fleet
+	$(BIN)/pytest $(WORKERS) -m fleet
 
 test-quick: $(INSTALLED) ## Those that download nothing and start no container
 	$(BIN)/pytest $(WORKERS) -m "not slow"

@@ -1,4 +1,6 @@
 import json
+import os
+import string
 import sys
 from types import SimpleNamespace
 
@@ -7,32 +9,45 @@ import pytest
 from tests.ansible.controller import controller_of, install_collection
 from tests.ansible.site import started
 from tests.fleet_nodes.fleet import four_nodes
+from tests.support import downloads
 
 collect_ignore_glob = ["test_*.py"] if sys.version_info < (3, 11) else []  # as old as ansible-core 2.19 goes
 
 
 @pytest.fixture(scope="session")
-def collections(tmp_path_factory):
-    return install_collection(tmp_path_factory.mktemp("collections"))
+def shared(tmp_path_factory):
+    """One folder for all the workers."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
 
 
 @pytest.fixture(scope="session")
-def fleet():
+def collections(shared):
+    return downloads.filled_once(shared / "collections", install_collection)
+
+
+@pytest.fixture(scope="session")
+def fleet(shared):
     """Its nodes are off between tests."""
-    with four_nodes() as fleet:
+    with four_nodes(shared) as fleet:
         yield fleet
 
 
 @pytest.fixture(scope="session")
 def installed(fleet, collections):
     """The fleet as `install` left it, and the scrape targets that it wrote."""
-    fleet.restart()
-    (fleet.folder / "first").mkdir()
-    with controller_of(fleet, fleet.folder / "first", collections) as controller:
-        assert controller.run("install").status == 0
-    for node in fleet:
-        node.freeze()
-    return SimpleNamespace(fleet=fleet, targets=json.loads((controller.folder / "cudafloor-targets.json").read_text()))
+
+    def install(folder):
+        fleet.restart()
+        with controller_of(fleet, collections) as controller:
+            assert controller.run("install").status == 0
+            targets = (controller.folder / "cudafloor-targets.json").read_text()
+        for node in fleet:  # each worker's fleet has addresses of its own
+            targets = targets.replace(f'"{node.address}:', f'"${node.name}:')
+        (folder / "targets").write_text(targets)
+
+    targets = string.Template((fleet.add_layer("installed", install) / "targets").read_text())
+    return SimpleNamespace(fleet=fleet, targets=json.loads(targets.substitute({n.name: n.address for n in fleet})))
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 from tests.stand_in.host import R580
@@ -111,7 +112,13 @@ def install_collection(folder):
     return folder
 
 
-def controller_of(fleet, folder, collections):
-    hosts = {node.name: {"ansible_host": node.address} for node in fleet}
+@contextlib.contextmanager
+def controller_of(fleet, collections, count=None):
+    """Its inventory has the first `count` nodes."""
+    hosts = {node.name: {"ansible_host": node.address} for node in fleet[:count]}
     login = {"ansible_user": "admin", "ansible_ssh_private_key_file": str(fleet.key)}
-    return contextlib.closing(Controller(folder, collections, hosts, login))
+    with (
+        tempfile.TemporaryDirectory(prefix="cf-") as folder,  # socket paths must be short
+        contextlib.closing(Controller(Path(folder), collections, hosts, login)) as controller,
+    ):
+        yield controller

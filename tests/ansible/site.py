@@ -2,8 +2,6 @@
 
 import contextlib
 import json
-import tempfile
-from pathlib import Path
 
 import requests
 
@@ -57,18 +55,19 @@ class Site:
 
 
 @contextlib.contextmanager
-def started(installed, collections):
-    """All four nodes, healthy on R570."""
-    fleet = installed.fleet
+def started(installed, collections, count=None):
+    """The first `count` nodes, or all four, healthy on R570."""
+    fleet, nodes = installed.fleet, installed.fleet[:count]
     with contextlib.ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="cf-")))  # socket paths must be short
-        stack.callback(fleet.each, lambda node: node.power_off())
-        controller = stack.enter_context(controller_of(fleet, folder, collections))
-        site = Site(stack, fleet.nodes, controller, installed.targets)
-        fleet.restart()
-        site.await_metric("sum(cudafloor_host_status{status='ok'})", len(fleet.nodes))
+        controller = stack.enter_context(controller_of(fleet, collections, count))
+        for node in nodes:
+            stack.callback(node.power_off)
+        site = Site(stack, nodes, controller, installed.targets[:count])
+        fleet.restart(count)
+        site.await_metric("sum(cudafloor_host_status{status='ok'})", len(nodes))
         # A gate waits for NVML to be asked again. That is costly, so only a node that has rebooted is quick to ask.
-        fleet.each(lambda node: node("echo 'nvml: {interval: 4s}' >> /etc/cudafloor/config.yml"))
+        for node in nodes:
+            node("echo 'nvml: {interval: 3s}' >> /etc/cudafloor/config.yml")
         yield site
 
 
@@ -82,3 +81,9 @@ def marked_drain(site):
 
 def is_drained(node):
     return bool(node("ls /home/admin/drained", check=False))
+
+
+def short_gate(site):
+    """A gate says no only at its timeout. That can be short, if the site waits for the exporter first."""
+    wait = "until grep -q ':2A53 0*:0000 0A' /proc/net/tcp /proc/net/tcp6; do sleep 0.2; done"
+    return {"gate_timeout": 16, "after_boot_tasks": site.controller.tasks("wait", {"ansible.builtin.raw": wait})}

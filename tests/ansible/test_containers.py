@@ -6,7 +6,7 @@ from tests.ansible.node_steps import step
 from tests.fleet_nodes.fleet import GPU
 from tests.support.processes import eventually
 
-pytestmark = [pytest.mark.slow, pytest.mark.long, pytest.mark.timeout(1500)]  # the first also builds the fleet
+pytestmark = [pytest.mark.slow, pytest.mark.fleet, pytest.mark.timeout(1500)]  # the first also builds the fleet
 _PODMAN = {
     "storage": '[storage]\ndriver="vfs"\nrunroot="/run/pods"\ngraphroot="/var/pods"',
     "containers": '[containers]\npids_limit=0\ndefault_ulimits=["nofile=1024:1024", "nproc=1024:1024"]',

@@ -1,18 +1,22 @@
 import re
+from types import SimpleNamespace
 
 import pytest
-from plugins.module_utils import driver_set, kernel, units
+from plugins.module_utils import driver_set, kernel, processes, units
 from plugins.module_utils.driver_set import Package, Wish
 from plugins.module_utils.driver_state import mig_layout
 from plugins.module_utils.programs import StepError
-from plugins.plugin_utils import triage
+from plugins.plugin_utils import checks, triage
+from plugins.plugin_utils.kubernetes import is_job
+from plugins.plugin_utils.ledger import Ledger, plain
 from plugins.plugin_utils.node_alerts import silence_matchers
 from plugins.plugin_utils.remedy import Remedy, remedy_for
-from plugins.plugin_utils.schedule import Outcome
+from plugins.plugin_utils.schedule import Outcome, Place, Schedule
 from plugins.plugin_utils.settings import share_of
-from plugins.plugin_utils.work import Phase
+from plugins.plugin_utils.work import Phase, Work
 
 from cudafloor.card.finding import Status
+from cudafloor.card.reading import convert
 from cudafloor.card.versions import DriverVersion
 from cudafloor.fleet.report import Entry, NodePlan
 from tests.ansible.notes import notes, settings, work
@@ -67,6 +71,17 @@ def test_what_the_plan_means_for_a_node(plan, may_repair, outcome, why):
 def test_an_unfinished_change_is_finished_before_another_begins():
     assert triage.aim_upgrade(notes(survey={"work": work(phase=Phase.CHANGE, is_reverting=True)})) == R570
     assert triage.aim_upgrade(notes(survey={"work": work(after="595.45.04")}))[0] is Outcome.REFUSED
+
+
+@pytest.mark.parametrize(("phase", "drains"), [(Phase.CHANGE, ["docker", "slurm"]), (Phase.DONE, ["docker"])])
+def test_a_rerun_owes_an_unfinished_node_the_return_to_a_scheduler_that_has_died(tmp_path, phase, drains):
+    found = {"names": ["gpu1", "gpu1"], "platform": {"python": "python3"}, "drains": ["docker"]}
+    found["work"] = plain(work(phase=phase, drains=["slurm"]))
+    action = SimpleNamespace(variable=plain(settings()).get, on_node=lambda *_, **__: found)
+    ledger = Ledger(tmp_path / "ledger")
+    ledger.open("upgrade", False, Schedule({"gpu1": Place()}))
+    checks.survey(action, ledger, "gpu1")
+    assert ledger.notes("gpu1").survey.drains == drains
 
 
 def test_rollback_undoes_only_the_latest_upgrade():
@@ -195,6 +210,8 @@ def test_a_mig_layout_is_compared_without_its_uuids():
         ("/usr/bin/docker run --rm img:1 train", {}, False),
         ("/usr/bin/docker run --name other --link app img:1", {}, False),
         ("/usr/bin/docker logs -f app", {}, False),
+        ("/usr/bin/podman kube play app.yml", {"PODMAN_SYSTEMD_UNIT": "a.service"}, True),
+        ("/usr/bin/podman kube play app.yml", {"PODMAN_SYSTEMD_UNIT": "ssh.service"}, False),
         ("/usr/bin/docker compose up -d", {"com.docker.compose.project.working_dir": "/srv"}, True),
         ("/usr/bin/docker-compose -f /opt/a/c.yml up", {"com.docker.compose.project.working_dir": "/opt/a"}, True),
         ("/usr/bin/docker compose up -d", {"com.docker.compose.project.working_dir": "/opt/a"}, False),
@@ -203,3 +220,42 @@ def test_a_mig_layout_is_compared_without_its_uuids():
 def test_the_unit_that_runs_a_container(command, labels, is_owner):
     found = units.owner([units.Launcher("a.service", command.split(), "/srv")], "app", labels, ["img:1", "serve"])
     assert found == ("a.service" if is_owner else None)
+
+
+@pytest.mark.parametrize(
+    ("cgroup", "drains", "is_waited_for"),
+    [
+        ("/system.slice/nvidia-persistenced.service", [], False),
+        ("/kubepods.slice/kubepods-pod1.slice/cri-containerd-1.scope", [], False),
+        ("/system.slice/slurmstepd.scope/job_7/step_batch/user/task_0", ["slurm"], False),
+        ("/system.slice/slurmstepd.scope/job_7/step_batch/user/task_0", ["docker"], True),
+        ("/slurm/uid_1000/job_7/step_0", [], True),
+        ("/system.slice/run-r1f.service", ["docker"], True),
+        ("/system.slice/cron.service", [], True),
+        ("/user.slice/user-1000.slice/session-4.scope", ["slurm"], True),
+    ],
+)
+def test_the_gpu_processes_that_a_drain_waits_for(cgroup, drains, is_waited_for):
+    assert processes.is_unmanaged(f"0::{cgroup}\n", drains) is is_waited_for
+
+
+@pytest.mark.parametrize(
+    ("owner", "policy", "limits", "expected"),
+    [
+        ("ReplicaSet", "Always", {"nvidia.com/gpu": "1"}, False),
+        ("Cluster", "Always", {"cpu": "1"}, False),
+        ("RayCluster", "Always", {"nvidia.com/gpu": "1"}, True),
+        ("TaskRun", "Never", {}, True),
+        ("PyTorchJob", "Always", {}, True),
+        (None, "Always", {}, True),
+    ],
+)
+def test_the_pods_that_count_as_jobs(owner, policy, limits, expected):
+    spec = {"restartPolicy": policy, "containers": [{"resources": {"limits": limits}}]}
+    assert is_job({"metadata": {"ownerReferences": [{"kind": owner}] if owner else []}, "spec": spec}) is expected
+
+
+def test_a_record_with_only_the_first_fields_opens():
+    stored = {"before": {"version": R570}, "after": {"version": R580}, "baseline": {}, "gpus": 2, "planned_at": 0}
+    stored |= {"phase": "soak", "is_reverting": False, "why": "", "traits": None, "allocatable": {}, "previous": None}
+    assert convert(stored | {"drains": ["slurm"]}, Work) == work(phase=Phase.SOAK, drains=["slurm"])

@@ -2,17 +2,11 @@
 
 import pytest
 
-from tests.ansible.site import ONLY_THE_CANARY, STRANDED, is_drained, marked_drain
+from tests.ansible.site import ONLY_THE_CANARY, STRANDED, is_drained, marked_drain, short_gate, started
 from tests.stand_in.host import R570, R580, Gpu
 from tests.support.processes import eventually
 
-pytestmark = [pytest.mark.slow, pytest.mark.long, pytest.mark.timeout(1500)]  # the first also builds the fleet
-
-
-def short_gate(site):
-    """A gate says no only at its timeout. That can be short, if the site waits for the exporter first."""
-    wait = "until grep -q ':2A53 0*:0000 0A' /proc/net/tcp /proc/net/tcp6; do sleep 0.2; done"
-    return {"gate_timeout": 16, "after_boot_tasks": site.controller.tasks("wait", {"ansible.builtin.raw": wait})}
+pytestmark = [pytest.mark.slow, pytest.mark.fleet, pytest.mark.timeout(1500)]  # the first also builds the fleet
 
 
 @pytest.mark.parametrize(
@@ -35,12 +29,29 @@ def test_a_canary_that_comes_back_faulty_is_rolled_back_and_the_others_are_untou
     assert (site.told("page"), site.silences()) == ([], [])
 
 
-def test_a_node_whose_rollback_fails_too_stays_drained(site):
-    canary = site.nodes[0]
-    canary.under(R580, faults=["failed-build"])
-    canary.under(R570, cuda_fault="cuInit:999")
-    run = site.run("upgrade", "--limit", "gpu1,gpu2", **marked_drain(site))
-    assert (run.status, run.outcomes) == (2, {"gpu1": "stranded", "gpu2": "not started"})
-    assert run.why["gpu1"].count(f"has no NVIDIA module. Then the smoke test did not pass on {R570}") == 1
-    assert (canary.boots, canary.loaded, is_drained(canary), site.silences()) == (2, R570, True, [])
-    assert eventually(lambda: site.told("page")) == [STRANDED]
+def test_a_node_whose_rollback_fails_too_stays_drained(installed, collections):
+    with started(installed, collections, 2) as site:
+        canary = site.nodes[0]
+        canary.under(R580, faults=["failed-build"])
+        canary.under(R570, cuda_fault="cuInit:999")
+        run = site.run("upgrade", **marked_drain(site))
+        assert (run.status, run.outcomes) == (2, {"gpu1": "stranded", "gpu2": "not started"})
+        assert run.why["gpu1"].count(f"has no NVIDIA module. Then the smoke test did not pass on {R570}") == 1
+        assert (canary.boots, canary.loaded, is_drained(canary), site.silences()) == (2, R570, True, [])
+        assert eventually(lambda: site.told("page")) == [STRANDED]
+
+
+def test_a_broken_node_is_repaired_when_asked_and_one_that_fails_in_its_soak_is_rolled_back(installed, collections):
+    with started(installed, collections, 2) as site:
+        healthy, broken = site.nodes
+        broken("systemctl stop nvidia-fabricmanager")
+        site.await_metric("cudafloor_host_status{status='fails', node='gpu2'}", 1)
+        check = site.run("upgrade", "--check")
+        assert (check.outcomes["gpu2"], "already broken (fabric_not_ready)" in check.why["gpu2"]) == ("skipped", True)
+        dies = f"if grep -q {R580} /sys/module/nvidia/version; then systemctl stop nvidia-fabricmanager; fi"
+        on_return = {"ansible.builtin.raw": dies, "become": True, "when": "inventory_hostname == 'gpu1'"}
+        given = {"return_tasks": site.controller.tasks("return", on_return), **short_gate(site)}
+        run = site.run("upgrade", repair=True, **given)
+        assert (run.status, run.outcomes) == (2, {"gpu1": "rolled back", "gpu2": "upgraded"})
+        assert run.why["gpu1"].startswith(f"the gate after the soak failed on {R580}")
+        assert [(node.boots, node.loaded) for node in (healthy, broken)] == [(3, R570), (2, R580)]

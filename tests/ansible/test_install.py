@@ -2,8 +2,6 @@
 
 import json
 import subprocess
-import tempfile
-from pathlib import Path
 
 import pytest
 import requests
@@ -15,15 +13,12 @@ from tests.support import downloads
 from tests.support.exporter import Metrics
 from tests.support.processes import eventually
 
-pytestmark = [pytest.mark.slow, pytest.mark.long, pytest.mark.timeout(1500)]  # the first also builds the fleet
+pytestmark = [pytest.mark.slow, pytest.mark.fleet, pytest.mark.timeout(1500)]  # the first also builds the fleet
 
 
 @pytest.fixture
 def controller(installed, node, collections):
-    with (
-        tempfile.TemporaryDirectory(prefix="cf-") as folder,
-        controller_of(installed.fleet, Path(folder), collections) as controller,
-    ):
+    with controller_of(installed.fleet, collections) as controller:
         yield controller
 
 
@@ -39,6 +34,7 @@ def test_the_exporter_runs_unprivileged_and_prometheus_is_told_of_it(installed, 
     status = node("cat /proc/$(systemctl show -P MainPID cudafloor)/status").splitlines()
     assert {"CapEff:\t0000000000080004", "NoNewPrivs:\t1"} <= set(status)
     assert "Uid:\t0\t0\t0\t0" not in status
+    assert node("ls /opt/cudafloor/releases/*/lib/__pycache__/pynvml.*")  # or each probe would compile it anew
 
 
 def test_a_second_run_changes_nothing_even_after_a_gpu_is_lost(installed, node, controller):

@@ -1,5 +1,6 @@
 """Rollouts that lose Prometheus, a node or the controller, on nodes with real ssh, apt, systemd and reboots."""
 
+import re
 from types import SimpleNamespace
 
 import pytest
@@ -8,14 +9,16 @@ from tests.ansible.site import ONLY_THE_CANARY, STRANDED, is_drained, marked_dra
 from tests.stand_in.host import R570, R580
 from tests.support.processes import eventually
 
-pytestmark = [pytest.mark.slow, pytest.mark.long, pytest.mark.timeout(1500)]  # the first also builds the fleet
+pytestmark = [pytest.mark.slow, pytest.mark.fleet, pytest.mark.timeout(1500)]  # the first also builds the fleet
 
 
 def test_without_prometheus_nothing_is_tried_on_a_guess(site):
     canary = site.nodes[0]
+    canary.add_address(f"{canary.subnet}.4")  # which the inventory does not have
     run = site.start("upgrade", max_unavailable=4, gate_timeout=2, **marked_drain(site))
-    run.await_task("Silence its alerts")
-    assert site.silences()
+    run.await_task("Install and hold the packages")
+    patterns = [matcher["value"] for silence in site.silences() for matcher in silence["matchers"]]
+    assert any(re.fullmatch(pattern, f"{canary.subnet}.4:9100") for pattern in patterns)
     site.stop_prometheus()
     run.wait()
     assert (run.status, run.outcomes) == (2, {"gpu1": "stranded"} | ONLY_THE_CANARY)
@@ -42,6 +45,15 @@ def test_a_node_that_never_returns_pages_and_then_counts_as_unavailable(site):
     assert (rerun.status, rerun.outcomes) == (2, {"gpu1": "skipped", "gpu2": "not started"})
     assert rerun.why["gpu2"] == "unavailable nodes: 1, and the limit is 1"
     assert [node.boots for node in site.nodes] == [1] * 4
+
+
+def test_an_install_that_hangs_pages_and_ends_the_run(installed, collections):
+    with started(installed, collections, 1) as site:
+        site.nodes[0].under(R580, faults=["slow-build"])
+        run = site.run("upgrade", task_timeout=8)
+        assert (run.status, run.outcomes, site.silences()) == (2, {"gpu1": "stranded"}, [])
+        assert "Then an earlier step still runs after 8 s" in run.why["gpu1"]
+        eventually(lambda: STRANDED in site.told("page"))
 
 
 class TestAfterTheControllerIsKilledInMidInstall:

@@ -8,7 +8,7 @@ from tests.fleet_nodes.debian import KERNEL
 from tests.fleet_nodes.drivers import R550, R595, R620
 from tests.stand_in.host import R570, R580
 
-pytestmark = [pytest.mark.slow, pytest.mark.long, pytest.mark.timeout(1500)]  # the first also builds the fleet
+pytestmark = [pytest.mark.slow, pytest.mark.fleet, pytest.mark.timeout(1500)]  # the first also builds the fleet
 PURGE = "apt-get purge -y --allow-change-held-packages '*nvidia*' >/dev/null"
 ROCKY = {
     "/etc/os-release": 'ID=rocky\nID_LIKE="rhel centos fedora"\nVERSION_ID=9.4\nPLATFORM_ID="platform:el9"',

@@ -13,7 +13,7 @@ from tests.fleet_nodes.fleet import GPU, NAMES
 from tests.stand_in.host import R570, R580, Gpu
 from tests.support.processes import eventually
 
-pytestmark = [pytest.mark.slow, pytest.mark.long, pytest.mark.timeout(1500)]  # the first also builds the fleet
+pytestmark = [pytest.mark.slow, pytest.mark.fleet, pytest.mark.timeout(1500)]  # the first also builds the fleet
 V100 = Gpu("Tesla V100-SXM2-32GB", "7.0", "1db5", brand=2)
 UNIT = f"""[Service]
 ExecStart=/usr/bin/docker run --rm --name served {GPU} cuda12:1

@@ -1,6 +1,7 @@
 """The root filesystem that every node starts from."""
 
 import re
+import zlib
 
 import pytest
 
@@ -9,6 +10,7 @@ from tests.support import downloads, needs
 KERNEL = "6.1.0-99-amd64"
 _PACKAGES = (
     "systemd,systemd-sysv,dbus,openssh-server,python3,sudo,kmod,procps,docker.io,podman,dnf,dnf-plugins-core,rpm"
+    ",munge,slurmctld,slurmd,slurm-client"
 )
 
 
@@ -24,4 +26,4 @@ def base_tree():
         options = ("--variant=apt", "--mode=root", f"--include={_PACKAGES}", "--dpkgopt=force-unsafe-io")
         downloads._run("unshare", "--mount", mmdebstrap, *options, "bookworm", folder, f"deb {mirror[0]} bookworm main")
 
-    return downloads._cached(f"bookworm-{_PACKAGES}", fill)
+    return downloads._cached(f"bookworm-{zlib.crc32(_PACKAGES.encode()):08x}", fill)

@@ -1,11 +1,11 @@
 """Four nodes on R570, each with two GPUs and an NVSwitch. The first also runs Docker."""
 
 import contextlib
+import functools
 import json
 import shutil
 import subprocess
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tests.fleet_nodes import drivers
@@ -42,7 +42,7 @@ apt-get update
 apt-get install -y nvidia-open-570 nvidia-fabricmanager-570 libnvidia-nscq-570 nvidia-driver-pinning-570
 apt-mark hold libnvidia-compute-570
 systemctl enable stand-in-kernel nvidia-fabricmanager
-systemctl disable docker.service docker.socket containerd
+systemctl disable docker.service docker.socket containerd munge slurmctld slurmd
 rm -f /etc/systemd/system/*.wants/podman* /etc/systemd/system/*.wants/dnf*
 chmod -x /usr/bin/podman
 systemctl mask apt-daily.timer apt-daily-upgrade.timer dpkg-db-backup.timer e2scrub_reap console-getty
@@ -51,9 +51,9 @@ test "$(modinfo -k {KERNEL} -F version nvidia)" = {R570}
 
 
 class Fleet:
-    def __init__(self, folder, nodes):
-        self.folder, self.nodes = folder, nodes
-        self.key = folder / "key"
+    def __init__(self, folder, shared, nodes):
+        self.folder, self._shared, self.nodes = folder, shared, nodes
+        self.key = shared / "site/key"
         self.events = folder / "events"
         """A folder that every node has at /events."""
 
@@ -64,7 +64,7 @@ class Fleet:
         return self.nodes[index]
 
     def restart(self, count=None):
-        """The first `count` nodes run, as they were last frozen, and the others are off."""
+        """The first `count` nodes run, as their layers have them, and the others are off."""
         for node in self:
             node.reset()
         for node in self[:count]:
@@ -72,13 +72,24 @@ class Fleet:
         for node in self[:count]:
             node.wait_until_up()
 
-    def each(self, function):
-        with ThreadPoolExecutor() as pool:
-            return list(pool.map(function, self))
+    def add_layer(self, name, change):
+        """`change` works on the nodes of one worker's fleet, and every fleet gets their disks. Returns its folder."""
+
+        def fill(folder):
+            folder.mkdir()
+            change(folder)
+            for node in self:
+                node.move_changes_to(folder / node.name)
+
+        folder = downloads.filled_once(self._shared / name, fill)
+        for node in self:
+            node.add_layer(folder / node.name)
+        return folder
 
 
-def _site_layer(folder):
-    """What the nodes share on top of Debian: the driver, and a way in."""
+def _build_site(folder):
+    """The repositories, and what the nodes share on top of Debian: the driver, and a way in."""
+    drivers.build_repositories(folder / "repositories")
     subprocess.run([needs.program("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", folder / "key"], check=True)
     layer, root, work = folder / "site", folder / "root", folder / "work"
     files = _FILES | {"etc/ssh/admin.pub": (folder / "key.pub").read_text()}
@@ -92,11 +103,13 @@ def _site_layer(folder):
     env = {"PATH": "/usr/sbin:/usr/bin", "DEBIAN_FRONTEND": "noninteractive"}
     result = subprocess.run(["unshare", "--mount", "sh", "-c", script, "-", _SET_UP], env=env, capture_output=True)
     assert result.returncode == 0, (result.stdout + result.stderr).decode()
-    return layer
 
 
-def _import_images(node, folder):
+def _import_images(fleet, folder):
     """cuda12:1 and cuda13:1 run a program on NVIDIA's real runtime, which dies where the driver is too old."""
+    fleet.restart(1)
+    node = fleet[0]
+    node("systemctl enable --now docker")
     for major, wheel in {12: downloads.CUDART_12, 13: downloads.CUDART_13}.items():
         root = images.busybox_root(folder / f"cuda{major}")
         runtime = next(downloads.site(wheel).glob(f"**/libcudart.so.{major}"))
@@ -109,19 +122,18 @@ def _import_images(node, folder):
 
 
 @contextlib.contextmanager
-def four_nodes():
+def four_nodes(shared):
+    """`shared` is a folder for the disks, which all the workers of a test run have in common."""
     needs.sole_use_of_containers()
     needs.program("systemd-nspawn")
-    folder = Path(tempfile.mkdtemp(prefix="cf-"))
+    site = downloads.filled_once(shared / "site", _build_site)
+    folder = Path(tempfile.mkdtemp(prefix="cf-", dir=shared))
     with contextlib.ExitStack() as stack:
         stack.callback(shutil.rmtree, folder, ignore_errors=True)
-        binds = {drivers.build_repositories(folder / "repositories"): "/repositories", folder / "events": "/events"}
+        binds = {site / "repositories": "/repositories", folder / "events": "/events"}
         (folder / "events").mkdir()
-        layers = [_site_layer(folder), base_tree()]
+        layers = [site / "site", base_tree()]
         nodes = [stack.enter_context(Node(name, folder / name, layers, binds).plugged_in()) for name in NAMES]
-        fleet = Fleet(folder, nodes)
-        fleet.restart(1)
-        fleet[0]("systemctl enable --now docker")
-        _import_images(fleet[0], folder)
-        fleet[0].freeze()
+        fleet = Fleet(folder, shared, nodes)
+        fleet.add_layer("images", functools.partial(_import_images, fleet))
         yield fleet

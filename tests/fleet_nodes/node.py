@@ -56,7 +56,7 @@ class Node:
         _ip("-n", self._link, "address", "replace", f"{address}/29", "dev", "eth0")
 
     def reset(self):
-        """The disk as it was last frozen, and healthy hardware."""
+        """The disk as its layers have it, and healthy hardware."""
         self.power_off()
         for name in ("upper", "work", "root", "hardware"):
             shutil.rmtree(self.folder / name, ignore_errors=True)
@@ -65,9 +65,12 @@ class Node:
         for version in (None, R550, R570, R580):
             self.under(version)
 
-    def freeze(self):
+    def move_changes_to(self, layer):
         self.power_off()
-        self._layers.insert(0, (self.folder / "upper").rename(self.folder / f"layer{len(self._layers)}"))
+        (self.folder / "upper").rename(layer)
+
+    def add_layer(self, layer):
+        self._layers.insert(0, layer)
 
     def under(self, version, gpus=None, faults=(), cuda_fault=""):
         """How the hardware behaves when that driver is next loaded. `faults` are files that the packages look for."""

@@ -26,9 +26,13 @@ def _run(*command, **options):
 
 
 def _cached(name, fill):
-    folder = CACHE / re.sub(r"[^\w.+-]+", "-", name)
+    return filled_once(CACHE / re.sub(r"[^\w.+-]+", "-", name), fill)
+
+
+def filled_once(folder, fill):
+    """By the first worker that asks. The others wait for it."""
     done = folder.with_name(folder.name + ".done")
-    CACHE.mkdir(parents=True, exist_ok=True)
+    folder.parent.mkdir(parents=True, exist_ok=True)
     with open(folder.with_name(folder.name + ".lock"), "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not done.exists():
@@ -60,8 +64,8 @@ def venv(*requirements):
     """A working environment, dependencies and all."""
 
     def fill(folder):
-        _run(sys.executable, "-m", "venv", folder)
-        _run(folder / "bin/pip", "install", "--no-compile", *requirements)
+        _run(sys.executable, "-m", "venv", "--without-pip", folder)
+        _run(sys.executable, "-m", "pip", "--python", folder / "bin/python", "install", "--no-compile", *requirements)
 
     return _cached("venv-" + "+".join(requirements), fill)
 

@@ -1,0 +1,70 @@
+"""One node's alerts, in a real Alertmanager with the example's routes."""
+
+import codecs
+import http.server
+import threading
+
+import pytest
+import requests
+from plugins.module_utils.programs import StepError
+from plugins.plugin_utils.alertmanager import call, in_seconds
+from plugins.plugin_utils.node_alerts import NodeAlerts
+
+from tests.ansible.notes import settings
+from tests.support.alertmanager import alerting
+from tests.support.processes import eventually
+
+FAILING = {"alertname": "CudaFloorViolated", "severity": "critical", "instance": "gpu1", "workload": "a", "image": "a"}
+MISMATCH = {"alertname": "CudaDriverMismatch", "severity": "critical", "instance": "gpu1"}
+
+
+def test_a_page_that_resolved_while_the_mismatch_inhibited_it_is_closed(tmp_path):
+    with alerting(tmp_path) as alertmanager:
+        given = settings(alertmanager={"url": alertmanager.url})
+        alerts = NodeAlerts(given, "gpu1")
+
+        def resolve(labels):
+            call(given.alertmanager, "POST", "alerts", [{"labels": labels, "endsAt": in_seconds(0)}])
+
+        def told():
+            return [(a.status, a.labels["alertname"]) for sent in alertmanager.sent_to("page") for a in sent.alerts]
+
+        def has_flushed():
+            metrics = requests.get(f"{alertmanager.url}/metrics", timeout=20).text
+            return "alertmanager_dispatcher_aggregation_groups 1\n" in metrics
+
+        alertmanager.post(FAILING)
+        eventually(told)
+        earlier = alerts.firing([])
+        alerts.silence([], 600)
+        alertmanager.post(MISMATCH)
+        eventually(lambda: any(each["status"]["inhibitedBy"] for each in alertmanager.alerts()))
+        alerts.repeat_resolved(earlier)
+        assert len(alertmanager.alerts()) == 2
+        resolve(FAILING)
+        eventually(has_flushed, 90)
+        resolve(MISMATCH)
+        assert told() == [("firing", "CudaFloorViolated")]
+        alerts.repeat_resolved(earlier)
+        eventually(lambda: told() == [(status, "CudaFloorViolated") for status in ("firing", "resolved")])
+
+
+def test_a_token_is_sent_as_it_was_meant_and_never_shown(tmp_path, monkeypatch):
+    sent = []
+
+    class Refusing(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            sent.append(self.headers["Authorization"])
+            self.send_error(401, sent[-1])
+
+    (tmp_path / "token").write_bytes(codecs.BOM_UTF8 + b"hunter2\r\n")
+    (tmp_path / "netrc").write_text("default login other password other")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    with http.server.HTTPServer(("127.0.0.1", 0), Refusing) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        access = {"url": f"http://127.0.0.1:{server.server_port}", "bearer_token_file": str(tmp_path / "token")}
+        with pytest.raises(StepError, match=r"GET /api/v2/status: HTTP 401$"):
+            call(settings(alertmanager=access).alertmanager, "GET", "status")
+    assert sent == ["Bearer hunter2"]
+    with pytest.raises(StepError, match=r"^cudafloor_alertmanager: password_file needs username"):
+        call(settings(alertmanager=access | {"password_file": str(tmp_path / "token")}).alertmanager, "GET", "status")
