@@ -56,7 +56,8 @@ def test_podmans_containers_stay_down_at_boot(node):
     node(f"""chmod +x /usr/bin/podman
         docker save cuda12:1 | podman load
         podman run -d --restart always --name app {GPU} cuda12:1""")
-    assert step(node, "survey", drains=["auto"], slurm_node="")["drains"] == ["docker", "podman"]
+    found = step(node, "survey", drains=["auto"], slurm_node="")
+    assert (found["drains"], found["names"]) == (["docker", "podman"], ["gpu1", "gpu1", node.address])
     assert step(node, "stop_containers", drains=["podman"], keep=[], kill=False, seconds=1) == {}
     assert node("systemctl daemon-reload; systemctl start podman-restart; podman ps -q") == ""
     assert undrain(node) == []

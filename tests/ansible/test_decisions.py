@@ -7,6 +7,7 @@ from plugins.module_utils.driver_set import Package, Wish
 from plugins.module_utils.driver_state import mig_layout
 from plugins.module_utils.programs import StepError
 from plugins.plugin_utils import checks, triage
+from plugins.plugin_utils.change import Change
 from plugins.plugin_utils.kubernetes import is_job
 from plugins.plugin_utils.ledger import Ledger, plain
 from plugins.plugin_utils.node_alerts import silence_matchers
@@ -82,6 +83,13 @@ def test_a_rerun_owes_an_unfinished_node_the_return_to_a_scheduler_that_has_died
     ledger.open("upgrade", False, Schedule({"gpu1": Place()}))
     checks.survey(action, ledger, "gpu1")
     assert ledger.notes("gpu1").survey.drains == drains
+
+
+def test_a_rerun_that_finds_a_node_rolled_back_and_in_service_goes_no_further(tmp_path):
+    ledger, node = Ledger(tmp_path / "ledger"), notes()
+    ledger.open("upgrade", False, Schedule({"gpu1": Place(resumed=True), "gpu2": Place()}, ["gpu1", "gpu2"]))
+    turn = Change(None, ledger, node, work(phase=Phase.SOAK, is_reverting=True)).take_turn()
+    assert (turn, ledger.peek().stopped) == ({"goes": True, "in_service": True}, "gpu1 failed in an earlier run")
 
 
 def test_rollback_undoes_only_the_latest_upgrade():

@@ -8,13 +8,12 @@ import json
 import os
 import re
 import shutil
-import socket
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from . import containers, driver_set, driver_state, kernel, processes, releases, slurm, state_files
+from . import containers, driver_set, driver_state, kernel, names, processes, releases, slurm, state_files
 from .apt import Apt
 from .dnf import Dnf
 from .package_manager import POOL, PackageManager, SavedSet
@@ -75,9 +74,8 @@ def unpack(archive: str, release: str, python: str) -> dict[str, Any]:
 
 
 def survey(drains: list[str], slurm_node: str) -> dict[str, Any]:
-    name = socket.gethostname()
     facts: dict[str, Any] = {
-        "names": [name, name.partition(".")[0], *_other_names(name)],
+        "names": names.of_this_node(),
         "loaded": driver_state.loaded_version(),
         **_record(),
     }
@@ -97,12 +95,6 @@ def survey(drains: list[str], slurm_node: str) -> dict[str, Any]:
         "drains": drains,
         "taken_out": slurm.state(slurm_node or facts["names"][1]).taken_out if "slurm" in drains else None,
     }
-
-
-def _other_names(name: str) -> list[str]:
-    """Other exporters' targets may go by an address, or by the full name."""
-    full, addresses = (attempt("hostname", flag, seconds=5).stdout.split() for flag in ("--fqdn", "--all-ip-addresses"))
-    return [each for each in full if each.startswith(f"{name}.")] + [f"[{a}]" if ":" in a else a for a in addresses]
 
 
 def prepare(version: str, renames: dict[str, str], free_mb: dict[str, int], keep: bool) -> dict[str, Any]:

@@ -22,6 +22,7 @@ from .schedule import Outcome, Stage
 from .work import Phase, Work
 
 _CHANGED = {"changed": True}
+_SHORT_WAIT_SECONDS = 60
 _EXCUSES = ("failing_now", "still_failing", "waived")
 
 
@@ -71,6 +72,9 @@ class Change:
                 schedule.stop(f"{self._host}: {error}")
             raise
         goes = self._ledger.peek().places[self._host].is_active
+        if goes and self._work.is_reverting and self._ledger.run.mode == "upgrade":
+            with self._ledger.schedule() as schedule:
+                schedule.stop(f"{self._host} failed in an earlier run")
         return {"goes": goes, "in_service": self._work.phase is Phase.SOAK}
 
     def _plan_again(self) -> None:
@@ -96,9 +100,6 @@ class Change:
 
     def begin(self) -> dict[str, Any]:
         self._work.drains = self._notes.survey.drains
-        if self._work.is_reverting and self._ledger.run.mode == "upgrade":
-            with self._ledger.schedule() as schedule:
-                schedule.stop(f"{self._host} failed in an earlier run")
         if self._work.traits is None:
             self._work.traits = self._on_node("read_traits")["traits"]
             self._work.allocatable = self._draining.allocatable()
@@ -109,7 +110,7 @@ class Change:
     def drain(self) -> dict[str, Any]:
         with contextlib.suppress(StepError):  # the silence is about to ask too, and says so
             self._work.alerts |= self._alerts.firing(self._notes.names)
-        self._draining.drain()
+        self._notes.may_kill = self._draining.drain()
         return _CHANGED
 
     def silence(self) -> dict[str, Any]:
@@ -127,7 +128,11 @@ class Change:
 
     def await_jobs(self) -> dict[str, Any]:
         """A module takes minutes to build, and neither cron nor a login knows of the drain."""
-        self._draining.await_jobs()
+        began = time.monotonic()
+        if not self._notes.may_kill:
+            self._draining.await_jobs()
+        if time.monotonic() - began > _SHORT_WAIT_SECONDS:
+            self.silence()  # or it could expire during the reboot
         self._notes.step = "reboot"
         return {}
 

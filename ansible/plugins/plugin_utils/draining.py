@@ -28,8 +28,8 @@ class Draining:
     def allocatable(self) -> dict[str, int]:
         return self._kubernetes.allocatable() if self._kubernetes else {}
 
-    def drain(self) -> None:
-        """Nothing is stopped until every job has ended and the node has its place in a batch."""
+    def drain(self) -> bool:
+        """Nothing is stopped until every job has ended and the node has its place in a batch. True if it killed."""
         settings, start = self._settings, time.monotonic()
         kill = self.await_jobs()
         left = settings.drain_timeout - (time.monotonic() - start)
@@ -43,6 +43,7 @@ class Draining:
         if {"docker", "podman"} & set(self._drains):
             given = {"drains": self._drains, "keep": settings.keep_containers, "seconds": settings.stop_timeout}
             self._on_node("stop_containers", **given, kill=kill)
+        return kill
 
     def await_jobs(self) -> bool:
         """True if they outlasted the timeout, and may be killed."""

@@ -60,6 +60,8 @@ class Notes(msgspec.Struct):
     fault: str = ""
     remedy: Remedy | None = None
     called_off: str = ""
+    may_kill: bool = False
+    """Its drain timed out, and `kill_jobs` is set."""
     boot_id: str | None = None
     clock_offset: float | None = None
     """Prometheus's clock, less the controller's."""

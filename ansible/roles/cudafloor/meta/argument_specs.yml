@@ -105,7 +105,7 @@ argument_specs:
         description: The same, after the return to service.
       cudafloor_task_timeout:
         type: int
-        description: Seconds for the install, and for each of the site's own tasks.
+        description: Seconds for the install, and for each file of the site's tasks.
       cudafloor_reboot_timeout:
         type: int
         description: Seconds for the node to come back.
