@@ -27,7 +27,7 @@ from cudafloor.workloads.tracker import Tracker
 
 _log = logging.getLogger(__name__)
 MAX_WORKLOADS = 3000
-_HOST_POLL_SECONDS = 2.0
+_HOST_POLL_SECONDS = 4.0
 _STALLED_SECONDS = 30.0
 _RETRY_SECONDS = 5.0
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import json
+import os
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -100,3 +101,5 @@ def _fabric_state(handle: object) -> str | None:
 
 if __name__ == "__main__":
     main(sys.argv[1] if len(sys.argv) > 1 else None)
+    sys.stdout.flush()
+    os._exit(0)  # Python's own clean-up would add a seventh to the instructions run

@@ -59,7 +59,8 @@ class ContainerdTasks:
         if exists:
             self._watches.add(folder.here, functools.partial(self._task_changed, folder))
             for task_id in names_in(folder.here):
-                self._task_changed(folder, task_id, True)
+                if Folder(folder.host, f"{folder.path}/{task_id}") not in self._tasks:  # `rescan` checks the others
+                    self._task_changed(folder, task_id, True)
 
     def _task_changed(self, parent: Folder, name: str, exists: bool) -> None:
         folder = Folder(parent.host, f"{parent.path}/{name}")
