@@ -2,8 +2,9 @@
 
 import pytest
 
-from cudafloor.bundle.errors import Unreadable
+from cudafloor.bundle.errors import LimitHit, Unreadable
 from cudafloor.bundle.from_path import read_path
+from cudafloor.bundle.program import Program, kept_variables
 from tests.support.binaries import container, library
 from tests.support.roots import program
 
@@ -223,3 +224,24 @@ def test_an_agent_that_loads_only_nvml_is_not_judged_by_its_base_image(root):
     nvml = "/usr/lib/libnvidia-ml.so.570.133.20"
     assert root.read(program("agent", mapped=[nvml], CUDA_VERSION="13.0.1")).cuda is None
     assert str(root.read(program("app", mapped=[nvml, "/usr/lib/libcuda.so.570.133.20"])).cuda) == "13.0"
+
+
+@pytest.mark.parametrize("place", ["in the environment", "last on the path"])
+def test_a_folder_for_each_package_on_pythonpath_does_not_hide_torch(root, place):
+    folders = [f"/spack/opt/py-{number}-{'h' * 32}/lib/python3.11/site-packages" for number in range(400)]
+    for folder in folders:
+        root.file(f"{folder}/module.py")
+    own = root.venv("/opt/app")
+    root.torch(own if place == "in the environment" else folders[-1], "13.0")
+    launch = Program(("/opt/app/bin/python",), kept_variables([f"PYTHONPATH={':'.join(folders)}"]))
+    assert (str(root.read(launch).cuda), root.read(launch).evidence) == ("13.0", "program")
+
+
+def test_a_path_or_a_root_beyond_its_limit_is_not_known(root):
+    with pytest.raises(LimitHit, match="its PATH has more than 2000 folders"):
+        root.read(program("python", PATH=":".join(f"/{number}" for number in range(2001))))
+    for number in range(65):
+        root.venv(f"/opt/{number}")
+    with pytest.raises(LimitHit, match="more than 64 Python environments") as hit:
+        root.read(program("sleep", "infinity"))
+    assert hit.value.limit == "environments"

@@ -1,5 +1,6 @@
 import os
 import subprocess
+import tracemalloc
 
 import pytest
 from elftools.elf.elffile import ELFFile
@@ -40,6 +41,14 @@ def targets(*containers):
 
 def test_an_architecture_in_few_containers_is_no_support():
     assert targets(*[container("sm_80", "sm_90")] * 20, container("sm_80", "sm_89", "sm_90")) == ["sm_80", "sm_90"]
+
+
+def test_many_containers_are_not_all_held_in_memory():
+    data = library(container("sm_80", "sm_90") * 20_000)
+    tracemalloc.start()
+    found, (_, peak) = parse(gpu_code, data), tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert (list(map(str, found.cubin)), peak < 2_000_000) == (["sm_80", "sm_90"], True)
 
 
 def test_many_special_kernels_do_not_hide_the_general_ones():

@@ -1,9 +1,9 @@
 from cudafloor.card.workload import Workload
-from cudafloor.collect import node
+from cudafloor.collect import memory, node
 from cudafloor.collect.settings import NodeSettings
 from cudafloor.rules.tables import builtin_tables
 from cudafloor.system.paths import Paths
-from cudafloor.workloads.sighting import Identity, Sighting
+from cudafloor.workloads.sighting import Ending, Identity, Sighting
 
 
 def test_too_many_workloads_keep_those_with_gpus_and_do_not_pass_for_all(r570_host, monkeypatch):
@@ -17,3 +17,13 @@ def test_too_many_workloads_keep_those_with_gpus_and_do_not_pass_for_all(r570_ho
     source.close()
     assert [workload.name for workload in card.workloads] == ["b", "c"]
     assert (health["workloads"].success, "workloads" in card.host.errors, limits) == (False, True, {"workloads"})
+
+
+def test_a_full_memory_is_a_limit_reached(r570_host, monkeypatch):
+    monkeypatch.setattr(memory, "MAX_REMEMBERED", 1)
+    source = node.Node(NodeSettings(Paths(*map(str, r570_host.flags[1::2]))), builtin_tables())
+    source._host = source._host_reader.read()
+    source._report(Sighting(Identity("docker", "a"), 0, None, Workload(gpu_access=True), (), True, Ending.FAILED))
+    limits = source.snapshot().limits
+    source.close()
+    assert limits == {"remembered_workloads"}

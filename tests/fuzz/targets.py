@@ -2,9 +2,11 @@
 
 import contextlib
 import datetime
+import io
 import json
 import os
 import struct
+import tarfile
 from pathlib import Path
 
 from cudafloor.bundle.errors import Malformed, Unreadable
@@ -14,6 +16,8 @@ from cudafloor.card.codec import dump_card, parse_card
 from cudafloor.card.errors import InputError
 from cudafloor.cli.config import load_config
 from cudafloor.cli.yaml_file import load_yaml
+from cudafloor.image import tar
+from cudafloor.image.streams import Damaged
 from cudafloor.metrics.from_card import card_series
 from cudafloor.render.page import render_page
 from cudafloor.render.summary import summarize
@@ -90,6 +94,24 @@ def runtime_records(data):
         overlay_at(path, "/root", "/")
 
 
+def layer(data):
+    """Each header's checksum is put right, or nothing behind that check would be reached."""
+    blocks = [bytearray(data[at : at + 512]) for at in range(0, len(data), 512)]
+    for block in (block for block in blocks if block[257:262] == b"ustar"):
+        block[148:156] = b" " * 8
+        block[148:156] = b"%06o\0 " % sum(block)
+    with contextlib.suppress(Damaged, Unreadable):
+        list(tar.Reader(io.BytesIO(b"".join(blocks)).read))
+
+
+def _tar(kind):
+    buffer, link = io.BytesIO(), tarfile.TarInfo("a/" * 60 + "link")
+    link.type, link.linkname = tarfile.SYMTYPE, "b" * 120
+    with tarfile.open(fileobj=buffer, mode="w", format=kind) as archive:
+        archive.addfile(link)
+    return buffer.getvalue()[:3584]
+
+
 def _bolt():
     def leaf(flags, key, value):
         return struct.pack("=8xHHIIIII", 2, 1, 0, flags, 16, len(key), len(value)) + key + value
@@ -124,6 +146,7 @@ SAMPLES = {
         b"expected_gpus: 8\nworkloads: {remember: 15m, ignore: [a]}\ntables:\n  branches: [{branch: 640, type: lts}]\n",
         b"tls_server_config: {cert: a, key_file: b, min_version: TLS13}\nbasic_auth_users: {a: b}\n",
     ],
+    layer: [_tar(tarfile.PAX_FORMAT), _tar(tarfile.GNU_FORMAT)],
     runtime_records: [
         json.dumps(_SPEC).encode(),
         _bolt(),

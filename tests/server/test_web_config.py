@@ -1,6 +1,7 @@
 """--web.config.file, with certificates from real openssl."""
 
 import contextlib
+import json
 import socket
 import ssl
 import subprocess
@@ -89,6 +90,14 @@ def test_only_the_right_password_is_let_in_until_its_user_is_removed(web, card):
         assert get(web, port, headers={"Authorization": "Basic é%"}).status_code == 401
         web.write_text(web.read_text().replace("alice", "carol"))
         assert get(web, port, auth=right).status_code == 401
+
+
+@pytest.mark.parametrize("left", [{}, {"tls_server_config": TLS}, {"basic_auth_users": {"alice": HASH}}])
+def test_a_file_that_is_cut_short_lets_nobody_in(tmp_path, web, card, left):
+    with serving(web, card, tls_server_config=TLS, basic_auth_users={"alice": HASH}) as port:
+        web.write_text(json.dumps(left) if left else "")
+        assert get(web, port).status_code == 401
+    assert "turning off TLS or passwords takes a restart" in (tmp_path / "log").read_text()
 
 
 def test_a_renewed_certificate_needs_no_restart_and_a_broken_one_changes_nothing(tmp_path, web, card):

@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from cudafloor.bundle.errors import LimitHit
+
 _KEPT_VARIABLE = re.compile(
     r"PATH|HOME|LD_LIBRARY_PATH|LD_PRELOAD|PYTHONPATH|PYTHONNOUSERSITE|VIRTUAL_ENV|CONDA_PREFIX"
     r"|CUDA_HOME|CUDA_VERSION|CUDNN_VERSION|NCCL_VERSION|TRT_VERSION|NV_CUDNN_VERSION|NV_CUDA_CUDART_VERSION"
@@ -15,11 +17,13 @@ _KEPT_VARIABLE = re.compile(
     r"|SLURM_(JOB_GPUS|STEP_GPUS|GPUS_ON_NODE)|SINGULARITY_CONTAINER",
     re.ASCII,
 )
+_PATH_LISTS = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH")
 PYTHON_NAME = re.compile(r"(?:platform-)?python(\d\.\d+t?)?[\d.]*")
 MAX_ARGUMENTS = 64
 _MAX_VARIABLE_BYTES = 16384
+_MAX_PATH_LIST_BYTES = 128 << 10  # Linux's own limit. Spack and Bazel list a folder for each package.
 _MAX_VARIABLES = 64
-_MAX_FOLDERS = 64
+_MAX_FOLDERS = 2000
 
 
 class Program(NamedTuple):
@@ -39,7 +43,10 @@ class Program(NamedTuple):
 
     def folders(self, name: str) -> list[str]:
         """The entries of a variable such as PATH."""
-        return [self.absolute(entry) for entry in self.get(name).split(":") if entry][:_MAX_FOLDERS]
+        entries = dict.fromkeys(filter(None, self.get(name).split(":")))
+        if len(entries) > _MAX_FOLDERS:
+            raise LimitHit("entries", f"its {name} has more than {_MAX_FOLDERS} folders")
+        return list(map(self.absolute, entries))
 
     def maps(self, name: str) -> list[str]:
         """The loaded libraries whose file name starts so."""
@@ -48,6 +55,10 @@ class Program(NamedTuple):
 
 def kept_variables(environment: Iterable[str]) -> tuple[tuple[str, str], ...]:
     """Of `NAME=value` entries, only the named ones that bear on CUDA. The rest may be secrets."""
-    pairs = (entry.partition("=") for entry in environment if len(entry) <= _MAX_VARIABLE_BYTES)
-    kept = {name: value for name, _, value in pairs if _KEPT_VARIABLE.fullmatch(name)}
+    pairs = (entry.partition("=") for entry in environment if len(entry) <= _MAX_PATH_LIST_BYTES)
+    kept = {
+        name: value
+        for name, _, value in pairs
+        if _KEPT_VARIABLE.fullmatch(name) and (name in _PATH_LISTS or len(name) + len(value) < _MAX_VARIABLE_BYTES)
+    }
     return tuple(sorted(kept.items()))[:_MAX_VARIABLES]

@@ -13,7 +13,6 @@ from cudafloor.bundle.loader import find_command
 from cudafloor.bundle.program import PYTHON_NAME, Program
 
 _MAPPED_SITE = re.compile(r".*/(?:site|dist)-packages(?=/)")
-_MAX_SITES = 16
 _MAX_PTH_FILES = 64
 
 
@@ -93,4 +92,4 @@ def _sites_under(index: Index, prefix: str, version: str | None) -> list[str]:
 
 
 def _existing(index: Index, folders: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(filter(None, map(index.folder, dict.fromkeys(folders)))))[:_MAX_SITES]
+    return list(dict.fromkeys(filter(None, map(index.folder, dict.fromkeys(folders)))))

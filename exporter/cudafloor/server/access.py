@@ -37,7 +37,7 @@ class Access:
     def current(self) -> Policy:
         if self._path is not None and any(identity_of(path) != seen for path, seen in self._watched.items()):
             try:
-                self._policy = self._read(self._path)
+                self._policy = _no_more_open(self._policy, self._read(self._path))
                 _log.info("read %s and its certificates again", self._path)
             except InputError as error:
                 _log.error("keeping the web configuration as it was: %s", error)
@@ -59,3 +59,10 @@ class Access:
             policy = policy._replace(users=Users(config.basic_auth_users))
         headers = config.http_server_config.headers if config.http_server_config else None
         return policy._replace(headers=tuple((name.lower(), value) for name, value in (headers or {}).items()))
+
+
+def _no_more_open(before: Policy, after: Policy) -> Policy:
+    """A file that is being saved, or that a full disk has cut short, is valid and says nothing."""
+    if (before.context and not after.context) or (before.users and not after.users):
+        raise InputError("turning off TLS or passwords takes a restart")
+    return after

@@ -43,7 +43,7 @@ class Run:
         self._cgroup: str | None = None
         self._reading = Reading(source.id, surroundings, self._receive)
         self._reply: Reply | None = None
-        self._uses_gpu = False
+        self._has_execed = self._uses_gpu = False
 
     @property
     def is_settled(self) -> bool:
@@ -82,8 +82,7 @@ class Run:
     def _receive(self, reply: Reply) -> None:
         if reply.final and reply.contents.error:
             self._sampler.forget()  # so that the next look tries again
-        # A failed second reading says less than a good first one.
-        if self._reply is None or self._reply.contents.error or not reply.contents.error:
+        if self._reply is None or reply.outdates(self._reply):
             self._reply = reply
         if self._died_at is None:
             self._report()
@@ -126,7 +125,9 @@ class Run:
         if self._description.is_ignored or self._description.is_sandboxed:
             self._look_from_outside(now)
             return
-        is_still_the_runtime = not has_run_a_program(procfs, pid) or not process.signature_of(procfs, pid)
+        if not self._has_execed:
+            self._has_execed = has_run_a_program(procfs, pid) and bool(process.signature_of(procfs, pid))
+        is_still_the_runtime = not self._has_execed
         if self._held and is_still_the_runtime and now - self._attached_at < _EXEC_WAIT_SECONDS:
             self.due = now + _POLL_SECONDS
             return

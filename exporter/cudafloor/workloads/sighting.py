@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable
 from typing import NamedTuple, Protocol
 
 from cudafloor.bundle.program import Program
-from cudafloor.card.workload import Workload
+from cudafloor.card.workload import Evidence, Workload
 
 NVIDIA_MAJOR = 195
 FIRST_CONTROL_MINOR = 254  # nvidia-modeset and nvidiactl, which are no GPUs
@@ -107,6 +107,13 @@ class Reply(NamedTuple):
     """The GPUs in its /dev. None if that was not seen."""
     final: bool = True
     """False for word that the reading is taking long."""
+
+    def outdates(self, earlier: Reply) -> bool:
+        """A failure does not outdate what a program has shown. It does a guess, made while a shell still ran."""
+        if earlier.contents.error or not self.contents.error:
+            return True
+        evidence = earlier.contents.evidence
+        return self.final and (not evidence or evidence.strength < Evidence.PROGRAM.strength)
 
 
 class Reader(Protocol):

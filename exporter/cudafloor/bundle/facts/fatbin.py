@@ -14,7 +14,7 @@ import functools
 import itertools
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from cudafloor.bundle.errors import Malformed
@@ -29,6 +29,7 @@ _ENTRY = struct.Struct("<H2xIQI4xHHI8xQ8xQ")
 _PTX, _CUBIN = 1, 2
 _SUFFIX_A, _SUFFIX_F, _LZ4, _ZSTD = 0x100000, 0x200000, 0x2000, 0x8000
 _MAX_HEADERS = 500_000
+_MAX_HELD = 10_000  # entries of one container, and of all the shapes
 _MAX_PADDING = 4096
 _MAX_CUBIN_BYTES = 64 << 20
 # An architecture in fewer containers than this is a special kernel, not support for that GPU.
@@ -61,7 +62,7 @@ def gpu_code(blob: Blob) -> Kernels | None:
         return None
     try:
         section = Elf(blob).section(".nv_fatbin")
-        return _summary(list(_containers(blob, section))) if section else None
+        return _summary(_shapes(_containers(blob, section))) if section else None
     except Malformed:
         return Kernels(damaged=True)
 
@@ -108,6 +109,8 @@ def _containers(blob: Blob, section: Section) -> Iterator[list[_Entry]]:
             budget -= 1
             if entry.kind in (_PTX, _CUBIN):
                 entries.append(entry)
+            if len(entries) > _MAX_HELD:
+                raise Malformed("implausibly many entries in a container")
         budget -= 1
         if budget < 0:
             raise Malformed("implausibly many headers")
@@ -115,17 +118,29 @@ def _containers(blob: Blob, section: Section) -> Iterator[list[_Entry]]:
             yield entries
 
 
-def _summary(containers: list[list[_Entry]]) -> Kernels | None:
-    if not containers:
+def _shapes(containers: Iterable[list[_Entry]]) -> collections.Counter[frozenset[_Entry]]:
+    """How many containers hold the same kinds of code, whatever its size. A library has few such shapes."""
+    shapes, held = collections.Counter[frozenset[_Entry]](), 0
+    for entries in containers:
+        shape = frozenset(_Entry(e.kind, 0, 0, 0, e.minor, e.major, e.sm, e.flags, 0, 0) for e in entries)
+        held += 0 if shape in shapes else len(shape)
+        if held > _MAX_HELD:
+            raise Malformed("implausibly many kinds of container")
+        shapes[shape] += 1
+    return shapes
+
+
+def _summary(shapes: collections.Counter[frozenset[_Entry]]) -> Kernels | None:
+    if not shapes:
         return None
-    keyed = [{entry.key for entry in c} for c in containers]
+    keyed = [keys for shape, count in shapes.items() for keys in [{entry.key for entry in shape}] * count]
     # A container built only for exact architectures is chosen at run time, and says nothing of the rest.
     general = [keys for keys in keyed if any(suffix != _SUFFIX_A for _, _, suffix in keys)] or keyed
     counts = collections.Counter(key for keys in general for key in keys)
     common = sorted(_target(*key) for key, count in counts.items() if count >= _COMMON_SHARE * len(general))
     if not common:
         raise Malformed("no architecture is common to its containers")
-    entries = [entry for container in containers for entry in container]
+    entries = [entry for shape in shapes for entry in shape]
     isas = [(e.major, e.minor) for e in entries if e.kind == _PTX and _target(*e.key) in common]
     flags = functools.reduce(lambda bits, entry: bits | entry.flags, _loaded_first(entries), 0)
     return Kernels(
