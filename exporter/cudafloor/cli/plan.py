@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import gc
 from collections.abc import Iterable, Iterator
 
 import click
@@ -53,6 +54,7 @@ def plan(
 
     Without --driver, recommend the supported branch that suits the most nodes.
     """
+    gc.disable()  # a fleet is very many objects that all stay to the end, and collections took a quarter of the time
     tables, today = config.all_tables(), datetime.date.today()
     scope, waivers = prometheus.scope(config, instances), tuple(_waivers(waive, config))
     branches = tables.supported_branches(today)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from cudafloor.card.versions import Capability
 from cudafloor.fleet.history import Seen
 from cudafloor.fleet.nodes import Fleet, Node
 from cudafloor.fleet.outcome import image_of
-from cudafloor.metrics.stored_card import Incomplete
+from cudafloor.metrics.stored_card import Incomplete, StoredHost
 
 _MOVING_RUNTIMES = ("kubernetes", "slurm")
 _Models = frozenset[tuple[str | None, Capability | None]]
@@ -58,8 +59,9 @@ def movers_of(fleet: Fleet, departed: dict[str, list[Seen]]) -> list[Movers]:
     """Those of a node that is down count too: they are the likeliest to turn up elsewhere."""
     groups: dict[tuple[str, str, _Models], list[Seen]] = {}
     given: dict[str, _Models] = {}
+    models_of = functools.cache(lambda hosts: _models(_gpus_of(hosts, fleet)))
     for node in fleet.nodes.values():
-        everywhere = _models(_gpus_of(node, fleet))
+        everywhere = models_of((node.host,) if node.host else tuple(node.earlier_hosts))
         for seen in (*on_card(node, fleet.time), *departed[node.name]):
             if seen.workload.runtime not in _MOVING_RUNTIMES:
                 continue
@@ -75,8 +77,8 @@ def movers_of(fleet: Fleet, departed: dict[str, list[Seen]]) -> list[Movers]:
     ]
 
 
-def _gpus_of(node: Node, fleet: Fleet) -> Iterator[Gpu]:
-    for host in [node.host] if node.host else node.earlier_hosts:
+def _gpus_of(hosts: Iterable[StoredHost], fleet: Fleet) -> Iterator[Gpu]:
+    for host in hosts:
         with contextlib.suppress(Incomplete):
             yield from fleet.contents.host(host).host.gpus or ()
 

@@ -33,6 +33,7 @@ FORMAT_LABEL, HASH_LABEL, NAME_LABEL = "card_format", "card_hash", "card_workloa
 _CHUNK_BYTES = 880
 _MAX_JSON_BYTES = 16 << 20
 _T = TypeVar("_T", Card, Workload)
+_WORKLOAD_LABELS = Metric.CARD_WORKLOAD.labels
 
 
 class Incomplete(Exception):
@@ -59,7 +60,7 @@ class StoredWorkload(NamedTuple):
 
     @classmethod
     def read(cls, labels: Mapping[str, str]) -> StoredWorkload:
-        return cls(*[labels.get(name, "") for name in Metric.CARD_WORKLOAD.labels])
+        return cls(*[labels.get(name, "") for name in _WORKLOAD_LABELS])
 
 
 def store_card(series: Series, card: Card) -> None:
@@ -77,7 +78,7 @@ def store_card(series: Series, card: Card) -> None:
         runtime, name, image = map(printable, (w.runtime or "other", w.name, w.image or ""))
         workloads[StoredWorkload(runtime, name, image, stored(_bundle(w, card.host)))] = w.running
     for workload, running in workloads.items():
-        series.add(Metric.CARD_WORKLOAD, running, dict(zip(Metric.CARD_WORKLOAD.labels, workload, strict=True)))
+        series.add(Metric.CARD_WORKLOAD, running, dict(zip(_WORKLOAD_LABELS, workload, strict=True)))
     frame = Card(host=_host(card.host), workloads=None if card.workloads is None else ())
     series.add(Metric.CARD_HOST, len(workloads), card_format=FORMAT, card_hash=stored(frame))
 
