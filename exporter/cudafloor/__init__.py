@@ -6,10 +6,10 @@ These names are the whole Python API. Every submodule is private and may change.
 from __future__ import annotations
 
 import importlib
-from typing import TYPE_CHECKING
 
 from cudafloor._version import __version__
 
+TYPE_CHECKING = False  # the NVML child does without `typing`
 if TYPE_CHECKING:
     from cudafloor.card.codec import dump_card, load_card, parse_card
     from cudafloor.card.errors import InputError

@@ -14,7 +14,7 @@ from .programs import StepError, attempt, run
 
 RELEASES = Path("/opt/cudafloor/releases")
 OWN_PYTHON = "/opt/cudafloor/python/bin/python3"
-_STARTED = ("cudafloor.server.exporter", "cudafloor.host.nvml_child", "cudafloor.collect.reader_child")
+_STARTED = ("cudafloor.server.exporter", "cudafloor.host.nvml_queries", "cudafloor.collect.reader_child")
 _OLDEST, _NEWEST = 10, 20
 _DESCRIBE = "import json, sys; print(json.dumps([sys.executable, sys.version_info[1]]))"
 
