@@ -3,6 +3,7 @@
 import os
 import shutil
 import stat
+from pathlib import Path
 
 import pytest
 
@@ -15,6 +16,7 @@ from tests.stand_in.host import R580
 from tests.support import containerd as containerd_support
 from tests.support import needs
 from tests.support.exporter import serving
+from tests.support.processes import eventually
 
 pytestmark = pytest.mark.slow
 
@@ -108,3 +110,14 @@ def test_a_task_that_a_prestart_hook_refuses_is_read_from_its_layers(tmp_path, c
     metrics = exporter.wait_for("workload_floor_satisfied", 0, workload="refused")
     assert metrics.value("workload_gpu_access", workload="refused") == 1
     assert exporter.workload("refused")["refused"]
+
+
+def test_a_removed_task_is_let_go_without_waiting_for_a_rescan(ctr, exporter):
+    def held():
+        return [link for link in map(os.path.realpath, descriptors.iterdir()) if "short-lived" in link]
+
+    descriptors = Path(f"/proc/{exporter.process.pid}/fd")
+    run(ctr, "short-lived", "cu12", "exec sleep 600", "-d")
+    eventually(held)
+    ctr("tasks", "rm", "-f", "short-lived")
+    eventually(lambda: not held(), 30)

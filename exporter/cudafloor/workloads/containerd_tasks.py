@@ -63,12 +63,13 @@ class ContainerdTasks:
                     self._task_changed(folder, task_id, True)
 
     def _task_changed(self, parent: Folder, name: str, exists: bool) -> None:
-        folder = Folder(parent.host, f"{parent.path}/{name}")
+        # containerd puts a dot before a folder's name, and then deletes it.
+        folder = Folder(parent.host, f"{parent.path}/{name.removeprefix('.')}")
         if folder in self._tasks:
             if self._tasks[folder][0].exists():
                 return
             self._task_gone(folder)
-        if exists and not name.startswith("."):  # containerd renames a folder so before deleting it
+        if exists and not name.startswith("."):
             with contextlib.suppress(OSError):
                 task = Task(folder, self._paths, self._daemons)
                 self._docker.task_started(task.id)
