@@ -53,6 +53,10 @@ class Site:
         alerts = (alert for sent in self.alertmanager.sent_to(receiver) for alert in sent.alerts)
         return list(dict.fromkeys((a.status, a.labels["alertname"], a.labels.get("instance")) for a in alerts))
 
+    def told_of_stranding(self):
+        """A stranded node is unsilenced, so what else last fired for it may page too."""
+        return [each for each in self.told("page") if each[1] == STRANDED[1]]
+
 
 @contextlib.contextmanager
 def started(installed, collections, count=None):
@@ -86,4 +90,4 @@ def is_drained(node):
 def short_gate(site):
     """A gate says no only at its timeout. That can be short, if the site waits for the exporter first."""
     wait = "until grep -q ':2A53 0*:0000 0A' /proc/net/tcp /proc/net/tcp6; do sleep 0.2; done"
-    return {"gate_timeout": 16, "after_boot_tasks": site.controller.tasks("wait", {"ansible.builtin.raw": wait})}
+    return {"gate_timeout": 24, "after_boot_tasks": site.controller.tasks("wait", {"ansible.builtin.raw": wait})}

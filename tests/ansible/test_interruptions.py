@@ -14,21 +14,20 @@ pytestmark = [pytest.mark.slow, pytest.mark.fleet, pytest.mark.timeout(1500)]  #
 def test_without_prometheus_nothing_is_tried_on_a_guess(site):
     canary = site.nodes[0]
     run = site.start("upgrade", max_unavailable=4, gate_timeout=2, **marked_drain(site))
-    run.await_task("Install and hold the packages")
-    assert site.silences()
+    eventually(site.silences, 200)
     site.stop_prometheus()
     run.wait()
     assert (run.status, run.outcomes) == (2, {"gpu1": "stranded"} | ONLY_THE_CANARY)
     assert run.why["gpu1"].startswith("Prometheus cannot answer")
     assert [(node.boots, node.loaded) for node in site.nodes] == [(2, R580), *[(1, R570)] * 3]
     assert (is_drained(canary), site.silences()) == (True, [])
-    assert eventually(lambda: site.told("page")) == [STRANDED]
+    assert eventually(site.told_of_stranding) == [STRANDED]
 
     site.start_prometheus()
     rerun = site.run("upgrade", "--limit", "gpu1,gpu2", allow_idle_canary=False, **marked_drain(site))
     assert (rerun.status, rerun.outcomes, is_drained(canary)) == (2, {"gpu1": "upgraded", "gpu2": "not started"}, False)
     assert rerun.report["stopped"].startswith("the canary gpu1 ran no GPU workload")
-    eventually(lambda: site.told("page") == [STRANDED, ("resolved", *STRANDED[1:])])
+    eventually(lambda: site.told_of_stranding() == [STRANDED, ("resolved", *STRANDED[1:])])
 
 
 def test_a_node_that_never_returns_pages_and_then_counts_as_unavailable(site):
@@ -36,7 +35,7 @@ def test_a_node_that_never_returns_pages_and_then_counts_as_unavailable(site):
     run = site.run("upgrade", max_unavailable=4, reboot_timeout=2)
     assert (run.status, run.outcomes) == (2, {"gpu1": "stranded"} | ONLY_THE_CANARY)
     assert run.why["gpu1"].startswith("it did not come back from the reboot")
-    assert (eventually(lambda: site.told("page")), site.silences()) == ([STRANDED], [])
+    assert (eventually(site.told_of_stranding), site.silences()) == ([STRANDED], [])
 
     rerun = site.run("upgrade", "--limit", "gpu1,gpu2", max_unavailable=1)
     assert (rerun.status, rerun.outcomes) == (2, {"gpu1": "skipped", "gpu2": "not started"})
@@ -50,7 +49,7 @@ def test_an_install_that_hangs_pages_and_ends_the_run(installed, collections):
         run = site.run("upgrade", task_timeout=8)
         assert (run.status, run.outcomes, site.silences()) == (2, {"gpu1": "stranded"}, [])
         assert "Then an earlier step still runs after 8 s" in run.why["gpu1"]
-        eventually(lambda: STRANDED in site.told("page"))
+        assert eventually(site.told_of_stranding) == [STRANDED]
 
 
 class TestAfterTheControllerIsKilledInMidInstall:
