@@ -69,7 +69,7 @@ class Refresher:
             self.settled.set()
 
     def _loop(self) -> None:
-        trimmer, trim_at = heap.Trimmer(), time.monotonic() + _TICK_SECONDS
+        trim_at = time.monotonic() + _TICK_SECONDS
         while True:
             began = time.monotonic()
             try:
@@ -78,7 +78,7 @@ class Refresher:
                 _log.exception("refreshing the card failed")
             if began >= trim_at:
                 trim_at = began + _TRIM_SECONDS
-                trimmer.trim()
+                heap.trim()
             # However fast containers come and go, rendering takes at most a third of a core.
             time.sleep(min(max(_SHORTEST_PAUSE_SECONDS, 2 * (time.monotonic() - began)), 1.0))
             self._source.wait(_TICK_SECONDS)
