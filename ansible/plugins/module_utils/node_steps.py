@@ -35,7 +35,7 @@ def _held_by(claim: dict[str, Any]) -> StepError:
 
 @contextlib.contextmanager
 def claimed(
-    owner: dict[str, Any], replacing: dict[str, Any] | None, work: dict[str, Any] | None, patience: float | None = None
+    owner: dict[str, Any], replacing: dict[str, Any] | None, work: dict[str, Any] | None, patience: float | None
 ) -> Iterator[None]:
     """Around every step that changes something. It waits for a step that a controller has left running.
 

@@ -17,22 +17,23 @@ _SLURM_JOB = re.compile(r"/slurm(_[^/]*)?/|slurmstepd\.scope")
 _OTHER_JOB = re.compile(r"/(crond?|atd|sshd?|tailscaled)(@[^/]*)?\.service|/run-[^/]*\.(service|scope)")
 
 
-def _processes() -> Iterator[tuple[Path, str]]:
+def named() -> Iterator[tuple[Path, str]]:
+    """Each process and its name, which the kernel cuts at 15 bytes, even inside a character."""
     for process in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):
             yield process, (process / "comm").read_text(errors="replace").strip()
 
 
 def drains_needed() -> list[str]:
-    found = {_DAEMONS.get(name.partition("-")[0]) for _, name in _processes()}
+    found = {_DAEMONS.get(name.partition("-")[0]) for _, name in named()}
     found.add("podman" if exists("podman") else None)
     return sorted(filter(None, found))
 
 
-def unmanaged_gpu_users(drains: Collection[str] = ()) -> list[str]:
+def unmanaged_gpu_users(drains: Collection[str]) -> list[str]:
     """Processes with a GPU open that no drain covers and no service would bring back: a job in tmux, say."""
     found = []
-    for process, name in _processes():
+    for process, name in named():
         with contextlib.suppress(OSError):
             cgroups = (process / "cgroup").read_text(errors="replace")
             if is_unmanaged(cgroups, drains) and any(map(_is_gpu, (process / "fd").iterdir())):

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from . import processes
 from .programs import run
 from .state_files import NODE_STATE
 
@@ -32,18 +33,16 @@ def launchers() -> list[Launcher]:
         mains[values.get("Id")] = values.get("MainPID", "0")
         for command in re.findall(r"argv\[\]=(.*?) ; ", block):
             found.append(Launcher(values["Id"], command.split(), values.get("WorkingDirectory", "").lstrip("!")))
-    for process in Path("/proc").glob("[0-9]*"):
+    for process in (process for process, name in processes.named() if _CLIENT.fullmatch(name)):
         with contextlib.suppress(OSError):
             unit = re.search(r"(?m)/system\.slice/(?:.*/)?([^/\n]+\.service)$", _text(process / "cgroup"))
-            is_client = _CLIENT.fullmatch(_text(process / "comm").strip())
-            if unit and is_client and _is_its_own(process, mains.get(unit[1], "0")):
+            if unit and _is_its_own(process, mains.get(unit[1], "0")):
                 words = _text(process / "cmdline").split("\0")
                 found.append(Launcher(unit[1], words, str((process / "cwd").resolve())))
     return [each for each in found if any(map(_CLIENT.fullmatch, each.words))]
 
 
 def _text(path: Path) -> str:
-    """The kernel cuts a process's name at 15 bytes, even inside a character."""
     return path.read_text(errors="replace")
 
 

@@ -8,7 +8,7 @@ import posixpath
 import time
 import weakref
 
-from cudafloor.system.paths import Paths, read_bytes, read_link, read_text, same_file
+from cudafloor.system.paths import Paths, modified_at, read_bytes, read_link, read_text, same_file
 from cudafloor.system.processes import parent_of
 from cudafloor.workloads import docker, kubernetes
 from cudafloor.workloads.containerd_store import CRI_NAMESPACE, Store
@@ -38,9 +38,8 @@ class Task:
         self._docker_root: Folder | None = None
         self._store: Store | None = None
         self._shim: str | None = None
-        self.started = time.time()
-        with contextlib.suppress(OSError):
-            self.started = min(self.started, os.stat(f"{self._here}/config.json").st_mtime)
+        now, written = time.time(), modified_at(f"{self._here}/config.json")
+        self.started = now if written is None else min(now, written)
 
     @property
     def store(self) -> Store | None:

@@ -133,11 +133,14 @@ def _shapes(containers: Iterable[list[_Entry]]) -> collections.Counter[frozenset
 def _summary(shapes: collections.Counter[frozenset[_Entry]]) -> Kernels | None:
     if not shapes:
         return None
-    keyed = [keys for shape, count in shapes.items() for keys in [{entry.key for entry in shape}] * count]
+    keyed = [({entry.key for entry in shape}, count) for shape, count in shapes.items()]
     # A container built only for exact architectures is chosen at run time, and says nothing of the rest.
-    general = [keys for keys in keyed if any(suffix != _SUFFIX_A for _, _, suffix in keys)] or keyed
-    counts = collections.Counter(key for keys in general for key in keys)
-    common = sorted(_target(*key) for key, count in counts.items() if count >= _COMMON_SHARE * len(general))
+    general = [(keys, count) for keys, count in keyed if any(suffix != _SUFFIX_A for _, _, suffix in keys)] or keyed
+    counts = collections.Counter[tuple[int, int, int]]()
+    for keys, count in general:
+        counts.update(dict.fromkeys(keys, count))
+    enough = _COMMON_SHARE * sum(count for _, count in general)
+    common = sorted(_target(*key) for key, count in counts.items() if count >= enough)
     if not common:
         raise Malformed("no architecture is common to its containers")
     entries = [entry for shape in shapes for entry in shape]
