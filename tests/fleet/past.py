@@ -31,8 +31,10 @@ def node(driver, *workloads, **host):
 class Past:
     """Times are given as seconds before `now`."""
 
-    def __init__(self):
+    def __init__(self, on_the_hour=False):
+        """A subquery's steps fall on whole minutes, so what depends on them needs `on_the_hour`."""
         self.now = int(time.time()) - 1
+        self.now -= self.now % 3600 if on_the_hour else 0
         self.samples = []
 
     def scrape(self, name, card, *agos, collected=None, edit=None, **target):

@@ -21,6 +21,7 @@ HOUR = 3600
 POD = CU13 | {"name": "ml/trainer-0/main", "runtime": "kubernetes"}
 JOB = {"name": "4711", "runtime": "slurm", "cuda": "13.0", "location": "/home/ann/env"}
 NEW_PTX = CU13 | {"kernels": [{"cubin": [], "ptx": ["compute_90"], "ptx_isa": "9.2"}]}
+AROUND_A_STEP = (-15, -0.001, 0, 0.001, 45)
 ODD_NAME = 'a.b|"c"\\(é'
 
 
@@ -39,7 +40,7 @@ def arbitrary_cards():
 
 @pytest.fixture(scope="module")
 def past(tmp_path_factory):
-    past = Past()
+    past = Past(on_the_hour=True)
     past.cards = {f"any-{number}": written for number, written in enumerate(arbitrary_cards())}
     for name, written in past.cards.items():
         past.scrape(name, written, 5, case="any")
@@ -62,9 +63,14 @@ def past(tmp_path_factory):
         fabric=node(R570, fabric_manager={"required": True, "running": False}),
     )
 
-    past.scrape("a", node(R580, JOB), 9 * HOUR, case="drained")
+    past.scrape("a", node(R580, JOB), 9 * HOUR + 20, case="drained")
     past.scrape("a", node(R580, CU13), 25 * HOUR, case="drained")
     now("drained", a=node(R580))
+    for late in AROUND_A_STEP:
+        past.scrape(f"once{late}", node(R580, CU13), HOUR - late, case="steps")
+        past.scrape(f"fixed{late}", node(R580, CU13), HOUR - late, case="steps")
+        past.scrape(f"fixed{late}", node(R580, CU12 | {"name": CU13["name"]}), HOUR - late - 15, case="steps")
+        now("steps", **{f"once{late}": node(R580), f"fixed{late}": node(R580)})
 
     past.scrape("fixed", node(R580, CU13 | {"name": "w"}), HOUR, case="latest")
     now("latest", fixed=node(R580, CU12 | {"name": "w"}), down=node(R580), up=node(R580))
@@ -206,7 +212,15 @@ def test_a_waiver_needs_both_the_image_and_the_reason(plan, case, driver, image,
 def test_a_drained_node_is_judged_by_last_nights_job_though_it_was_scraped_once(past, plan):
     (entry,) = plan("drained", R570)["a"].breaks
     assert (entry.image, entry.workload) == ("/home/ann/env", "4711")
-    assert 0 <= entry.last_seen - (past.now - 9 * HOUR) < 60
+    assert entry.last_seen == past.now - 9 * HOUR
+
+
+@pytest.mark.parametrize("late", AROUND_A_STEP)
+def test_a_scrape_on_the_edge_of_a_step_is_found_and_keeps_its_order(past, plan, late):
+    nodes = plan("steps", R570)
+    (entry,) = nodes[f"once{late}"].breaks
+    assert 0 <= entry.last_seen - (past.now - HOUR + late) <= 60
+    assert nodes[f"fixed{late}"].status == "ok"
 
 
 @pytest.mark.parametrize(("hours", "count"), [(0, 0), (8, 0), (26, 2)])
