@@ -57,8 +57,12 @@ class Run:
                 os.kill(pid, signal.SIGKILL)
         self.process.wait()
 
+    def has_done(self, task):
+        """With display_skipped_hosts off, a task's name is printed when its first host has ended it."""
+        return f": {task}]" in self._log.read_text()
+
     def await_task(self, name):
-        eventually(lambda: f": {name}]" in self._log.read_text(), 200)
+        eventually(lambda: self.has_done(name), 200)
 
 
 class Controller:

@@ -13,6 +13,7 @@ from tests.support.prometheus import scraping
 
 ONLY_THE_CANARY = dict.fromkeys(NAMES[1:], "not started")
 STRANDED = ("firing", "CudaRolloutStranded", "gpu1")
+_TRUE_OF_THE_STRANDED = {("CudaDriverMismatch", "gpu1"), ("CudaExporterDown", "gpu1")}
 
 
 class Site:
@@ -54,8 +55,8 @@ class Site:
         return list(dict.fromkeys((a.status, a.labels["alertname"], a.labels.get("instance")) for a in alerts))
 
     def told_of_stranding(self):
-        """A stranded node is unsilenced, so what else last fired for it may page too."""
-        return [each for each in self.told("page") if each[1] == STRANDED[1]]
+        """Every page, but for those that a canary which is left unsilenced may earn at any moment."""
+        return [each for each in self.told("page") if each[1:] not in _TRUE_OF_THE_STRANDED]
 
 
 @contextlib.contextmanager

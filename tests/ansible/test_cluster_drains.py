@@ -112,6 +112,21 @@ class TestKubernetes:
         drain.undo()
         assert self.is_cordoned(cluster)
 
+    def test_a_cordon_that_is_lifted_during_the_wait_is_replaced_by_ours(self, cluster, ledger):
+        self.start(cluster, "Job")
+        cluster.kubectl("cordon", kubernetes.NODE)
+        polls, node = [], notes(survey={"drains": ["kubernetes"]}, drain_timeout=90, **self.settings)
+        drain = Draining(lambda step, **given: polls.append(step) or on_this_machine(step, **given), ledger, node)
+        with ThreadPoolExecutor() as pool:
+            drained = pool.submit(drain.drain)
+            eventually(lambda: polls)
+            cluster.kubectl("uncordon", kubernetes.NODE)
+            eventually(lambda: self.is_cordoned(cluster))
+            cluster.kubectl("delete", "job", "app")
+            assert drained.result() is False
+        drain.undo()
+        assert not self.is_cordoned(cluster)
+
     def test_it_must_be_ready_since_this_boot_with_its_gpus(self, cluster, ledger):
         node = KubernetesNode(self.kubectl, kubernetes.NODE)
         with pytest.raises(StepError, match="is another machine"):

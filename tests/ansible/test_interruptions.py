@@ -1,5 +1,7 @@
 """Rollouts that lose Prometheus, a node or the controller, on nodes with real ssh, apt, systemd and reboots."""
 
+import shlex
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -9,6 +11,7 @@ from tests.stand_in.host import R570, R580
 from tests.support.processes import eventually
 
 pytestmark = [pytest.mark.slow, pytest.mark.fleet, pytest.mark.timeout(1500)]  # the first also builds the fleet
+GPU_JOB = "import os, time; os.open('/dev/nvidia0', os.O_PATH); time.sleep(9999)"
 
 
 def test_without_prometheus_nothing_is_tried_on_a_guess(site):
@@ -50,6 +53,29 @@ def test_an_install_that_hangs_pages_and_ends_the_run(installed, collections):
         assert (run.status, run.outcomes, site.silences()) == (2, {"gpu1": "stranded"}, [])
         assert "Then an earlier step still runs after 8 s" in run.why["gpu1"]
         assert eventually(site.told_of_stranding) == [STRANDED]
+
+
+def test_the_reboot_waits_for_a_job_that_began_during_the_install_and_the_silence_is_renewed(installed, collections):
+    def ids(silences):
+        return {silence["id"] for silence in silences}
+
+    waiting = "Wait for jobs that have begun meanwhile"
+    with started(installed, collections, 1) as site:
+        (node,) = site.nodes
+        node.under(R580, faults=["slow-build"])
+        run = site.start("upgrade")
+        eventually((node.hardware / "building").exists, 200)
+        node(f"systemd-run --unit run-late python3 -c {shlex.quote(GPU_JOB)}")
+        first = ids(site.silences())
+        (node.hardware / R580 / "slow-build").unlink()
+        run.await_task("Install and hold the packages")
+        time.sleep(5)
+        assert (node.boots, run.has_done(waiting), ids(site.silences())) == (1, False, first)
+        node("systemctl stop run-late")
+        run.await_task(waiting)
+        renewed = ids(site.silences())
+        assert (len(renewed), renewed & first) == (len(first), set())
+        assert (run.wait().status, run.outcomes, node.loaded, site.told("page")) == (0, {"gpu1": "upgraded"}, R580, [])
 
 
 class TestAfterTheControllerIsKilledInMidInstall:

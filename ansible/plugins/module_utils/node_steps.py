@@ -93,8 +93,12 @@ def survey(drains: list[str], slurm_node: str) -> dict[str, Any]:
         "installed": sorted(filter(None, versions)),
         "platform": releases.describe_platform(),
         "drains": drains,
-        "taken_out": slurm.state(slurm_node or facts["names"][1]).taken_out if "slurm" in drains else None,
+        "taken_out": standing(drains, slurm_node or facts["names"][1])["taken_out"],
     }
+
+
+def standing(drains: list[str], slurm_node: str) -> dict[str, Any]:
+    return {"boot_id": kernel.boot_id(), "taken_out": slurm.state(slurm_node).taken_out if "slurm" in drains else None}
 
 
 def prepare(version: str, renames: dict[str, str], free_mb: dict[str, int], keep: bool) -> dict[str, Any]:

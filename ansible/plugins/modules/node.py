@@ -31,6 +31,7 @@ _STEPS: list[Callable[..., dict[str, Any]]] = [
     steps.describe,
     steps.unpack,
     steps.survey,
+    steps.standing,
     steps.prepare,
     steps.check_saved,
     steps.read_traits,

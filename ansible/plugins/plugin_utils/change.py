@@ -22,7 +22,6 @@ from .schedule import Outcome, Stage
 from .work import Phase, Work
 
 _CHANGED = {"changed": True}
-_SHORT_WAIT_SECONDS = 60
 _EXCUSES = ("failing_now", "still_failing", "waived")
 
 
@@ -128,11 +127,9 @@ class Change:
 
     def await_jobs(self) -> dict[str, Any]:
         """A module takes minutes to build, and neither cron nor a login knows of the drain."""
-        began = time.monotonic()
         if not self._notes.may_kill:
             self._draining.await_jobs()
-        if time.monotonic() - began > _SHORT_WAIT_SECONDS:
-            self.silence()  # or it could expire during the reboot
+        self.silence()  # anew, or after a long wait it could expire during the reboot
         self._notes.step = "reboot"
         return {}
 

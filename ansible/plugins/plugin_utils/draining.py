@@ -100,7 +100,7 @@ class Draining:
         if not {"kubernetes", "slurm"} & set(self._drains):
             return None
         try:
-            found = self._on_node("survey", drains=self._drains, slurm_node=self._settings.slurm_node)
+            found = self._on_node("standing", drains=self._drains, slurm_node=self._settings.slurm_node)
             return (self._kubernetes.check(found["boot_id"]) if self._kubernetes else None) or found["taken_out"]
         except StepError as error:
             return str(error)

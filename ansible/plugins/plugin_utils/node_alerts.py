@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from .alertmanager import call, in_seconds
@@ -32,10 +32,15 @@ def _naming(settings: Settings, names: Sequence[str]) -> tuple[list[str], str]:
     return sorted({settings.node_label, *settings.alert_node_labels}), node
 
 
-def _is_about(settings: Settings, names: Sequence[str], alert: dict[str, str]) -> bool:
+def _about(settings: Settings, names: Sequence[str]) -> Callable[[dict[str, str]], bool]:
+    """Tells by an alert's labels whether it is the node's."""
     labels, node = _naming(settings, names)
-    is_of_this_fleet = all(alert.get(label, value) == value for label, value in settings.alert_labels.items())
-    return is_of_this_fleet and any(re.fullmatch(node, alert.get(label, "")) for label in labels)
+
+    def is_about(alert: dict[str, str]) -> bool:
+        is_of_this_fleet = all(alert.get(label, value) == value for label, value in settings.alert_labels.items())
+        return is_of_this_fleet and any(re.fullmatch(node, alert.get(label, "")) for label in labels)
+
+    return is_about
 
 
 def silence_matchers(settings: Settings, names: Sequence[str], firing: list[dict[str, str]]) -> list[list[Any]]:
@@ -44,7 +49,7 @@ def silence_matchers(settings: Settings, names: Sequence[str], firing: list[dict
     What fires already is left out: Alertmanager never tells of an alert that resolves while it is silenced.
     """
     labels, node = _naming(settings, names)
-    here = [alert for alert in firing if _is_about(settings, names, alert)]
+    here = list(filter(_about(settings, names), firing))
     spared = {
         "workload": [alert["workload"] for alert in here if "workload" in alert],
         "alertname": [STRANDED, *(alert["alertname"] for alert in here if "workload" not in alert)],
@@ -91,12 +96,13 @@ class NodeAlerts:
 
     def firing(self, names: Sequence[str]) -> dict[str, dict[str, Any]]:
         """The node's alerts from cudafloor's rules, by fingerprint."""
+        is_about = _about(self._settings, names)
         return {
             alert["fingerprint"]: {key: alert[key] for key in ("labels", "annotations", "startsAt")}
             for alert in call(self._access, "GET", "alerts")
             if (name := alert["labels"].get("alertname", "")).startswith("Cuda")
             and name != STRANDED
-            and _is_about(self._settings, names, alert["labels"])
+            and is_about(alert["labels"])
         }
 
     def repeat_resolved(self, earlier: dict[str, dict[str, Any]]) -> None:
