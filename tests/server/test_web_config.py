@@ -1,5 +1,7 @@
 """--web.config.file, with certificates from real openssl."""
 
+import asyncio
+import base64
 import contextlib
 import json
 import socket
@@ -11,6 +13,9 @@ import pytest
 import requests
 import yaml
 
+from cudafloor.cli.yaml_file import load_yaml
+from cudafloor.server.access import Access
+from cudafloor.server.web_config import WebConfig
 from tests.support import needs, prometheus
 from tests.support.processes import CUDAFLOOR, cudafloor, eventually, free_port, running
 
@@ -24,9 +29,8 @@ def issue(folder, name, authority=None, subject="IP:127.0.0.1"):
     command = [needs.program("openssl"), "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"]
     command += ["-nodes", "-subj", f"/CN={name}", "-keyout", f"{name}.key", "-out", f"{name}.crt"]
     if authority:
-        command += ["-CA", f"{authority}.crt", "-CAkey", f"{authority}.key", "-addext", f"subjectAltName={subject}"]
-    else:
-        command += ["-addext", "keyUsage=keyCertSign"]
+        command += ["-CA", f"{authority}.crt", "-CAkey", f"{authority}.key"]
+    command += ["-addext", "keyUsage=keyCertSign" if name.endswith("ca") else f"subjectAltName={subject}"]
     subprocess.run(command, cwd=folder, check=True, capture_output=True)
     return f"{folder}/{name}.crt", f"{folder}/{name}.key"
 
@@ -47,6 +51,10 @@ def serving(web, card, **config):
         eventually(lambda: "listening" in log.read_text())
         yield port
     assert not any(secret in log.read_text() for secret in ("Traceback", HASH, "PRIVATE"))
+
+
+def log_of(web):
+    return web.with_name("log").read_text()
 
 
 def get(web, port, client=requests, **options):
@@ -97,7 +105,46 @@ def test_a_file_that_is_cut_short_lets_nobody_in(tmp_path, web, card, left):
     with serving(web, card, tls_server_config=TLS, basic_auth_users={"alice": HASH}) as port:
         web.write_text(json.dumps(left) if left else "")
         assert get(web, port).status_code == 401
-    assert "turning off TLS or passwords takes a restart" in (tmp_path / "log").read_text()
+    assert f"turning off {'passwords' if 'tls_server_config' in left else 'TLS'} takes a restart" in log_of(web)
+
+
+@pytest.mark.parametrize("left", [TLS, MUTUAL | {"client_auth_type": "VerifyClientCertIfGiven"}, MUTUAL])
+def test_nor_does_one_that_asks_less_of_a_clients_certificate(tmp_path, web, card, left):
+    with serving(web, card, tls_server_config=MUTUAL | {"client_allowed_sans": ["good"]}) as port:
+        web.write_text(json.dumps({"tls_server_config": left}))
+        assert get(web, port, cert=issue(tmp_path, "bad", "ca", "DNS:bad")).status_code == 403
+        with pytest.raises(requests.ConnectionError):
+            get(web, port)
+    assert "takes a restart" in log_of(web)
+
+
+def test_the_client_ca_may_be_an_intermediate_and_a_refusal_is_logged(tmp_path, web, card):
+    issue(tmp_path, "team-ca", "ca")
+    with serving(web, card, tls_server_config=MUTUAL | {"client_ca_file": "team-ca.crt"}) as port:
+        assert get(web, port, cert=issue(tmp_path, "ours", "team-ca", "DNS:a")).status_code == 200
+        with pytest.raises(requests.ConnectionError):
+            get(web, port, cert=issue(tmp_path, "theirs", "ca", "DNS:a"))
+        eventually(lambda: "certificate verify failed" in log_of(web))
+
+
+def test_each_password_is_checked_once_even_across_a_renewal(tmp_path, web, monkeypatch):
+    checked, check = [], bcrypt.checkpw
+    monkeypatch.setattr(bcrypt, "checkpw", lambda given, hashed: checked.append(given) or check(given, hashed))
+    web.write_text(json.dumps({"tls_server_config": TLS, "basic_auth_users": {"alice": HASH}}))
+    access = Access(str(web), lambda path: load_yaml(path, WebConfig))
+
+    async def ask(*passwords):
+        headers = (f"Basic {base64.b64encode(f'alice:{password}'.encode()).decode()}" for password in passwords)
+        return await asyncio.gather(*map(access.current().users.accept, headers))
+
+    async def story():
+        before = access.current().context
+        assert await ask(*["old"] * 100, PASSWORD) == [False] * 100 + [True]
+        issue(tmp_path, "server", "ca")
+        assert (await ask(PASSWORD), access.current().context is before) == ([True], False)
+
+    asyncio.run(story())
+    assert checked == [b"old", PASSWORD.encode()]
 
 
 def test_a_renewed_certificate_needs_no_restart_and_a_broken_one_changes_nothing(tmp_path, web, card):

@@ -32,7 +32,9 @@ class Access:
         self._path = path
         self._load = load
         self._watched: dict[str, tuple[int, ...]] = {}
-        self._policy = Policy() if path is None else self._read(path)
+        self._policy = Policy()
+        if path is not None:
+            self._policy = self._read(path)
 
     def current(self) -> Policy:
         if self._path is not None and any(identity_of(path) != seen for path, seen in self._watched.items()):
@@ -56,13 +58,24 @@ class Access:
         if config.basic_auth_users:
             from cudafloor.server.basic_auth import Users  # bcrypt is loaded only where it is used
 
-            policy = policy._replace(users=Users(config.basic_auth_users))
+            users = self._policy.users  # kept if it can be, with the passwords that it has checked
+            is_same = users and users.hashes == config.basic_auth_users
+            policy = policy._replace(users=users if is_same else Users(config.basic_auth_users))
         headers = config.http_server_config.headers if config.http_server_config else None
         return policy._replace(headers=tuple((name.lower(), value) for name, value in (headers or {}).items()))
 
 
 def _no_more_open(before: Policy, after: Policy) -> Policy:
     """A file that is being saved, or that a full disk has cut short, is valid and says nothing."""
-    if (before.context and not after.context) or (before.users and not after.users):
-        raise InputError("turning off TLS or passwords takes a restart")
+    if dropped := [guard for guard, had in _guards(before).items() if had and not _guards(after)[guard]]:
+        raise InputError(f"turning off {dropped[0]} takes a restart")
     return after
+
+
+def _guards(policy: Policy) -> dict[str, bool]:
+    return {
+        "TLS": policy.context is not None,
+        "passwords": policy.users is not None,
+        "client certificates": policy.context is not None and policy.context.verify_mode == ssl.CERT_REQUIRED,
+        "client_allowed_sans": policy.allowed_names is not None,
+    }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import base64
+import collections
 import hashlib
 import os
 from collections.abc import Mapping
@@ -16,13 +17,15 @@ _MAX_REMEMBERED = 100
 
 class Users:
     def __init__(self, hashes: Mapping[str, str]) -> None:
+        self.hashes = hashes
         self._hashes = {user.encode(): hashed.encode() for user, hashed in hashes.items()}
         self._secret = os.urandom(32)
         self._accepted: set[bytes] = set()
+        self._refused: collections.deque[bytes] = collections.deque(maxlen=_MAX_REMEMBERED)
         self._one_at_a_time = asyncio.Lock()
 
     async def accept(self, authorization: str) -> bool:
-        """A check takes a tenth of a second on purpose, so a right answer is remembered and waits behind no guess."""
+        """A check is slow on purpose, so its answer is remembered, and a right one then waits behind no guess."""
         scheme, _, encoded = authorization.partition(" ")
         try:
             credentials = base64.b64decode(encoded.strip(), validate=True)
@@ -34,9 +37,13 @@ class Users:
         if digest in self._accepted:
             return True
         async with self._one_at_a_time:
+            if digest in self._accepted or digest in self._refused:  # as when many scrapers have an old password
+                return digest in self._accepted
             is_right = await asyncio.to_thread(self._check, credentials)
-        if is_right and len(self._accepted) < _MAX_REMEMBERED:
-            self._accepted.add(digest)
+            if not is_right:
+                self._refused.append(digest)
+            elif len(self._accepted) < _MAX_REMEMBERED:
+                self._accepted.add(digest)
         return is_right
 
     def _check(self, credentials: bytes) -> bool:

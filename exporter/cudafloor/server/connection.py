@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-import contextlib
 import http
+import logging
 import re
 import socket
 
@@ -14,6 +14,7 @@ from cudafloor.server import tls
 from cudafloor.server.access import Access
 from cudafloor.server.app import App, Response
 
+_log = logging.getLogger(__name__)
 REQUEST_SECONDS = 10.0
 """For the handshake and a request together."""
 _RESPONSE_SECONDS = 30.0
@@ -50,7 +51,7 @@ class Connection:
         loop, context = asyncio.get_running_loop(), self._access.current().context
         protocol = asyncio.StreamReaderProtocol(self._reader)
         self._allow(REQUEST_SECONDS)
-        with contextlib.suppress(OSError, h11.ProtocolError):
+        try:
             transport, _ = await loop.connect_accepted_socket(lambda: protocol, self._client, ssl=context)
             writer = asyncio.StreamWriter(transport, protocol, self._reader, loop)
             transport.set_write_buffer_limits(_CHUNK_BYTES)
@@ -62,6 +63,10 @@ class Connection:
                 await writer.wait_closed()
             finally:
                 transport.abort()
+        except OSError as error:
+            _log.debug("a connection failed: %s", error)
+        except h11.ProtocolError:  # its text may quote a request, and so a password
+            _log.debug("a client did not keep to HTTP")
 
     async def _exchange(self, writer: asyncio.StreamWriter, context: object) -> bool:
         """Whether another may follow."""

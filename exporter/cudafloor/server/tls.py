@@ -37,6 +37,7 @@ def context_of(section: TlsSection, folder: str) -> ssl.SSLContext:
         raise InputError(f"tls_server_config: {problem}") from error
     if section.asks_for_certificate:
         context.verify_mode = ssl.CERT_REQUIRED if section.requires_certificate else ssl.CERT_OPTIONAL
+        context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # as in Go, the CA need not be a root
         try:
             with _as_file(section.client_ca or texts["client_ca_file"]) as path:
                 context.load_verify_locations(path)
