@@ -24,6 +24,11 @@ def test_unquoted_versions_keep_their_digits_in_any_encoding(tmp_path, encoding)
     assert (str(read.host.driver), str(read.workloads[0].cuda), read.workloads[0].name) == ("550.120", "12.10", "café")
 
 
+def test_half_a_character_is_harmless_in_a_key_a_value_or_a_list():
+    read = parse_card(r'{"format": 1, "\ud800": 1, "workloads": [{"name": "\ud800", "gpus": ["\ud800"]}]}')
+    assert (read.workloads[0].name, read.workloads[0].gpus) == (r"\ud800", (r"\ud800",))
+
+
 def test_null_and_missing_stay_apart():
     written = json.loads(dump_card(card({"driver": None}, {"name": "a", "cuda": None}, {"name": "b", "image": None})))
     assert written["host"] == {"driver": None}
@@ -45,6 +50,7 @@ def test_missing_and_repeated_names_become_unique():
         ("", "is empty"),
         ("[]", 'no "format" key'),
         ('{"format": 2}', "has format '2'"),
+        ('{"format": 1, "workloads": [{"last_failure": "nan"}]}', "last_failure: expected a number"),
         ('{"format": 1,}', "line 1, column"),
         ('{"format": 1, "format": 1}', "twice"),
         ('{"format": 1, "host": {"driver": "new"}}', "host.driver: 'new' is not a driver version"),
@@ -54,7 +60,7 @@ def test_missing_and_repeated_names_become_unique():
         ('{"format": 1, "host": {"gpus_expected": -1}}', "host.gpus_expected: expected a whole number >= 0"),
         (json.dumps({"format": 1, "workloads": [{"recent_failures": 10**400}]}), "expected a whole number <="),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_a_bad_card_is_refused_with_the_cause(text, complaint):
     with pytest.raises(InputError, match=complaint):

@@ -144,6 +144,7 @@ SAMPLES = {
     requirement: [b"cuda>=13.0 brand=tesla,driver>=535,driver<536 arch!=9.0"],
     config: [
         b"expected_gpus: 8\nworkloads: {remember: 15m, ignore: [a]}\ntables:\n  branches: [{branch: 640, type: lts}]\n",
+        b'workloads: {ignore: ["\\U0010ffff", "\\ud7ff", "\\x01"]}\n',
         b"tls_server_config: {cert: a, key_file: b, min_version: TLS13}\nbasic_auth_users: {a: b}\n",
     ],
     layer: [_tar(tarfile.PAX_FORMAT), _tar(tarfile.GNU_FORMAT)],

@@ -46,6 +46,7 @@ def test_ptx_matters_only_where_it_must_be_compiled(driver, isa, capability, exp
 
 def test_zstd_needs_r550():
     assert on("8.0", "545", cubin=["sm_80"], compression="zstd") == {"fatbin_too_new": "fatal"}
+    assert on("8.0", "545", cubin=["sm_80"], compression=" Zstd") == {"fatbin_too_new": "fatal"}
     assert on("8.0", "550.54.14", cubin=["sm_80"], compression="zstd") == {}
 
 

@@ -73,15 +73,17 @@ def with_unique_names(workloads: tuple[Workload, ...]) -> tuple[Workload, ...]:
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     for written, value in pairs:
-        key = written.strip().lower()
+        key = _encodable(written).strip().lower()
         if key in fields:
             raise InputError(f"has the key {written[:40]!r} twice in one object")
-        if isinstance(value, str):
-            # A lone surrogate, which JSON can spell, cannot be encoded again.
-            value = value.encode(errors="backslashreplace").decode()  # noqa: PLW2901
         if value is not None or key in _NULL_IS_A_FACT:
-            fields[key] = value
+            fields[key] = list(map(_encodable, value)) if isinstance(value, list) else _encodable(value)
     return fields
+
+
+def _encodable(value: Any) -> Any:
+    """A lone surrogate, which JSON can spell, cannot be encoded again."""
+    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
 
 
 def _spelled_out(workload: Workload, fields: dict[str, Any]) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from typing import Annotated
 import msgspec
 
 Count = Annotated[int, msgspec.Meta(ge=0, le=1_000_000_000)]
+UnixTime = Annotated[float, msgspec.Meta(ge=0, le=1e15)]  # which keeps out NaN and infinity too
 
 
 class Value(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from cudafloor.card.finding import Finding, Floor, Status
 from cudafloor.card.host import Gpu
-from cudafloor.card.value import Count, Value, Word
+from cudafloor.card.value import Count, UnixTime, Value, Word
 from cudafloor.card.versions import CudaVersion, DriverVersion, PtxVersion, Target
 
 
@@ -123,7 +123,7 @@ class Workload(Bundle, frozen=True):
     running: bool = True
     refused: bool = False
     recent_failures: Count = 0
-    last_failure: float | None = None
+    last_failure: UnixTime | None = None
     require: Require | None = None
     alternatives: tuple[Bundle, ...] = ()
     """It uses one of these, and nothing shows which."""

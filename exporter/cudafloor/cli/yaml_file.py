@@ -37,6 +37,10 @@ def _parsed(text: str) -> object:
         raise InputError(f"{where}not valid YAML: {problem}{tabs}") from error
     except yaml.YAMLError as error:
         raise InputError(f"not valid YAML: {str(error).splitlines()[0]}") from error
+    except InputError:
+        raise
+    except (ValueError, OverflowError) as error:
+        raise InputError("not valid YAML: an escape such as \\U names no character") from error
     except RecursionError as error:
         raise InputError("is nested too deeply") from error
     return {} if data is None else data
@@ -46,6 +50,8 @@ def _plain(node: yaml.Node, counter: Iterator[int]) -> object:
     if next(counter) > _MAX_VALUES:
         raise InputError(f"has more than {_MAX_VALUES} values")
     if isinstance(node, yaml.ScalarNode):
+        if re.search(r"[\0\ud800-\udfff]", node.value):
+            raise InputError(f"line {node.start_mark.line + 1}: an escape names a NUL, or half of a character")
         return None if not node.style and node.value.lower() in _NULLS else node.value.strip()
     if isinstance(node, yaml.SequenceNode):
         return [_plain(item, counter) for item in node.value]

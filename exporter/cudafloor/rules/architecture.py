@@ -108,7 +108,7 @@ def _ptx_too_new(situation: Situation, kernels: Kernels) -> Finding | None:
 
 def _fatbin_too_new(situation: Situation, kernels: Kernels) -> Finding | None:
     libcuda = situation.libcuda
-    if (kernels.compression or "").lower() != "zstd" or not libcuda or libcuda.version.meets(_ZSTD_SINCE):
+    if (kernels.compression or "").strip().lower() != "zstd" or not libcuda or libcuda.version.meets(_ZSTD_SINCE):
         return None
     return Finding(
         "fatbin_too_new",
