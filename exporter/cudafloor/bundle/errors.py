@@ -4,6 +4,12 @@
 class Unreadable(Exception):
     """The answer is "not known". The message may go on a card, so it never quotes file contents."""
 
+    limit: str | None = None
+
+
+class Untold(Unreadable):
+    """All could be read, and none of it tells. nvidia-smi is such a program, so this casts no doubt on others."""
+
 
 class LimitHit(Unreadable):
     def __init__(self, limit: str, message: str) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from cudafloor.bundle.facts.elf import has_sections
 from cudafloor.bundle.facts.fatbin import built_with, gpu_code
 from cudafloor.bundle.facts.linkage import linkage
 from cudafloor.bundle.files.index import Index
@@ -28,8 +29,15 @@ _NAMES_ITS_MAJOR = re.compile(r"lib(?:cudart|cublas|cublasLt)(?:-[0-9a-f]{8})?\.
 
 
 def kernels_of(index: Index, path: str, required: bool) -> Kernels | None:
-    code = index.facts(path, gpu_code)
+    """None only for a sound library that has no GPU code."""
+    code = index.facts(path, gpu_code) or (None if index.facts(path, has_sections) else Kernels(damaged=True))
     return code and replace(code, library=printable(posixpath.basename(path), 200), required=required)
+
+
+def is_damaged(index: Index, path: str) -> bool:
+    """An ELF file that is cut short, or whose headers lie."""
+    code = index.facts(path, gpu_code)
+    return bool(code and code.damaged)
 
 
 def has_gpu_code(index: Index, path: str) -> bool:

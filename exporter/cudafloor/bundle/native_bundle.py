@@ -42,21 +42,26 @@ def of_file(index: Index, program: Program, path: str, evidence: Evidence, uses_
     """From a program or library and what it links, or the backends that it would load."""
     real = index.file(path)
     links = index.facts(real, linkage) if real else None
-    if not real or not links:
+    if not real:
         return []
-    if bundle := _bundle(index, program, real, dependencies(index, program, real), evidence, uses_image):
+    if links and (bundle := _bundle(index, program, real, dependencies(index, program, real), evidence, uses_image)):
         return [bundle]
+    not_known = [Bundle(evidence=evidence, location=printable(real))]
+    if gpu_libraries.is_damaged(index, real):
+        return not_known
+    if not links:
+        return []
     if not any(map(_LOADS_GGML_BACKENDS.match, (posixpath.basename(real), *links.needed))):
         # In an image, its toolkit or what it maps will tell. Here nothing else can.
-        is_untold = not uses_image and index.facts(real, has_static_runtime)
-        return [Bundle(evidence=evidence, location=printable(real))] if is_untold else []
+        return not_known if not uses_image and index.facts(real, has_static_runtime) else []
     backends = dict.fromkeys(filter(None, map(index.file, backends_near(index, posixpath.dirname(real)))))
     backends.pop(real, None)
     found = (
         _bundle(index, program, backend, dependencies(index, program, backend), evidence, uses_image)
+        or (gpu_libraries.is_damaged(index, backend) and Bundle(evidence=evidence, location=printable(backend)))
         for backend in backends
     )
-    return list(filter(None, found))
+    return [bundle for bundle in found if bundle]
 
 
 def _ollama_backends(index: Index, prefix: str) -> Iterator[str]:
@@ -94,8 +99,10 @@ def _bundle(
     if cuda and uses_image:
         homes = (posixpath.dirname(posixpath.dirname(path)) for path in files if "libcudart" in path)
         cuda = gpu_libraries.refined(cuda, (toolkit.toolkit_at(index, home) for home in homes))
-    mains = {path: name for path in with_code for stem, name in _MAIN_LIBRARIES.items() if f"/{stem}." in path}
+    mains = {path: name for path in with_code if (name := _framework_of(path))}
+    damaged = [p for p in files if (p == start or _framework_of(p)) and gpu_libraries.is_damaged(index, p)]
     required = set(mains) or ({start} if start in with_code else set(with_code) if len(with_code) == 1 else set())
+    kernels = (gpu_libraries.kernels_of(index, p, p in {*required, *damaged}) for p in (*damaged, *with_code[:24]))
     tensorrt = any(name.startswith("libnvinfer") for name in libraries)
     return Bundle(
         cuda=cuda or UNSET,
@@ -105,9 +112,13 @@ def _bundle(
         nccl=_linked_version(files, "libnccl.so."),
         evidence=evidence,
         location=printable(start or files[0]),
-        kernels=tuple(filter(None, (gpu_libraries.kernels_of(index, p, p in required) for p in with_code[:24]))),
+        kernels=tuple(filter(None, kernels)),
         nvjitlink=nvjitlink_of(index, program, cuda, files) if cuda else None,
     )
+
+
+def _framework_of(path: str) -> str | None:
+    return next((name for stem, name in _MAIN_LIBRARIES.items() if f"/{stem}." in path), None)
 
 
 def _linked_version(files: list[str], stem: str) -> str | None:

@@ -54,7 +54,7 @@ class Packages:
         """Where an import would find that file or folder."""
         top = relative.partition("/")[0]
         for site in self.sites:
-            if self.index.find(path := f"{site.rstrip('/')}/{relative}"):
+            if self.index.has_entry(path := f"{site.rstrip('/')}/{relative}"):
                 return path
             if top not in ("nvidia", "jax_plugins") and self.index.folder(f"{site}/{top}"):
                 return None  # an ordinary package hides those further down

@@ -10,7 +10,7 @@ from msgspec.structs import asdict, replace
 
 from cudafloor.bundle import native_bundle, sys_path, toolkit
 from cudafloor.bundle.compat import compat_of
-from cudafloor.bundle.errors import LimitHit, Unreadable
+from cudafloor.bundle.errors import LimitHit, Unreadable, Untold
 from cudafloor.bundle.files.index import Index
 from cudafloor.bundle.loader import find_command
 from cudafloor.bundle.packages import Packages
@@ -48,7 +48,7 @@ class Resolver:
         if self._index.denied and (not groups or _strength(groups[0]) < Evidence.PROGRAM.strength):
             raise Unreadable(f"no right to read {self._index.denied}")
         if not groups and uses_driver:
-            raise Unreadable("it has loaded libcuda, and nothing shows which CUDA it was built with")
+            raise Untold("it has loaded libcuda, and nothing shows which CUDA it was built with")
         return assemble(groups)
 
     def loaded(self, programs: Sequence[Program]) -> Workload:

@@ -48,13 +48,15 @@ def search(index: Index, start: str) -> Sightings:
             if child.node.device == mount:
                 queue.append((child, depth + 1))
             else:
-                _probe_volume(index, child.path, seen)
+                _probe(index, child.path, seen)
     return seen
 
 
 def _look_into(index: Index, folder: Found, seen: Sightings) -> list[Found]:
     path = folder.path.rstrip("/")
     names = index.names(folder.path, at_most=_CROWDED)
+    if not names and path:  # empty, or too crowded to list
+        _probe(index, path, seen)
     if any(name.endswith(".dist-info") for name in names):
         seen.sites.append(folder.path)
         return []
@@ -82,8 +84,8 @@ def _has_python(index: Index, prefix: str) -> bool:
     return any(name.startswith("python") for name in index.names(f"{prefix}/lib", at_most=_CROWDED * 5))
 
 
-def _probe_volume(index: Index, path: str, seen: Sightings) -> None:
-    """A volume may be a shared filesystem with other people's environments: it is never walked."""
+def _probe(index: Index, path: str, seen: Sightings) -> None:
+    """By names alone. A volume may be a shared filesystem with other people's environments: it is never walked."""
     if index.folder(f"{path}/etc") and index.folder(f"{path}/proc"):  # the host's root, as agents mount it
         return
     for prefix in (path, *(f"{path}/{name}" for name in _VOLUME_CHILDREN)):

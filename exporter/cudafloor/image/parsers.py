@@ -15,7 +15,7 @@ import msgspec
 
 from cudafloor.bundle.errors import LimitHit, Malformed
 from cudafloor.bundle.facts import text
-from cudafloor.bundle.facts.elf import is_elf
+from cudafloor.bundle.facts.elf import has_sections, is_elf
 from cudafloor.bundle.facts.fatbin import built_with, gpu_code
 from cudafloor.bundle.facts.ld_cache import ld_cache
 from cudafloor.bundle.facts.linkage import linkage
@@ -27,7 +27,7 @@ from cudafloor.image.listing import Sort
 Parser = Callable[[Blob], Any]
 
 _BY_SORT: dict[Sort, tuple[Parser, ...]] = {
-    Sort.ELF: (is_elf, linkage, gpu_code, built_with, compat_note),
+    Sort.ELF: (is_elf, has_sections, linkage, gpu_code, built_with, compat_note),
     Sort.SCRIPT: (text.shebang,),
 }
 _ONLY_FOR = {parser: sort for sort, parsers in _BY_SORT.items() for parser in parsers}

@@ -31,6 +31,10 @@ def is_elf(blob: Blob) -> bool:
     return blob.head(len(_MAGIC)) == _MAGIC
 
 
+def has_sections(blob: Blob) -> bool:
+    return Elf(blob).has_sections
+
+
 class Elf:
     def __init__(self, blob: Blob) -> None:
         if not is_elf(blob):
@@ -47,6 +51,10 @@ class Elf:
         for name, kind, start, size in rows:
             if kind != _SHT_NOBITS:
                 self._sections.setdefault(names[name : name + 64].partition(b"\0")[0], Section(start, size))
+
+    @property
+    def has_sections(self) -> bool:
+        return bool(self._sections)
 
     def section(self, name: str) -> Section | None:
         return self._sections.get(name.encode())

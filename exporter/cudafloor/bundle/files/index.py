@@ -58,6 +58,12 @@ class Index:
                     del trail[1:]
         return trail[-1] if len(trail) > 1 else Found("/", self._root)
 
+    def has_entry(self, path: str) -> bool:
+        """Even a link that leads nowhere."""
+        folder, _, name = path.rpartition("/")
+        parent = self.find(folder)
+        return bool(parent and self._step(parent._replace(path=parent.path.rstrip("/")), name))
+
     def file(self, path: str) -> str | None:
         """The real path, if that is a regular file."""
         found = self.find(path)

@@ -6,7 +6,6 @@ import contextlib
 import shutil
 import tempfile
 import zipfile
-import zlib
 from collections.abc import Iterator
 
 from cudafloor.bundle.errors import LimitHit, Unreadable
@@ -57,7 +56,9 @@ class WheelNode:
             try:
                 with self._archive.open(self._member) as source:
                     shutil.copyfileobj(source, copy, 1 << 20)
-            except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+            except OSError:
+                raise
+            except Exception as error:  # each compression has an error of its own, and zipfile has many
                 raise Unreadable("the wheel is damaged") from error
             copy.flush()
             yield Blob(copy.fileno(), self.size)
