@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks.busy_node import BusyNode
@@ -39,12 +40,19 @@ def churn(node: BusyNode, starts: int) -> Iterator[Figure]:
         name, code = (f"looping-{number % 100}", 1) if number % 4 < 2 else (f"once-{number}", 0)
         node.run(name, number, f"exit {code}", "--rm")
 
+    marks, memory, files, listed = (starts // 10, starts // 2, starts), [], [], []
     with node.exporter() as exporter, ThreadPoolExecutor(3) as pool:
-        states = []
-        for numbers in (range(starts // 10), range(starts // 10, starts)):
-            list(pool.map(start, numbers))
+        for done, mark in itertools.pairwise((0, *marks)):
+            list(pool.map(start, range(done, mark)))
             time.sleep(40)
-            states.append((resting_mb(exporter.process.pid), len(os.listdir(f"/proc/{exporter.process.pid}/fd"))))
-    (early, early_files), (late, late_files) = states
-    shown = f"{early:.1f} and {late:.1f} MB; {early_files} and {late_files} open files"
-    yield Figure(f"Memory after {starts // 10:,} and {starts:,} container starts", shown, is_met=late <= early * 1.05)
+            memory.append(resting_mb(exporter.process.pid))
+            files.append(len(os.listdir(f"/proc/{exporter.process.pid}/fd")))
+            listed.append(len(exporter.metrics().find("workload_running")))
+    measure = f"Memory after {_in_turn(marks, ',')} container starts"
+    shown = f"{_in_turn(memory, '.1f')} MB; {_in_turn(files)} open files; {_in_turn(listed)} workloads"
+    yield Figure(measure, shown, is_met=max(memory) <= memory[0] * 1.05)
+
+
+def _in_turn(values: Sequence[float], form: str = "") -> str:
+    *first, last = (format(value, form) for value in values)
+    return f"{', '.join(first)} and {last}"
