@@ -1,6 +1,8 @@
 import pytest
 from msgspec.structs import replace
 
+from cudafloor.card.versions import CudaVersion
+from cudafloor.card.workload import Workload
 from cudafloor.collect import memory as memory_module
 from cudafloor.collect.memory import Memory
 from cudafloor.rules.tables import builtin_tables
@@ -86,3 +88,13 @@ def test_the_oldest_dead_make_room(memory, monkeypatch):
     for at, name in enumerate("abc"):
         memory.note(sighting(at, Ending.FAILED, name), R570, at)
     assert ([workload.name for workload in memory.workloads(R570, 5)], memory.is_full) == (["b", "c"], True)
+
+
+@pytest.mark.parametrize(
+    ("started", "limit", "shown"), [(0, "entries", None), (0, None, "12.8"), (5, "entries", "12.8")]
+)
+def test_only_a_limit_that_the_same_start_hits_is_believed_at_once(memory, started, limit, shown):
+    memory.note(sighting(0, cuda="12.8", evidence="toolkit"), R570, 0)
+    memory.note(sighting(started)._replace(reading=Workload(error="it failed", limit=limit)), R570, 5)
+    (workload,) = memory.workloads(R570, 6)
+    assert workload.known_cuda == (shown and CudaVersion(shown))

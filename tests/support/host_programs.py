@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.stand_in.host import library
+from tests.support import needs
 from tests.support.processes import eventually
 
 
@@ -25,6 +26,12 @@ def loading_cuda(prefix, then="time.sleep(600)", runtime=True):
     libraries = [library("libcuda"), *(prefix.glob("**/libcudart.so.*") if runtime else ())]
     script = f"import ctypes, sys, time; [ctypes.CDLL(each) for each in sys.argv[1:]]; {then}"
     return [str(prefix / "bin/python"), "-c", script, *map(str, libraries)]
+
+
+def waiting(path):
+    """A program that runs in any root, under any name, until the file that it is given exists."""
+    source = "#include <unistd.h>\nint main(int n, char **words) { while (access(words[1], F_OK)) usleep(50000); }"
+    subprocess.run([needs.program("gcc"), "-static", "-xc", "-o", path, "-"], input=source, text=True, check=True)
 
 
 @contextlib.contextmanager

@@ -1,5 +1,6 @@
 """Containers with files that are meant to harm or mislead, beside a good one, under an unmodified exporter."""
 
+import contextlib
 import os
 import subprocess
 
@@ -8,7 +9,8 @@ import pytest
 from cudafloor.bundle.files.index import MAX_ENTRIES
 from tests.support import binaries
 from tests.support.exporter import serving
-from tests.support.processes import CUDAFLOOR, eventually
+from tests.support.host_programs import in_cgroup, waiting
+from tests.support.processes import CUDAFLOOR, eventually, running
 from tests.support.roots import Root
 
 pytestmark = pytest.mark.slow
@@ -80,6 +82,28 @@ def test_each_gets_a_true_verdict_or_none_and_nothing_leaks(tmp_path, docker, r5
         assert metrics.value("limit_reached", limit="file_size") == 1
         shown = everything_shown(exporter, r570_host)
     assert [each for each in (ON_THE_HOST, SECRET, "\x1b") if each in shown] == []
+
+
+@pytest.mark.parametrize("runtime", ["docker", "slurm"])
+def test_an_earlier_programs_ok_does_not_cover_one_that_cannot_be_read(tmp_path, docker, exporter, runtime):
+    root, name = Root(tmp_path / "root"), "4711"
+    for prefix, cuda in (("/opt/first", "12.8"), ("/opt/venv", "13.0")):
+        root.torch(root.venv(prefix), cuda)
+        replace(root, f"{prefix}/bin/python", waiting)
+    crowd(root, None)
+    script = "{0}/first/bin/python {0}/go; exec {0}/venv/bin/python {0}/never"
+    with contextlib.ExitStack() as stack:
+        if runtime == "docker":
+            docker.run(name, "plain:1", script.format("/opt"), [*docker.gpu(), f"--volume={root.path}/opt:/opt:ro"])
+        else:
+            enter = stack.enter_context(in_cgroup("system.slice/slurmstepd.scope/job_4711/step_0", 2))
+            command = [*enter, "env", "SLURM_STEP_GPUS=0", "sh", "-c", script.format(root.path / "opt")]
+            stack.enter_context(running(command, tmp_path / "log"))
+        exporter.wait_for("workload_status", 1, workload=name, status="ok")
+        eventually(lambda: exporter.workload(name)["evidence"] == "program")
+        root.file("/opt/go")
+        metrics = exporter.wait_for("workload_status", 1, workload=name, status="unknown")
+        assert metrics.value("limit_reached", limit="entries") == 1
 
 
 def test_a_link_that_is_swapped_during_the_reading_leads_nowhere(tmp_path, docker, exporter, r570_host):

@@ -47,6 +47,13 @@ class _Entry:
     """A later reading that shows less, and when it will replace the one that stands."""
     failures: list[float] = dataclasses.field(default_factory=list)
 
+    def stands_against(self, sighting: Sighting, reading: _Reading) -> bool:
+        """Against one that shows less, as when files go with a dying container; but not against its own limit."""
+        is_its_own = self.sighting.started == sighting.started and not self.weaker
+        if self.sighting.content != sighting.content or (is_its_own and reading.workload.limit):
+            return False
+        return reading.strength < self.reading.strength
+
 
 class Memory:
     def __init__(self, remember: float, ignored: Sequence[str], tables: Tables) -> None:
@@ -78,7 +85,7 @@ class Memory:
         # Found dead after a restart that we did not see: the start before it had ended by the time that it began.
         unseen = [sighting.started] if sighting.is_restart and sighting.ending and not entry else []
         reading = self._reading(sighting, host)
-        if entry and entry.sighting.content == sighting.content and reading.strength < entry.reading.strength:
+        if entry and entry.stands_against(sighting, reading):
             is_same_start = entry.weaker and entry.sighting.started == sighting.started
             entry.weaker = (reading, entry.weaker[1] if entry.weaker and is_same_start else now + _HOLD_SECONDS)
             entry.sighting = sighting

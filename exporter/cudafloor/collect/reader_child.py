@@ -10,7 +10,7 @@ import socket
 import sys
 from typing import Any
 
-from cudafloor.bundle.errors import LimitHit, Unreadable
+from cudafloor.bundle.errors import Unreadable, Untold
 from cudafloor.bundle.files.disk import DiskNode
 from cudafloor.bundle.files.index import FactCache, Index
 from cudafloor.bundle.files.layers import LayeredFolder
@@ -38,8 +38,8 @@ def read(request: Request, cache: FactCache) -> Reply:
         resolve = resolver.loaded if request.scope is Scope.LOADED else resolver.workload
         return Reply(resolve(request.programs), minors)
     except Unreadable as error:
-        limit = error.limit if isinstance(error, LimitHit) else None
-        return Reply(Workload(error=printable(str(error)), limit=limit), minors)
+        contents = Workload(error=printable(str(error)), limit=error.limit)
+        return Reply(contents, minors, is_untold=isinstance(error, Untold))
     except OSError as error:
         return Reply(Workload(error=f"its files could not be read: {error.strerror}"), minors)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import math
 import select
 import socket
@@ -17,8 +18,8 @@ from cudafloor.system import child
 from cudafloor.workloads.sighting import Reply, Request
 
 _MAX_READERS = 8
-_MAX_STUCK = 8
-"""Readers that cannot be killed keep their memory. With this many, no more are started."""
+_MAX_STUCK, _MAX_STUCK_WITH_MEMORY = 256, 8
+"""Readers that cannot be killed. With this many, no more are started."""
 _SLOW_SECONDS = 0.5
 """After this, other workloads no longer wait behind it."""
 _OVERDUE_SECONDS = 3.0
@@ -34,6 +35,11 @@ class _Job(NamedTuple):
     owner: Hashable
     request: Request
     on_reply: Callable[[Reply], None]
+
+
+class _Stuck(NamedTuple):
+    process: subprocess.Popen[bytes]
+    has_memory: bool
 
 
 class _Child:
@@ -74,7 +80,8 @@ class Readers:
         self._workers = 0
         self._slow_workers = 0
         self._children: set[_Child] = set()
-        self._stuck: dict[Hashable, subprocess.Popen[bytes]] = {}
+        self._stuck: dict[Hashable, _Stuck] = {}
+        self._misunderstanding: str | None = None
         # The children come and go, so what they learn is kept here, as bytes that we never look into.
         self._cache: dict[Hashable, bytes] = {}
         self._cache_bytes = 0
@@ -91,8 +98,8 @@ class Readers:
 
     def _staff(self) -> None:
         if (self._jobs or self._retries) and self._workers == self._slow_workers < _MAX_READERS:
-            self._workers += 1
             threading.Thread(target=self._work, name="reader", daemon=True).start()
+            self._workers += 1  # only now: at a limit on processes, there is no thread
 
     def _next_job(self) -> _Job | None:
         with self._condition:
@@ -104,7 +111,7 @@ class Readers:
     def _work(self) -> None:
         reader: _Child | None = None
         while job := self._next_job():
-            if self._is_stuck(job.owner):
+            if self._is_exhausted() or job.owner in self._stuck:
                 job.request.release()
                 job.on_reply(_failure("an earlier reading still hangs", "read_time"))
                 continue
@@ -114,7 +121,12 @@ class Readers:
             except (OSError, EOFError):
                 reply = None
                 job.on_reply(_failure("its reader died"))
+            except Exception as error:  # a child runs the code that is on disk now
+                reply, said = None, f"its reader was not understood ({type(error).__name__})"
+                self._misunderstanding = f"{said}: if cudafloor was upgraded, restart it"
+                job.on_reply(_failure(said))
             else:
+                self._misunderstanding = None
                 self._note(job.owner, was_given_up=reply is None)
                 job.on_reply(reply or _failure("its files gave no answer in time", "read_time"))
             if reader and (reply is None or reader.readings >= _READINGS_PER_CHILD):
@@ -140,14 +152,21 @@ class Readers:
     def _retire(self, reader: _Child, owner: Hashable) -> _Child | None:
         self._children.discard(reader)
         if not reader.stop():
+            stuck = _Stuck(reader.process, has_memory=not child.free_memory(reader.process))
             with self._condition:
-                self._stuck[owner] = reader.process
+                self._stuck[owner] = stuck
         return None
 
-    def _is_stuck(self, owner: Hashable) -> bool:
+    def trouble(self) -> str | None:
+        if self._is_exhausted():
+            return "too many readings hang in a filesystem, and cannot be ended"
+        return self._misunderstanding
+
+    def _is_exhausted(self) -> bool:
         with self._condition:
-            self._stuck = {key: process for key, process in self._stuck.items() if process.poll() is None}
-            return owner in self._stuck or len(self._stuck) >= _MAX_STUCK
+            self._stuck = {key: each for key, each in self._stuck.items() if each.process.poll() is None}
+            with_memory = sum(each.has_memory for each in self._stuck.values())
+            return len(self._stuck) >= _MAX_STUCK or with_memory >= _MAX_STUCK_WITH_MEMORY
 
     def _read(self, reader: _Child, job: _Job) -> Reply | None:
         try:
@@ -162,7 +181,7 @@ class Readers:
         return reply
 
     def _wait_longer(self, reader: _Child, job: _Job) -> bool:
-        with self._condition:
+        with self._condition, contextlib.suppress(RuntimeError):  # no thread can be had, so the others wait
             self._slow_workers += 1
             self._staff()
         try:

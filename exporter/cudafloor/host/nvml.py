@@ -70,8 +70,8 @@ class Nvml:
                 self._answer = self._answer if self._is_stuck() else Answer(PENDING)
                 self.record.outdated()
             if time.monotonic() >= self._due and not self._asking and not self._is_stuck():
-                self._asking = True
                 threading.Thread(target=self._ask, args=(question,), name="nvml", daemon=True).start()
+                self._asking = True  # only now: at a limit on processes, there is no thread
             return self._answer
 
     def ask_again(self) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import os
 import select
 import subprocess
@@ -11,6 +12,7 @@ import time
 from collections.abc import Sequence
 
 _GRACE_SECONDS = 0.5
+_PROCESS_MRELEASE = 448  # on x86-64 and arm64 alike
 
 
 def start_module(module: str, *arguments: str, pass_fds: Sequence[int] = ()) -> subprocess.Popen[bytes]:
@@ -62,3 +64,12 @@ def stop(child: subprocess.Popen[bytes]) -> bool:
     if child.stdout:
         child.stdout.close()
     return child.poll() is not None
+
+
+def free_memory(killed: subprocess.Popen[bytes]) -> bool:
+    """Of a child that is stuck in the kernel. False before Linux 5.15, and where a seccomp filter forbids it."""
+    try:
+        with open(os.pidfd_open(killed.pid), "rb", buffering=0) as pidfd:
+            return bool(ctypes.CDLL(None).syscall(_PROCESS_MRELEASE, pidfd.fileno(), 0) == 0)
+    except (OSError, AttributeError):
+        return False

@@ -16,7 +16,7 @@ from cudafloor.workloads.following import Surroundings
 from cudafloor.workloads.mounts import Root
 from cudafloor.workloads.placement import Place
 from cudafloor.workloads.sampler import MAX_PROCESSES
-from cudafloor.workloads.sighting import Ending, Identity, Scope, Sighting
+from cudafloor.workloads.sighting import Ending, Identity, Scope, Sighting, doubted
 from cudafloor.workloads.view import View, has_cuda
 
 _MAX_VIEWS = 16
@@ -127,9 +127,12 @@ class Group:
             if given is not None:
                 self._allocation = {*(self._allocation or ()), *given}
 
-    def _current_views(self) -> list[View]:
+    def _live_views(self) -> list[View]:
         roots = {member.root for member in self._members.values()}
-        return [view for root, view in self._views.items() if root in roots and view.is_current]
+        return [view for root, view in self._views.items() if root in roots]
+
+    def _current_views(self) -> list[View]:
+        return [view for view in self._live_views() if view.is_current]
 
     def _replied(self, view: View) -> None:
         if view.is_current:  # even if its program has crashed since
@@ -154,7 +157,8 @@ class Group:
 
     def _report(self, ending: Ending | None = None) -> None:
         views = list(self._views.values())
-        contents = _together([view.contents for view in self._deciding or views])
+        failure = next((view.failure for view in (*self._live_views(), *self._deciding) if view.failure), None)
+        contents = doubted(_together([view.contents for view in self._deciding or views]), failure)
         if self._identity.hpc_job:
             has_gpu = self._allocation is not None or any(view.uses_gpu for view in views)
             minors = self._allocation or set()

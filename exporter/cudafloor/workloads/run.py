@@ -13,7 +13,7 @@ from cudafloor.system.processes import has_run_a_program, parent_of, start_time
 from cudafloor.workloads import process
 from cudafloor.workloads.following import Reading, Surroundings, after
 from cudafloor.workloads.sampler import MAX_PROCESSES, Sampler
-from cudafloor.workloads.sighting import Ending, Reply, Request, Sighting, close_all
+from cudafloor.workloads.sighting import Ending, Reply, Request, Sighting, close_all, doubted
 from cudafloor.workloads.source import Description, Source
 
 _POLL_SECONDS = 0.01
@@ -43,6 +43,7 @@ class Run:
         self._cgroup: str | None = None
         self._reading = Reading(source.id, surroundings, self._receive)
         self._reply: Reply | None = None
+        self._failure: Workload | None = None
         self._has_execed = self._uses_gpu = False
 
     @property
@@ -84,6 +85,8 @@ class Run:
             self._sampler.forget()  # so that the next look tries again
         if self._reply is None or reply.outdates(self._reply):
             self._reply = reply
+        if reply.final:
+            self._failure = reply.failure
         if self._died_at is None:
             self._report()
         else:
@@ -209,7 +212,7 @@ class Run:
             has_gpu = bool(seen or spec.minors)
         ending, ended = self._ending or (None, None)
         reading: Workload = replace(
-            self._reply.contents,
+            doubted(self._reply.contents, self._failure),
             gpu_access=has_gpu,
             require=requirements_of(spec.launch, spec.has_legacy_hook) if has_gpu else None,
         )

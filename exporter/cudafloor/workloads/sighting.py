@@ -8,8 +8,10 @@ import os
 from collections.abc import Callable, Hashable
 from typing import NamedTuple, Protocol
 
+from msgspec.structs import replace
+
 from cudafloor.bundle.program import Program
-from cudafloor.card.workload import Evidence, Workload
+from cudafloor.card.workload import Bundle, Evidence, Workload
 
 NVIDIA_MAJOR = 195
 FIRST_CONTROL_MINOR = 254  # nvidia-modeset and nvidiactl, which are no GPUs
@@ -107,15 +109,37 @@ class Reply(NamedTuple):
     """The GPUs in its /dev. None if that was not seen."""
     final: bool = True
     """False for word that the reading is taking long."""
+    is_untold: bool = False
+    """Its error says only that nothing in its files tells."""
+
+    @property
+    def failure(self) -> Workload | None:
+        """Its contents, if they say for good that files could not be read."""
+        return self.contents if self.final and self.contents.error and not self.is_untold else None
 
     def outdates(self, earlier: Reply) -> bool:
         """A failure does not outdate what a program has shown. It does a guess, made while a shell still ran."""
         if earlier.contents.error or not self.contents.error:
             return True
-        evidence = earlier.contents.evidence
-        return self.final and (not evidence or evidence.strength < Evidence.PROGRAM.strength)
+        return self.final and _is_a_guess(earlier.contents)
+
+
+def doubted(known: Workload, failure: Workload | None) -> Workload:
+    """After a failed reading, what was shown to fail still fails, and what was fine may not be all that runs."""
+    if failure is None or known.error:
+        return known
+    if _is_a_guess(known):
+        return failure
+    return replace(known, others=(*known.others, Bundle()), error=failure.error, limit=failure.limit)
+
+
+def _is_a_guess(reading: Workload) -> bool:
+    return not reading.evidence or reading.evidence.strength < Evidence.PROGRAM.strength
 
 
 class Reader(Protocol):
     def submit(self, owner: Hashable, request: Request, on_reply: Callable[[Reply], None]) -> None:
         """Takes over the request's descriptors. `on_reply` is called from another thread."""
+
+    def trouble(self) -> str | None:
+        """Why no workload can be read at present, if so."""

@@ -102,7 +102,7 @@ class Tracker:
         if self._awaited:
             self._awaited = {each for each in self._awaited if not each.is_settled}
         exhausted = "out of inotify watches: raise fs.inotify.max_user_watches" if self._watches.exhausted else None
-        if problem := self._blind or self._trouble or self._census.trouble or exhausted:
+        if problem := self._blind or self._trouble or self._census.trouble or exhausted or self._reader.trouble():
             record.failed(problem)
         elif self._awaited is not None and not self._awaited:
             record.succeeded(self._rescan_seconds)

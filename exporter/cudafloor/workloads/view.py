@@ -30,6 +30,8 @@ class View:
         self._has_gpu_devices = False
         self.reading = Reading(owner, surroundings, self._receive)
         self.contents = Workload(cuda=None)
+        self.failure: Workload | None = None
+        """Of its last reading."""
         self.is_current = False
         """`contents` has CUDA, and is of the programs that were last seen running."""
         self.uses_gpu = False
@@ -66,6 +68,8 @@ class View:
         if reply.final and reply.contents.error:
             self._sampler.forget()  # so that the next look tries again
             self._last_read = None
+        if reply.final:
+            self.failure = reply.failure
         if self._root and reply.minors is not None:
             self._has_gpu_devices = bool(reply.minors)
             self.minors = () if self._root.sees_all_devices else reply.minors

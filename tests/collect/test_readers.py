@@ -1,0 +1,71 @@
+"""Real reader children, when things go wrong with them."""
+
+import contextlib
+import os
+import queue
+import re
+import threading
+
+import pytest
+
+from cudafloor.collect import readers as readers_module
+from cudafloor.collect.readers import Readers
+from cudafloor.system import child
+from cudafloor.workloads import sighting
+from cudafloor.workloads.sighting import Layers, Request
+from tests.support import fuse
+from tests.support.processes import eventually
+from tests.support.roots import program
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def readers(root):
+    root.torch(root.venv("/opt/app"), "13.0")
+    with contextlib.closing(Readers(timeout=4)) as readers:
+        yield readers
+
+
+def ask(readers, owner, folder):
+    """Call what this returns for the answer."""
+    replies, request = queue.SimpleQueue(), Request((program("sleep"),), layers=Layers("/", (), (str(folder),)))
+    readers.submit(owner, request, lambda reply: reply.final and replies.put(reply.contents))
+    return lambda: replies.get(timeout=40)
+
+
+@pytest.mark.parametrize("can_free", [True, False], ids=["their memory is freed", "the kernel is too old for that"])
+def test_those_that_cannot_be_killed_stop_others_only_while_they_hold_memory(readers, root, monkeypatch, can_free):
+    monkeypatch.setattr(readers_module, "_MAX_STUCK_WITH_MEMORY", 2)
+    if can_free and tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (5, 15):
+        pytest.skip("needs Linux 5.15")
+    if not can_free:
+        monkeypatch.setattr(child, "_PROCESS_MRELEASE", -1)
+    with fuse.stalled(bucket := root.path.with_name("bucket")):
+        answers = [ask(readers, owner, bucket / "root") for owner in "ab"]
+        assert [answer().limit for answer in answers] == ["read_time"] * 2
+        eventually(lambda: len(readers._stuck) == 2)
+        assert ask(readers, "a", root.path)().error == "an earlier reading still hangs"
+        assert (readers.trouble() is None, ask(readers, "c", root.path)().was_read) == (can_free, can_free)
+    eventually(lambda: not readers.trouble() and not readers._stuck)
+    assert str(ask(readers, "a", root.path)().cuda) == "13.0"
+
+
+def test_a_child_of_another_version_is_trouble_and_ends_nothing(readers, root, monkeypatch):
+    with monkeypatch.context() as upgraded:
+        upgraded.delattr(sighting, "Reply")
+        assert [ask(readers, owner, root.path)().error for owner in "ab"] == [
+            "its reader was not understood (AttributeError)"
+        ] * 2
+        assert readers.trouble().endswith("if cudafloor was upgraded, restart it")
+    assert (str(ask(readers, "a", root.path)().cuda), readers.trouble()) == ("13.0", None)
+
+
+def test_a_thread_that_could_not_be_started_is_not_waited_for(readers, root, monkeypatch):
+    def refuse(_):
+        raise RuntimeError("can't start new thread")
+
+    with monkeypatch.context() as at_the_limit, pytest.raises(RuntimeError):  # noqa: PT012
+        at_the_limit.setattr(threading.Thread, "start", refuse)
+        ask(readers, "a", root.path)
+    assert str(ask(readers, "b", root.path)().cuda) == "13.0"
