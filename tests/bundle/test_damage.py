@@ -57,6 +57,25 @@ def test_a_program_does_not_pass_on_its_images_toolkit(root, command, content):
     assert status(root.read(program(*command))) == "unknown"
 
 
+@pytest.mark.parametrize("content", [b"", bytes(9000), b"version of a large file that was never fetched"])
+@pytest.mark.parametrize("name", ["libggml-cuda.so", "libtorch_cuda.so"])
+def test_a_programs_gpu_library_that_is_no_library(root, name, content):
+    root.toolkit("12.4")
+    root.file("/llm/llama-server", library(needed=["libtorch_cuda.so"], runpath="$ORIGIN"))
+    root.file(f"/llm/{name}", content)
+    assert status(root.read(program("/llm/llama-server"))) == "unknown"
+
+
+@pytest.mark.parametrize(("has", "expected"), [("a program", "fails"), ("a toolkit", "fails"), ("nothing", "ok")])
+def test_a_stray_damaged_file_hides_no_failure_and_invents_no_cuda(root, has, expected):
+    root.file("/opt/tools/kubectl", library()[:-100])
+    if has == "a program":
+        root.file("/app/server", library(container("sm_90", release="13.0")))
+    if has == "a toolkit":
+        root.toolkit("13.0")
+    assert status(root.read(program("sleep"))) == expected
+
+
 def test_a_crowded_folder_of_packages_is_still_found(root, monkeypatch):
     monkeypatch.setattr(search, "_CROWDED", 10)
     root.toolkit("12.4")

@@ -6,7 +6,7 @@ from cudafloor.card.workload import Workload
 from cudafloor.collect import memory as memory_module
 from cudafloor.collect.memory import Memory
 from cudafloor.rules.tables import builtin_tables
-from cudafloor.workloads.sighting import Ending, Identity, Sighting
+from cudafloor.workloads.sighting import Ending, Identity, Sighting, doubted
 from tests.support.cards import card
 
 R570, R580 = card("570.133.20").host, card("580.95.05").host
@@ -98,3 +98,12 @@ def test_only_a_limit_that_the_same_start_hits_is_believed_at_once(memory, start
     memory.note(sighting(started)._replace(reading=Workload(error="it failed", limit=limit)), R570, 5)
     (workload,) = memory.workloads(R570, 6)
     assert workload.known_cuda == (shown and CudaVersion(shown))
+
+
+def test_what_a_program_showed_outranks_a_guess_though_a_later_reading_failed(memory):
+    shown = sighting(0, Ending.FAILED, evidence="mapped")
+    memory.note(sighting(0, cuda="12.4", evidence="toolkit"), R570, 0)
+    memory.note(shown._replace(reading=doubted(shown.reading, Workload(error="it failed"))), R570, 1)
+    memory.note(sighting(10, cuda="12.4", evidence="toolkit"), R570, 10)
+    (workload,) = memory.workloads(R570, 20)
+    assert (str(workload.cuda), workload.recent_failures) == ("13.0", 1)

@@ -4,6 +4,7 @@ import contextlib
 import os
 import queue
 import re
+import sys
 import threading
 
 import pytest
@@ -51,12 +52,15 @@ def test_those_that_cannot_be_killed_stop_others_only_while_they_hold_memory(rea
     assert str(ask(readers, "a", root.path)().cuda) == "13.0"
 
 
-def test_a_child_of_another_version_is_trouble_and_ends_nothing(readers, root, monkeypatch):
+@pytest.mark.parametrize("error", ["its reader was not understood", "its reader died"])
+def test_children_of_another_version_are_trouble_until_one_works(readers, root, monkeypatch, error):
     with monkeypatch.context() as upgraded:
-        upgraded.delattr(sighting, "Reply")
-        assert [ask(readers, owner, root.path)().error for owner in "ab"] == [
-            "its reader was not understood (AttributeError)"
-        ] * 2
+        if error.endswith("died"):
+            upgraded.setattr(sys, "executable", "false")
+        else:
+            upgraded.delattr(sighting, "Reply")
+        assert ([ask(readers, owner, root.path)().error for owner in "aab"], readers.trouble()) == ([error] * 3, None)
+        ask(readers, "c", root.path)()
         assert readers.trouble().endswith("if cudafloor was upgraded, restart it")
     assert (str(ask(readers, "a", root.path)().cuda), readers.trouble()) == ("13.0", None)
 

@@ -40,6 +40,11 @@ def is_damaged(index: Index, path: str) -> bool:
     return bool(code and code.damaged)
 
 
+def is_damaged_library(index: Index, path: str) -> bool:
+    """A program may be a script, but a library must be sound ELF."""
+    return is_damaged(index, path) or bool(index.file(path) and not index.facts(path, has_sections))
+
+
 def has_gpu_code(index: Index, path: str) -> bool:
     """Whether it holds code of the workload's own, which tells what GPUs it runs on."""
     name = posixpath.basename(path)

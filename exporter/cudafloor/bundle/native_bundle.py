@@ -41,27 +41,32 @@ def of_mapped(index: Index, program: Program, uses_image: bool) -> list[Bundle]:
 def of_file(index: Index, program: Program, path: str, evidence: Evidence, uses_image: bool) -> list[Bundle]:
     """From a program or library and what it links, or the backends that it would load."""
     real = index.file(path)
-    links = index.facts(real, linkage) if real else None
     if not real:
         return []
+    links = index.facts(real, linkage)
     if links and (bundle := _bundle(index, program, real, dependencies(index, program, real), evidence, uses_image)):
         return [bundle]
-    not_known = [Bundle(evidence=evidence, location=printable(real))]
     if gpu_libraries.is_damaged(index, real):
-        return not_known
+        return [_damaged(index, real, evidence)]
     if not links:
         return []
     if not any(map(_LOADS_GGML_BACKENDS.match, (posixpath.basename(real), *links.needed))):
         # In an image, its toolkit or what it maps will tell. Here nothing else can.
-        return not_known if not uses_image and index.facts(real, has_static_runtime) else []
+        is_untold = not uses_image and index.facts(real, has_static_runtime)
+        return [Bundle(evidence=evidence, location=printable(real))] if is_untold else []
     backends = dict.fromkeys(filter(None, map(index.file, backends_near(index, posixpath.dirname(real)))))
     backends.pop(real, None)
     found = (
         _bundle(index, program, backend, dependencies(index, program, backend), evidence, uses_image)
-        or (gpu_libraries.is_damaged(index, backend) and Bundle(evidence=evidence, location=printable(backend)))
+        or (gpu_libraries.is_damaged_library(index, backend) and _damaged(index, backend, evidence))
         for backend in backends
     )
     return [bundle for bundle in found if bundle]
+
+
+def _damaged(index: Index, path: str, evidence: Evidence) -> Bundle:
+    kernels = gpu_libraries.kernels_of(index, path, required=True)
+    return Bundle(evidence=evidence, location=printable(path), kernels=(kernels,) if kernels else ())
 
 
 def _ollama_backends(index: Index, prefix: str) -> Iterator[str]:
@@ -89,10 +94,13 @@ def _bundle(
     files = list(dict.fromkeys(filter(None, (start, *libraries.values()))))
     with_code = [path for path in files if gpu_libraries.has_gpu_code(index, path)]
     named = [cuda for name in (*libraries, *files) if (cuda := gpu_libraries.cuda_in_name(name))]
+    damaged = [path for path in files if _framework_of(path) and gpu_libraries.is_damaged_library(index, path)]
     if not with_code and not named:
         named = [cuda for path in files if (cuda := gpu_libraries.helper_major(index, path))]
         if not named:
-            return None
+            return _damaged(index, damaged[0], evidence) if damaged else None
+    if start and start not in damaged and gpu_libraries.is_damaged(index, start):
+        damaged.append(start)
     built = [cuda for path in with_code if (cuda := gpu_libraries.cuda_of(index, path))]
     # A library found on the machine that we run on is not the program's own: only its major counts.
     cuda = gpu_libraries.newest((*named, *built) if uses_image or not built else built)
@@ -100,7 +108,6 @@ def _bundle(
         homes = (posixpath.dirname(posixpath.dirname(path)) for path in files if "libcudart" in path)
         cuda = gpu_libraries.refined(cuda, (toolkit.toolkit_at(index, home) for home in homes))
     mains = {path: name for path in with_code if (name := _framework_of(path))}
-    damaged = [p for p in files if (p == start or _framework_of(p)) and gpu_libraries.is_damaged(index, p)]
     required = set(mains) or ({start} if start in with_code else set(with_code) if len(with_code) == 1 else set())
     kernels = (gpu_libraries.kernels_of(index, p, p in {*required, *damaged}) for p in (*damaged, *with_code[:24]))
     tensorrt = any(name.startswith("libnvinfer") for name in libraries)

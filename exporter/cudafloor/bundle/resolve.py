@@ -17,7 +17,7 @@ from cudafloor.bundle.packages import Packages
 from cudafloor.bundle.program import Program
 from cudafloor.bundle.python_bundle import PythonEnvironment
 from cudafloor.bundle.search import search
-from cudafloor.card.workload import Bundle, Evidence, Workload
+from cudafloor.card.workload import Bundle, Evidence, Kernels, Workload
 
 _MAX_BUNDLES = 32
 _MAX_ENVIRONMENTS = 64
@@ -31,6 +31,8 @@ class Resolver:
         self._index = index
         self._has_toolkit_hook = has_toolkit_hook
         self._uses_image = uses_image
+        self._damage: tuple[Kernels, ...] = ()
+        """Of a file that the search came across, and that may or may not be the workload's program."""
 
     def workload(self, programs: Sequence[Program]) -> Workload:
         """What these processes use between them. The first is the one that was started."""
@@ -111,8 +113,12 @@ class Resolver:
         found = _flattened(groups)
         if found and not found[0].cpu_only:
             return found
-        compiled = (native_bundle.of_file(index, program, f, Evidence.SEARCH, self._uses_image) for f in files)
-        return _flattened(compiled) or found
+        groups = [native_bundle.of_file(index, program, f, Evidence.SEARCH, self._uses_image) for f in files]
+        compiled = _flattened(groups)
+        damaged = [b for b in compiled if not b.was_read and any(kernels.damaged for kernels in b.kernels)]
+        self._damage = damaged[0].kernels if damaged else ()
+        # As an alternative that might work, a stray broken file would hide the failure of the real program.
+        return [b for b in compiled if b not in damaged] or found or ([] if self._uses_image else damaged)
 
     def with_compat(self, bundles: list[Bundle], program: Program) -> list[Bundle]:
         if all(bundle.cpu_only for bundle in bundles):
@@ -133,6 +139,7 @@ class Resolver:
         )
         if not found and not only_monitors:
             found = toolkit.toolkits(self._index, program) or toolkit.from_variables(self._index, program)
+            found = [replace(bundle, kernels=(*bundle.kernels, *self._damage)) for bundle in found]
         return self.with_compat(found, program)
 
     def _named_by(self, program: Program, word: str) -> list[Bundle]:

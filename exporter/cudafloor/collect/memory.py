@@ -36,7 +36,8 @@ class _Reading(NamedTuple):
     @property
     def strength(self) -> tuple[bool, bool, int]:
         workload = self.workload
-        return workload.error is None, workload.gpu_access, workload.evidence.strength if workload.evidence else 0
+        evidence = workload.evidence.strength if workload.evidence else 0
+        return bool(evidence) or workload.error is None, workload.gpu_access, evidence
 
 
 @dataclasses.dataclass(slots=True)

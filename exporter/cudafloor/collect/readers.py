@@ -20,6 +20,7 @@ from cudafloor.workloads.sighting import Reply, Request
 _MAX_READERS = 8
 _MAX_STUCK, _MAX_STUCK_WITH_MEMORY = 256, 8
 """Readers that cannot be killed. With this many, no more are started."""
+_MAX_BROKEN = 3
 _SLOW_SECONDS = 0.5
 """After this, other workloads no longer wait behind it."""
 _OVERDUE_SECONDS = 3.0
@@ -81,7 +82,8 @@ class Readers:
         self._slow_workers = 0
         self._children: set[_Child] = set()
         self._stuck: dict[Hashable, _Stuck] = {}
-        self._misunderstanding: str | None = None
+        self._broken_for: set[Hashable] = set()
+        """The owners for which a reader has broken down, since one last worked."""
         # The children come and go, so what they learn is kept here, as bytes that we never look into.
         self._cache: dict[Hashable, bytes] = {}
         self._cache_bytes = 0
@@ -118,15 +120,13 @@ class Readers:
             try:
                 reader = reader or self._start()
                 reply = self._read(reader, job)
-            except (OSError, EOFError):
-                reply = None
-                job.on_reply(_failure("its reader died"))
-            except Exception as error:  # a child runs the code that is on disk now
-                reply, said = None, f"its reader was not understood ({type(error).__name__})"
-                self._misunderstanding = f"{said}: if cudafloor was upgraded, restart it"
-                job.on_reply(_failure(said))
+            except Exception as error:
+                reply, has_died = None, isinstance(error, OSError | EOFError)
+                if len(self._broken_for) < _MAX_BROKEN:
+                    self._broken_for.add(job.owner)
+                job.on_reply(_failure("its reader died" if has_died else "its reader was not understood"))
             else:
-                self._misunderstanding = None
+                self._broken_for.clear()
                 self._note(job.owner, was_given_up=reply is None)
                 job.on_reply(reply or _failure("its files gave no answer in time", "read_time"))
             if reader and (reply is None or reader.readings >= _READINGS_PER_CHILD):
@@ -160,7 +160,9 @@ class Readers:
     def trouble(self) -> str | None:
         if self._is_exhausted():
             return "too many readings hang in a filesystem, and cannot be ended"
-        return self._misunderstanding
+        if len(self._broken_for) >= _MAX_BROKEN:  # a child runs the code that is on disk now
+            return "its readers die or are not understood: if cudafloor was upgraded, restart it"
+        return None
 
     def _is_exhausted(self) -> bool:
         with self._condition:

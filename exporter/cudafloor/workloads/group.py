@@ -157,7 +157,8 @@ class Group:
 
     def _report(self, ending: Ending | None = None) -> None:
         views = list(self._views.values())
-        failure = next((view.failure for view in (*self._live_views(), *self._deciding) if view.failure), None)
+        busy = (view for view in self._live_views() if not view.is_idle)
+        failure = next((view.failure for view in (*busy, *self._deciding) if view.failure), None)
         contents = doubted(_together([view.contents for view in self._deciding or views]), failure)
         if self._identity.hpc_job:
             has_gpu = self._allocation is not None or any(view.uses_gpu for view in views)

@@ -126,7 +126,7 @@ class Reply(NamedTuple):
 
 def doubted(known: Workload, failure: Workload | None) -> Workload:
     """After a failed reading, what was shown to fail still fails, and what was fine may not be all that runs."""
-    if failure is None or known.error:
+    if failure is None or known.error or known == failure:
         return known
     if _is_a_guess(known):
         return failure

@@ -31,7 +31,9 @@ class View:
         self.reading = Reading(owner, surroundings, self._receive)
         self.contents = Workload(cuda=None)
         self.failure: Workload | None = None
-        """Of its last reading."""
+        """Its last reading, if that left it not known."""
+        self.is_idle = False
+        """Nothing that runs in it now is worth a reading."""
         self.is_current = False
         """`contents` has CUDA, and is of the programs that were last seen running."""
         self.uses_gpu = False
@@ -49,6 +51,7 @@ class View:
         programs = tuple(program for program in sample.programs if program.executable) if sample else ()
         self.uses_gpu |= bool(sample and sample.uses_gpu)
         wanted = tuple(program for program in programs if self._root or _may_use_cuda(program))
+        self.is_idle = not wanted if sample else self.is_idle
         if sample and not wanted:
             self.is_current, self._last_read = False, None
         if wanted and hash(frozenset(wanted)) != self._last_read and (descriptors := self._hold_root(members)):
@@ -69,7 +72,8 @@ class View:
             self._sampler.forget()  # so that the next look tries again
             self._last_read = None
         if reply.final:
-            self.failure = reply.failure
+            is_not_known = not reply.contents.error and not any(bundle.was_read for bundle in reply.contents.bundles)
+            self.failure = reply.contents if is_not_known else reply.failure
         if self._root and reply.minors is not None:
             self._has_gpu_devices = bool(reply.minors)
             self.minors = () if self._root.sees_all_devices else reply.minors
