@@ -58,11 +58,16 @@ def test_children_of_another_version_are_trouble_until_one_works(readers, root, 
         if error.endswith("died"):
             upgraded.setattr(sys, "executable", "false")
         else:
+            readers_module._unpickled.cache_clear()
             upgraded.delattr(sighting, "Reply")
         assert ([ask(readers, owner, root.path)().error for owner in "aab"], readers.trouble()) == ([error] * 3, None)
         ask(readers, "c", root.path)()
         assert readers.trouble().endswith("if cudafloor was upgraded, restart it")
     assert (str(ask(readers, "a", root.path)().cuda), readers.trouble()) == ("13.0", None)
+
+
+def test_workloads_with_the_same_files_share_one_reading(readers, root):
+    assert ask(readers, "a", root.path)() is ask(readers, "b", root.path)()
 
 
 def test_a_thread_that_could_not_be_started_is_not_waited_for(readers, root, monkeypatch):

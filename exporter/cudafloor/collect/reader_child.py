@@ -84,7 +84,7 @@ def main(descriptor: int) -> None:
             size = len(cache)
             reply = read(request, cache)
             request.release()
-            wire.send(channel, (reply, {key: pickle.dumps(cache[key]) for key in list(cache)[size:]}))
+            wire.send(channel, (pickle.dumps(reply), {key: pickle.dumps(cache[key]) for key in list(cache)[size:]}))
 
 
 if __name__ == "__main__":

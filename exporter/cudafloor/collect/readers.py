@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import functools
 import math
+import pickle
 import select
 import socket
 import subprocess
@@ -177,10 +179,9 @@ class Readers:
             job.request.release()
         if not reader.answers_within(_SLOW_SECONDS) and not self._wait_longer(reader, job):
             return None
-        answer: tuple[Reply, dict[Hashable, bytes]] = wire.receive(reader.channel)[0]
-        reply, learned = answer
+        (reply, learned), _ = wire.receive(reader.channel)
         self._keep(learned)
-        return reply
+        return _unpickled(reply)
 
     def _wait_longer(self, reader: _Child, job: _Job) -> bool:
         with self._condition, contextlib.suppress(RuntimeError):  # no thread can be had, so the others wait
@@ -208,6 +209,13 @@ class Readers:
                     self._cache_bytes += _cost(facts)
             while self._cache_bytes > _MAX_CACHE_BYTES:
                 self._cache_bytes -= _cost(self._cache.pop(next(iter(self._cache))))
+
+
+@functools.lru_cache(maxsize=32)
+def _unpickled(data: bytes) -> Reply:
+    """The containers of one image share one copy of what was read."""
+    reply: Reply = pickle.loads(data)
+    return reply
 
 
 def _cost(facts: bytes) -> int:
