@@ -30,7 +30,8 @@ def issue(folder, name, authority=None, subject="IP:127.0.0.1"):
     command += ["-nodes", "-subj", f"/CN={name}", "-keyout", f"{name}.key", "-out", f"{name}.crt"]
     if authority:
         command += ["-CA", f"{authority}.crt", "-CAkey", f"{authority}.key"]
-    command += ["-addext", "keyUsage=keyCertSign" if name.endswith("ca") else f"subjectAltName={subject}"]
+    leaf = ["-addext", "basicConstraints=CA:FALSE", "-addext", f"subjectAltName={subject}"]
+    command += ["-addext", "keyUsage=keyCertSign"] if name.endswith("ca") else leaf
     subprocess.run(command, cwd=folder, check=True, capture_output=True)
     return f"{folder}/{name}.crt", f"{folder}/{name}.key"
 
