@@ -62,8 +62,11 @@ def push_images(server: Registry, folder: Path) -> dict[str, str]:
         "opt/venv/bin/python": Symlink("/usr/bin/python3"),
     }
     installed = downloads.venv("torch==2.14.1") / f"lib/{PYTHON}/site-packages"
-    removed = {f"{SITE}/.wh.{path.name}": "" for name in ("torch*", "nvidia*") for path in installed.glob(name)}
-    swapped = {SITE: downloads.site("torch==2.8.0"), **removed}
+    older = downloads.site("torch==2.8.0")
+    gone = (path.name for pattern in ("torch*", "nvidia*") for path in installed.glob(pattern))
+    # A folder that is replaced is made opaque: Docker refuses a whiteout beside a folder of that name.
+    marks = (f"{name}/.wh..wh..opq" if (older / name).is_dir() else f".wh.{name}" for name in gone)
+    swapped = {SITE: older, **{f"{SITE}/{mark}": "" for mark in marks}}
     layers = [layout.layer(members) for members in (base, {SITE: installed}, swapped)]
     print("Layers, gzip:", ", ".join(f"{layer['size'] / 1e6:.0f} MB" for layer in layers), flush=True)
     process = {"Env": [f"PATH={images.VENV_PATH}", "CUDA_VERSION=12.8.1"], "Cmd": ["python"]}
