@@ -1,10 +1,16 @@
 """Why a bundle could not be read."""
 
+from cudafloor.card.text import printable
+from cudafloor.card.workload import Workload
+
 
 class Unreadable(Exception):
     """The answer is "not known". The message may go on a card, so it never quotes file contents."""
 
     limit: str | None = None
+
+    def as_workload(self) -> Workload:
+        return Workload(error=printable(str(self)), limit=self.limit)
 
 
 class Untold(Unreadable):

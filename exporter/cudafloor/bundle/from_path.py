@@ -33,7 +33,7 @@ def read_path(path: str) -> Workload:
     try:
         workload = _read(os.path.abspath(path), name)
     except Unreadable as error:
-        workload = Workload(error=printable(str(error)), limit=error.limit)
+        workload = error.as_workload()
     except OSError as error:
         workload = Workload(error=f"it could not be read: {error.strerror}")
     return replace(workload, name=name)

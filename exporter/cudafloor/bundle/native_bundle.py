@@ -109,7 +109,8 @@ def _bundle(
         cuda = gpu_libraries.refined(cuda, (toolkit.toolkit_at(index, home) for home in homes))
     mains = {path: name for path in with_code if (name := _framework_of(path))}
     required = set(mains) or ({start} if start in with_code else set(with_code) if len(with_code) == 1 else set())
-    kernels = (gpu_libraries.kernels_of(index, p, p in {*required, *damaged}) for p in (*damaged, *with_code[:24]))
+    required.update(damaged)
+    kernels = (gpu_libraries.kernels_of(index, p, p in required) for p in (*damaged, *with_code[:24]))
     tensorrt = any(name.startswith("libnvinfer") for name in libraries)
     return Bundle(
         cuda=cuda or UNSET,

@@ -16,7 +16,6 @@ from cudafloor.bundle.files.index import FactCache, Index
 from cudafloor.bundle.files.layers import LayeredFolder
 from cudafloor.bundle.files.node import Kind, Node
 from cudafloor.bundle.resolve import Resolver
-from cudafloor.card.text import printable
 from cudafloor.card.workload import Workload
 from cudafloor.collect import wire
 from cudafloor.workloads.sighting import FIRST_CONTROL_MINOR, NVIDIA_MAJOR, Layers, Reply, Request, Scope
@@ -38,8 +37,7 @@ def read(request: Request, cache: FactCache) -> Reply:
         resolve = resolver.loaded if request.scope is Scope.LOADED else resolver.workload
         return Reply(resolve(request.programs), minors)
     except Unreadable as error:
-        contents = Workload(error=printable(str(error)), limit=error.limit)
-        return Reply(contents, minors, is_untold=isinstance(error, Untold))
+        return Reply(error.as_workload(), minors, is_untold=isinstance(error, Untold))
     except OSError as error:
         return Reply(Workload(error=f"its files could not be read: {error.strerror}"), minors)
 

@@ -65,7 +65,7 @@ def _last_steps(
 
     PromQL has no stable function for the time of a range's last sample. `timestamp` of a function is
     the step's own time, and counting over each step finds even a series that was scraped once.
-    Prometheus 2 counts a sample that lies between two steps in both.
+    Prometheus 2 counts a sample on the very edge of two steps in both.
     """
     steps = f"timestamp(count_over_time({_narrowed(scope, gone)}[{step}s]))[{window(seconds + step)}:{step}s]"
     answer = client.vector(f"max {scope.by(Metric.CARD_WORKLOAD)} (max_over_time({steps}))", now + step)

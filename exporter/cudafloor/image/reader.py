@@ -54,7 +54,7 @@ def read_image(reference: str, access: Access, toolkit: Toolkit, cache: Cache | 
         ):
             workload = _resolved(layers, source.config.config or Process(), toolkit)
     except Unreadable as error:
-        workload = Workload(error=printable(str(error)), limit=error.limit)
+        workload = error.as_workload()
     except InputError as error:
         raise InputError(f"{printable(reference, 200)}: {error}") from error
     except (OSError, sqlite3.Error) as error:

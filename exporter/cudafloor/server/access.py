@@ -67,7 +67,8 @@ class Access:
 
 def _no_more_open(before: Policy, after: Policy) -> Policy:
     """A file that is being saved, or that a full disk has cut short, is valid and says nothing."""
-    if dropped := [guard for guard, had in _guards(before).items() if had and not _guards(after)[guard]]:
+    kept = _guards(after)
+    if dropped := [guard for guard, had in _guards(before).items() if had and not kept[guard]]:
         raise InputError(f"turning off {dropped[0]} takes a restart")
     return after
 
