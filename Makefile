@@ -6,7 +6,7 @@ COLLECTIONS := $(abspath .venv/collections)
 # Tests and benchmarks start thousands of Pythons, each of which would compile its modules again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run demo test test-fleet test-quick lint bench fuzz alerts dashboards
+.PHONY: run demo test test-fleet test-quick verdicts lint bench fuzz alerts dashboards
 
 run: $(INSTALLED) ## The exporter, on loopback
 	$(BIN)/cudafloor serve --web.listen-address 127.0.0.1:10835
@@ -22,6 +22,9 @@ test-fleet: $(INSTALLED) ## Those that boot the test fleet
 
 test-quick: $(INSTALLED) ## Those that download nothing and start no container
 	$(BIN)/pytest $(WORKERS) -m "not slow"
+
+verdicts: $(INSTALLED) ## Scores `check` on the real packages of tests/data/packages.jsonl; they take about 35 GB
+	$(BIN)/python -m tests.verdicts
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

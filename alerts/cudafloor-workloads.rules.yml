@@ -12,7 +12,9 @@ groups:
               or ignoring (reason, impact)
                 topk without (reason) (1, cudafloor_workload_finding{impact="fatal", reason!="cpu_only_build"} == 1)
               or
-                cudafloor_workload_finding{reason=~"cpu_only_build|compat_in_use"} == 1
+                cudafloor_workload_finding{reason="cpu_only_build", impact="fatal"} == 1
+              or
+                cudafloor_workload_finding{reason="compat_in_use"} == 1
             )
             and ignoring (reason, impact) cudafloor_workload_gpu_access == 1
           )

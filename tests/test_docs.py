@@ -5,6 +5,9 @@ import pytest
 
 import cudafloor
 from cudafloor.cli.config import Config, NvmlSection, WorkloadsSection, load_config
+from cudafloor.rules.reasons import REASONS
+from cudafloor.rules.tables import builtin_tables
+from cudafloor.rules.tables.packages import KnownPackage
 
 TOP = Path(__file__).parents[1]
 PAGES = [TOP / "README.md", *sorted(TOP.glob("docs/*.md"))]
@@ -17,7 +20,8 @@ def blocks(page, language):
 def test_every_reason_has_a_section_with_symptom_cause_and_fix():
     source = "".join(path.read_text() for path in TOP.glob("exporter/cudafloor/rules/*.py"))
     sections = dict(re.findall(r"\n## (\w+)\n(.*?)(?=\n#|\Z)", (TOP / "docs/reasons.md").read_text(), re.DOTALL))
-    assert set(sections) == set(re.findall(r'Finding\(\s*"(\w+)"', source))
+    assert set(REASONS) == set(re.findall(r'Finding\(\s*"(\w+)"', source))
+    assert set(REASONS) == set(sections)
     assert all(f"**{part}:**" in text for text in sections.values() for part in ("Symptom", "Cause", "Fix"))
 
 
@@ -28,6 +32,12 @@ def test_every_config_key_is_described_and_the_examples_load(tmp_path):
     for example in blocks("configuration.md", "yaml"):
         (tmp_path / "c.yml").write_text(example)
         assert load_config(str(tmp_path / "c.yml")) != Config()
+
+
+def test_every_field_of_a_packages_row_is_described_and_every_row_has_a_source():
+    text = (TOP / "docs/configuration.md").read_text()
+    assert [field for field in KnownPackage.__struct_fields__ if f"`{field}`" not in text] == []
+    assert [row.name for row in builtin_tables().packages if not row.source] == []
 
 
 def test_the_api_example_runs_on_the_card_example(tmp_path, monkeypatch, capsys):

@@ -227,6 +227,10 @@ tests:
       - {series: 'cudafloor_workload_gpu_access{instance="a",workload="cpu"}', values: 1x20}
       - {series: 'cudafloor_workload_running{instance="a",workload="cpu"}', values: 1x20}
       - {series: 'cudafloor_workload_recent_failures{instance="a",workload="cpu"}', values: 5x20}
+      # One that is only a risk, since the GPU may be meant for video, does not even warn.
+      - {series: 'cudafloor_workload_finding{instance="a",workload="video",reason="cpu_only_build",impact="risk"}', values: 1x20}
+      - {series: 'cudafloor_workload_gpu_access{instance="a",workload="video"}', values: 1x20}
+      - {series: 'cudafloor_workload_running{instance="a",workload="video"}', values: 1x20}
       - {series: 'cudafloor_workload_finding{instance="a",workload="ngc",reason="compat_in_use",impact="risk"}', values: 1x20}
       - {series: 'cudafloor_workload_floor_satisfied{instance="a",workload="ngc"}', values: 1x20}
       - {series: 'cudafloor_workload_gpu_access{instance="a",workload="ngc"}', values: 1x20}

@@ -91,7 +91,7 @@ def test_llama_cpp_from_conda():
     def reasons(path, driver, gpu):
         card = json.loads(cudafloor("check", "--json", "--driver", driver, "--gpu", gpu, path).stdout)
         assert card["workloads"][0]["cuda"] == "12.9"
-        return {finding["reason"] for finding in card["workloads"][0]["findings"]}
+        return {finding["reason"] for finding in card["workloads"][0]["findings"] if finding["severity"] != "note"}
 
     for path in (prefix, prefix / "bin/llama-server"):
         assert reasons(path, "570", "rtx 4090") == set()

@@ -5,6 +5,7 @@ from cudafloor.card.versions import CudaVersion
 from cudafloor.card.workload import Workload
 from cudafloor.collect import memory as memory_module
 from cudafloor.collect.memory import Memory
+from cudafloor.rules.judge import judge_workload
 from cudafloor.rules.tables import builtin_tables
 from cudafloor.workloads.sighting import Ending, Identity, Sighting, doubted
 from tests.support.cards import card
@@ -107,3 +108,20 @@ def test_what_a_program_showed_outranks_a_guess_though_a_later_reading_failed(me
     memory.note(sighting(10, cuda="12.4", evidence="toolkit"), R570, 10)
     (workload,) = memory.workloads(R570, 20)
     assert (str(workload.cuda), workload.recent_failures) == ("13.0", 1)
+
+
+def test_an_application_that_dies_while_it_loads_builds_up_failures_and_a_healthy_restart_does_not(memory):
+    packages = [{"name": "torch", "cuda": "12.8", "mapped": True}, {"name": "vllm", "cuda": "13.0", "mapped": False}]
+    stack = {"cuda": "12.8", "framework": "torch", "packages": packages}
+
+    def status(now):
+        return judge_workload(memory.workloads(R570, now)[0], R570, builtin_tables()).status
+
+    memory.note(sighting(0, Ending.FAILED, **stack), R570, 1)
+    assert status(2) == "fails"
+    memory.note(sighting(10, **stack), R570, 10)
+    assert status(30) == "at_risk"
+    memory.note(sighting(10, Ending.FAILED, **stack), R570, 31)
+    memory.note(sighting(40, **stack), R570, 40)
+    assert status(70) == "fails"
+    assert status(101) == "at_risk"

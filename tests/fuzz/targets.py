@@ -10,7 +10,7 @@ import tarfile
 from pathlib import Path
 
 from cudafloor.bundle.errors import Malformed, Unreadable
-from cudafloor.bundle.facts import fatbin, ld_cache, linkage, nvidia_binaries, text
+from cudafloor.bundle.facts import cuda_use, fatbin, ld_cache, linkage, metadata, nvidia_binaries, text
 from cudafloor.bundle.files.node import Blob
 from cudafloor.card.codec import dump_card, parse_card
 from cudafloor.card.errors import InputError
@@ -50,7 +50,9 @@ def _parse(data, *parsers):
 def elf(data):
     """The samples' filler is put back here, so that no mutation is wasted on it."""
     nvidia = (nvidia_binaries.compat_note, nvidia_binaries.tool_release, nvidia_binaries.has_static_runtime)
-    _parse(data[:64] + _FILLER + data[64:], fatbin.gpu_code, fatbin.built_with, linkage.linkage, *nvidia)
+    _parse(
+        data[:64] + _FILLER + data[64:], fatbin.gpu_code, fatbin.built_with, linkage.linkage, cuda_use.cuda_use, *nvidia
+    )
 
 
 def fatbin_section(data):
@@ -58,7 +60,8 @@ def fatbin_section(data):
 
 
 def small_files(data):
-    lists = (text.listed_folders, text.added_folders, text.recorded_libraries)
+    records = (metadata.recorded_binaries, metadata.conda_binaries, metadata.required_names, metadata.editable_project)
+    lists = (text.listed_folders, text.added_folders, *records)
     _parse(
         data, ld_cache.ld_cache, text.python_literals, text.toolkit_version, text.venv_settings, text.shebang, *lists
     )

@@ -1,7 +1,11 @@
+import contextlib
+import sqlite3
+
 import pytest
 
 from cudafloor.card.errors import InputError
 from tests.image.layouts import Symlink, torch
+from tests.support.binaries import container, library
 
 SITE = "opt/site"
 BASE = torch(SITE, "13.0")
@@ -56,8 +60,41 @@ def test_a_wrong_layer_is_an_error_and_poisons_nothing(layout, read, compression
     assert str(read(image).cuda) == "13.0"
 
 
+def test_the_first_releases_listings_still_serve(layout, read):
+    """It had no parser for conda's lists of files, and another for RECORD, so those layers are read again."""
+    image = layout.image({"etc/os-release": "ID=debian"}, BASE | {f"{SITE}/six-1.16.dist-info/RECORD": "six.py,,"})
+    first = read(image)
+    (current,) = read.cache.iterdir()
+    current.rename(read.cache / "layers-1408de3002ce")
+    for entry in read.cached():
+        with contextlib.closing(sqlite3.connect(entry)) as listing, listing:
+            listing.execute("UPDATE facts SET parser = 'recorded_libraries' WHERE parser = 'recorded_binaries'")
+    assert (read(image), read.layers) == (first, [2])
+    assert (read(image), read.layers) == (first, [])
+
+
+def test_packages_of_every_kind_cost_one_reading(layout, read):
+    gpu_code = library(container("sm_90"), needed=["libcublas.so.12"])
+    site = "opt/env/lib/python3.11/site-packages"
+    files = {
+        "opt/env/conda-meta/gromacs-2026.3-h1_0.json": '{"files": ["lib/libgromacs.so"]}',
+        "opt/env/lib/libgromacs.so": gpu_code,
+        f"{site}/mine-1.0.dist-info/direct_url.json": '{"dir_info": {"editable": true}, "url": "file:///src"}',
+        "src/mine/_C.so": gpu_code,
+        f"{site}/other-1.0.dist-info/RECORD": "other/_C.so,,\n",
+        f"{site}/other-1.0.dist-info/METADATA": "Requires-Dist: nvidia-cublas-cu12\n",
+        f"{site}/other/_C.so": gpu_code,
+        f"{site}/nvidia/cublas/lib/libcublas.so.12": library(),
+    }
+    found = read(layout.image(files))
+    assert {each.name: bool(each.missing) for each in found.packages} == {"gromacs": True, "mine": True, "other": False}
+    assert read.layers == [1]
+
+
 def test_no_secret_is_kept(layout, read):
     files = {"app/.env": "KEY=hunter2", "app/version.py": "key = 'hunter2'", "etc/passwd": "root:hunter2:0:0::/root:"}
+    files[f"{SITE}/mine-1.0.dist-info/direct_url.json"] = '{"url": "https://me:hunter2@git.example/mine"}'
+    files[f"{SITE}/mine-1.0.dist-info/METADATA"] = "Requires-Dist: lib @ https://me:hunter2@git.example/lib"
     found = read(layout.image(BASE | files, Env=["TOKEN=hunter2"], Cmd=["train", "--token=hunter2"]))
     (entry,) = read.cached()
     assert b"hunter2" not in entry.read_bytes() + repr(found).encode()

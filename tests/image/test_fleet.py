@@ -86,6 +86,12 @@ def test_a_path_and_a_gpu_that_the_driver_would_drop(ask, root):
     assert rows(result)[0] == (["d"], "fails", "gpu_unsupported_by_driver", "525.60.13")
 
 
+def test_an_accepted_finding_is_shown_and_does_not_fail_the_fleet(ask):
+    result = ask("mixed", "--accept", "driver_below_floor=torch", "--accept", "gpu_unsupported_by_cuda")
+    assert "driver_below_floor" in result.stdout
+    assert result.returncode == 0
+
+
 def test_a_broken_node_is_named_and_is_not_the_images_fault(ask):
     result = ask("broken", "--json")
     assert (result.returncode, json.loads(result.stdout)["groups"][0]["broken"]) == (0, ["f"])

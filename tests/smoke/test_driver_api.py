@@ -59,6 +59,12 @@ def test_803_from_a_compat_library_is_told_apart(module, reason):
     assert explain("", 803, None, "/usr/local/cuda/compat/libcuda.so.580.95.05", module)[0] == reason
 
 
+@pytest.mark.parametrize(("library", "reason"), [("libcudart.so.12", "library_missing"), ("libcuda.so.1", None)])
+def test_a_library_that_cannot_be_opened(library, reason):
+    message = f"ImportError: {library}: cannot open shared object file: No such file or directory"
+    assert explain(message, None, None, None, "580.95.05")[0] == reason
+
+
 @pytest.mark.parametrize(
     ("value", "text"), [(8907, "8.9.7"), (90100, "9.1.0"), (91002, "9.10.2"), (2708, "2.7.8"), ([2, 30, 7], "2.30.7")]
 )

@@ -3,7 +3,7 @@
 import datetime
 import json
 
-from cudafloor import judge, parse_card
+from cudafloor import Card, judge, parse_card
 
 TODAY = datetime.date(2026, 12, 25)
 H100 = {"name": "H100", "compute_capability": "9.0", "brand": "nvidia"}
@@ -26,6 +26,16 @@ def judged(host, *workloads):
 
 def verdict(host, **workload):
     return judged(host, workload).workloads[0]
+
+
+def on(driver, capability, workload):
+    """The verdict on a workload that was read from files."""
+    host = card({"driver": driver, "gpus": [gpu(capability)]}).host
+    return judge(Card(host=host, workloads=(workload,)), today=TODAY).workloads[0]
+
+
+def by_package(part):
+    return {(f.package, f.reason): f.severity.value for f in reversed(part.findings)}
 
 
 def findings(part, notes=False):

@@ -26,7 +26,10 @@ def _run(*command, **options):
 
 
 def _cached(name, fill):
-    return filled_once(CACHE / re.sub(r"[^\w.+-]+", "-", name), fill)
+    plain = re.sub(r"[^\w.+-]+", "-", name)
+    if len(plain) > 200:  # a file's name has 255 bytes at most
+        plain = f"{plain[:100]}-{hashlib.sha256(plain.encode()).hexdigest()[:12]}"
+    return filled_once(CACHE / plain, fill)
 
 
 def filled_once(folder, fill):

@@ -1,5 +1,7 @@
 """Root filesystems laid out as installers lay them out, with stubs for the large files."""
 
+import json
+
 from cudafloor.bundle.files.disk import DiskNode
 from cudafloor.bundle.files.index import Index
 from cudafloor.bundle.program import Program, kept_variables
@@ -48,6 +50,16 @@ class Root:
         self.file(f"{site}/{name}-{version}.dist-info/RECORD", record)
         for path, content in files.items():
             self.file(f"{site}/{path}", content)
+
+    def conda_package(self, prefix, name, version, files):
+        self.file(f"{prefix}/conda-meta/{name}-{version}-h1_0.json", json.dumps({"files": list(files)}, indent=2))
+        for path, content in files.items():
+            self.file(f"{prefix}/{path}", content)
+
+    def nvidia(self, site, *names):
+        """As NVIDIA's wheels lay their libraries out."""
+        for name in names:
+            self.file(f"{site}/nvidia/{name[3:].partition('.')[0].lower()}/lib/{name}", binaries.library())
 
     def torch(self, site, cuda, version="2.9.0", library=None):
         local = f"cu{cuda.replace('.', '')}" if cuda else "cpu"

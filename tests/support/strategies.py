@@ -22,21 +22,37 @@ _gpus = _some_of(
     fabric_state=st.sampled_from(["completed", "in_progress"]),
     persistence_mode=st.booleans(),
 )
+_kernels = st.lists(
+    _some_of(
+        library=_text,
+        cubin=st.lists(st.sampled_from(["sm_70", "sm_80", "sm_90a", "sm_100f"]), max_size=3),
+        ptx=st.lists(st.sampled_from(["compute_52", "compute_120"]), max_size=1),
+        ptx_isa=st.sampled_from(["7.8", "8.7", "9.0"]),
+        compression=st.sampled_from(["zstd", "lz4"]),
+        required=st.booleans(),
+    ),
+    max_size=2,
+)
+_packages = st.fixed_dictionaries(
+    {"name": st.sampled_from(["torch", "jax", "vllm", "cupy-cuda12x", "tensorrt", "cuda-bindings", "faiss"]) | _text},
+    optional={
+        "version": st.sampled_from(["0.11", "10.5"]),
+        "cuda": cudas,
+        "kernels": _kernels,
+        "missing": st.lists(_some_of(name=_text, required=st.booleans(), instead=_text, off_path=_text), max_size=2),
+        "nvrtc": cudas,
+        "extends": st.just("torch"),
+        "cpu_build": _text,
+        **dict.fromkeys(("optional", "variant", "mapped", "command"), st.booleans()),
+    },
+)
 _bundle_fields = {
     "cuda": st.none() | cudas,
     "cpu_only": st.booleans(),
-    "framework": _text,
-    "kernels": st.lists(
-        _some_of(
-            library=_text,
-            cubin=st.lists(st.sampled_from(["sm_70", "sm_80", "sm_90a", "sm_100f"]), max_size=3),
-            ptx=st.lists(st.sampled_from(["compute_52", "compute_120"]), max_size=1),
-            ptx_isa=st.sampled_from(["7.8", "8.7", "9.0"]),
-            compression=st.sampled_from(["zstd", "lz4"]),
-            required=st.booleans(),
-        ),
-        max_size=2,
-    ),
+    "framework": _text | st.just("torch"),
+    "kernels": _kernels,
+    "packages": st.lists(_packages, max_size=3),
+    "setting": st.sampled_from(["root", "environment", "wheel"]),
     "compat": _some_of(
         driver=drivers,
         active=st.booleans(),
@@ -52,6 +68,7 @@ _workloads = _some_of(
     image=_text,
     gpu_access=st.booleans(),
     running=st.booleans(),
+    recent_failures=st.integers(0, 2),
     gpus=st.lists(st.integers(0, 2) | _gpus, max_size=2),
     require=_some_of(expressions=st.lists(st.sampled_from(["cuda>=12.4", "brand=tesla", "?"])), enforced=st.booleans()),
     alternatives=st.lists(_some_of(**_bundle_fields), max_size=2),

@@ -12,18 +12,21 @@ from cudafloor.bundle.errors import Unreadable
 from cudafloor.bundle.facts.elf import is_elf
 from cudafloor.bundle.files.disk import DiskNode
 from cudafloor.bundle.files.index import Index
-from cudafloor.bundle.files.wheel import WheelNode
+from cudafloor.bundle.files.wheel import WheelIndex
 from cudafloor.bundle.program import Program, kept_variables
 from cudafloor.bundle.resolve import Resolver, assemble
+from cudafloor.bundle.search import holds_software
 from cudafloor.card.errors import InputError
 from cudafloor.card.text import printable
-from cudafloor.card.workload import Bundle, Evidence, Workload
+from cudafloor.card.workload import Bundle, Evidence, Setting, Workload
+from cudafloor.rules.tables import Tables
 
 # What the caller's shell would do to that environment if it ran it. Nothing else of this machine counts.
 _INHERITED = ("LD_LIBRARY_PATH", "TRITON_PTXAS_PATH", "TRITON_PTXAS_BLACKWELL_PATH")
+_PROJECT_FILES = (".git", "pyproject.toml", "setup.py", "pixi.toml")
 
 
-def read_path(path: str) -> Workload:
+def read_path(path: str, tables: Tables | None = None) -> Workload:
     """An environment, a site-packages folder, a wheel, a program, a toolkit or a root filesystem."""
     name = printable(path)
     try:
@@ -31,7 +34,7 @@ def read_path(path: str) -> Workload:
     except OSError as error:
         raise InputError(f"{name}: {error.strerror}") from error
     try:
-        workload = _read(os.path.abspath(path), name)
+        workload = _read(os.path.abspath(path), name, tables)
     except Unreadable as error:
         workload = error.as_workload()
     except OSError as error:
@@ -39,25 +42,37 @@ def read_path(path: str) -> Workload:
     return replace(workload, name=name)
 
 
-def _read(path: str, name: str) -> Workload:
+def _read(path: str, name: str, tables: Tables | None) -> Workload:
     if path.lower().endswith(".whl") and os.path.isfile(path):
-        return _read_wheel(path, name)
+        return _read_wheel(path, name, tables)
     index = Index(DiskNode.root("/"))
-    is_root = any(index.folder(f"{path}/{top}") for top in ("etc", "usr", "opt"))
-    if is_root and not sys_path.is_environment(index, path) and not sys_path.has_packages(index, path):
-        return Resolver(Index(DiskNode.root(path))).workload([Program()])
-    resolver = Resolver(index, uses_image=False)
+    if _is_root_filesystem(index, path):
+        root = Index(DiskNode.root(path))
+        workload = Resolver(root, tables=tables).workload([Program()])
+        if workload == Workload(cuda=None):
+            _require_software(root, "/")
+        return workload
+    resolver = Resolver(index, setting=Setting.ENVIRONMENT, tables=tables)
     variables = kept_variables(f"{key}={os.environ[key]}" for key in _INHERITED if key in os.environ)
     program = Program((path,), variables, os.getcwd())
     if os.path.isdir(path):
         found = resolver.with_compat(_read_folder(index, resolver, program, path), program)
     elif index.facts(path, is_elf) or sys_path.interpreter_of(index, program, path):
         found = resolver.of_program(program)
-    else:
+    elif not (found := resolver.of_program(program)):  # a script that starts a conda package's program
         raise InputError(f"{name}: not an environment, a wheel, a 64-bit program or a root filesystem")
     if not found and index.denied:
         raise Unreadable(f"no right to read {index.denied}")
     return assemble([found] if found else [])
+
+
+def _is_root_filesystem(index: Index, path: str) -> bool:
+    """A project may have an `etc` too, and runs on a host that supplies libraries."""
+    if sys_path.is_environment(index, path) or sys_path.has_packages(index, path):
+        return False
+    tops = {top for top in ("etc", "usr", "opt") if index.folder(f"{path}/{top}")}
+    is_project = any(index.has_entry(f"{path}/{name}") for name in _PROJECT_FILES)
+    return "usr" in tops or (bool(tops) and not is_project)
 
 
 def _read_folder(index: Index, resolver: Resolver, program: Program, path: str) -> list[Bundle]:
@@ -67,15 +82,23 @@ def _read_folder(index: Index, resolver: Resolver, program: Program, path: str) 
         return found
     if cuda := toolkit.toolkit_at(index, path):
         return [Bundle(cuda, evidence=Evidence.TOOLKIT, location=printable(path))]
-    return resolver.found_under(program, path)
+    found = resolver.found_under(program, path)
+    if not found and not index.denied:
+        _require_software(index, path)
+    return found
 
 
-def _read_wheel(path: str, name: str) -> Workload:
+def _require_software(index: Index, path: str) -> None:
+    if not holds_software(index, path):
+        raise Unreadable("no environment, program or library was found in it")
+
+
+def _read_wheel(path: str, name: str, tables: Tables | None) -> Workload:
     try:
         archive = zipfile.ZipFile(path)
     except (zipfile.BadZipFile, ValueError, NotImplementedError) as error:
         raise InputError(f"{name}: not a wheel, or an incomplete download") from error
     with archive:
-        resolver = Resolver(Index(WheelNode.root(archive)), uses_image=False)
+        resolver = Resolver(WheelIndex(archive), setting=Setting.WHEEL, tables=tables)
         found = resolver.of_sites(Program(), ["/"], Evidence.PROGRAM)
     return assemble([[replace(bundle, location=os.path.basename(name)) for bundle in found]] if found else [])

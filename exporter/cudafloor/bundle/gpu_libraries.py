@@ -12,9 +12,11 @@ from cudafloor.bundle.facts.elf import has_sections
 from cudafloor.bundle.facts.fatbin import built_with, gpu_code
 from cudafloor.bundle.facts.linkage import linkage
 from cudafloor.bundle.files.index import Index
+from cudafloor.card.package import Kernels
 from cudafloor.card.text import printable
 from cudafloor.card.versions import CudaVersion
-from cudafloor.card.workload import Kernels
+from cudafloor.rules.tables import Tables
+from cudafloor.rules.tables.packages import KnownPackage
 
 # The architectures of NVIDIA's and the frameworks' helper libraries mislead: a working torch
 # has a libcufft with sm_75 alone.
@@ -25,7 +27,26 @@ _HELPER = re.compile(
 # These come with the host's driver, and say nothing of the workload.
 _DRIVERS_OWN = re.compile(r"lib(cuda\.so|cudadebugger|nvidia-|nvcuvid|nvoptix)")
 # Of NVIDIA's libraries only these take their soname from the CUDA major.
-_NAMES_ITS_MAJOR = re.compile(r"lib(?:cudart|cublas|cublasLt)(?:-[0-9a-f]{8})?\.so\.(\d\d?)(\.\d\d?\.\d+)?")
+_NAMES_ITS_MAJOR = re.compile(r"lib(?:cudart|cublas|cublasLt|nvrtc)\.so\.(\d\d?)(\.\d\d?\.\d+)?")
+_COPY_MARK = re.compile(r"[-.][0-9a-f]{8}(?=\.so)")
+
+
+def plain_name(path: str) -> str:
+    """The file's name, without the hash that auditwheel gives the copy in a wheel."""
+    return _COPY_MARK.sub("", posixpath.basename(path))
+
+
+def is_helper(path: str) -> bool:
+    """Whether it is NVIDIA's, or another library whose GPU code says nothing of the workload."""
+    name = posixpath.basename(path)
+    return bool(_HELPER.match(name) or _DRIVERS_OWN.match(name))
+
+
+def framework_of(tables: Tables, path: str) -> KnownPackage | None:
+    """The framework whose main library this is. A Python module's name is too common to show that."""
+    name = plain_name(path)
+    rows = (row for row in tables.packages if row.is_framework) if name.startswith("lib") else ()
+    return next((row for row in rows if row.is_main(name)), None)
 
 
 def kernels_of(index: Index, path: str, required: bool) -> Kernels | None:
@@ -47,8 +68,7 @@ def is_damaged_library(index: Index, path: str) -> bool:
 
 def has_gpu_code(index: Index, path: str) -> bool:
     """Whether it holds code of the workload's own, which tells what GPUs it runs on."""
-    name = posixpath.basename(path)
-    code = None if _HELPER.match(name) or _DRIVERS_OWN.match(name) else index.facts(path, gpu_code)
+    code = None if is_helper(path) else index.facts(path, gpu_code)
     return bool(code and not code.damaged)
 
 
@@ -63,7 +83,7 @@ def helper_major(index: Index, path: str) -> CudaVersion | None:
 
 def cuda_in_name(path: str) -> CudaVersion | None:
     """`libcudart.so.12.8.90` is 12.8. `libcudart.so.12` is 12, and so is any `libcublas.so.12*`."""
-    name = posixpath.basename(path)
+    name = plain_name(path)
     match = _NAMES_ITS_MAJOR.match(name)
     if not match:
         return None

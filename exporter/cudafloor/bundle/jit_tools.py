@@ -1,4 +1,4 @@
-"""The nvJitLink and the Triton assemblers that a program would really use."""
+"""The NVRTC, the nvJitLink and the Triton assemblers that a program would really use."""
 
 from __future__ import annotations
 
@@ -6,20 +6,30 @@ import posixpath
 import re
 from collections.abc import Iterable
 
+from cudafloor.bundle.environment.installed import Installed
 from cudafloor.bundle.facts.linkage import linkage
 from cudafloor.bundle.facts.nvidia_binaries import tool_release
 from cudafloor.bundle.files.index import Index
-from cudafloor.bundle.frameworks import Framework
 from cudafloor.bundle.loader import find_library
-from cudafloor.bundle.packages import Packages
 from cudafloor.bundle.program import Program
+from cudafloor.card.package import NvJitLink
 from cudafloor.card.text import printable
 from cudafloor.card.versions import CudaVersion
-from cudafloor.card.workload import NvJitLink, Triton
+from cudafloor.card.workload import Triton
 
-# Measured: with an older nvJitLink on LD_LIBRARY_PATH, importing torch 2.5.1 fails, while 2.6.0
-# and 2.8.0 load their wheel's copy by its path before anything else can.
-_TORCH_PRELOADS_SINCE = (2, 6)
+_NVRTC_RELEASE = re.compile(r"libnvrtc(?:-builtins)?(?:-[0-9a-f]{8})?\.so\.(\d\d\.\d\d?)(?:\.\d+)?")
+
+
+def nvrtc_version(installed: Installed, library: str | None, cuda: CudaVersion) -> CudaVersion:
+    """Of the NVRTC at `library`. Its companion libnvrtc-builtins has the minor in its name, even in a wheel."""
+    real = installed.index.file(library) if library else None
+    beside = installed.index.names(posixpath.dirname(real)) if real else []
+    builtins = [name for name in reversed(beside) if "-builtins" in name]
+    # CUDA 11 calls every NVRTC libnvrtc.so.11.2, so only a name with three numbers tells.
+    own = [posixpath.basename(real)] if real and posixpath.basename(real).count(".") > 3 else []
+    stated = [match[1] for name in (*own, *builtins) if (match := _NVRTC_RELEASE.fullmatch(name))]
+    versions = map(CudaVersion.maybe, (*stated, installed.nvidia_version("cuda-nvrtc", cuda)))
+    return next((version for version in versions if version and version.major == cuda.major), cuda)
 
 
 def nvjitlink_of(
@@ -48,42 +58,43 @@ def nvjitlink_of(
 
 
 def environment_nvjitlink(
-    packages: Packages, program: Program, cuda: CudaVersion, framework: Framework | None, callers: list[str]
+    installed: Installed,
+    program: Program,
+    cuda: CudaVersion,
+    callers: list[str],
+    is_preloaded: bool,
+    with_nvidias: bool,
 ) -> NvJitLink | None:
-    def component(folder: str, name: str) -> str | None:
-        in_conda = (path for prefix in packages.prefixes if packages.index.file(path := f"{prefix}/lib/{name}"))
-        wheel_folder = folder if cuda.major < 13 else f"cu{cuda.major}"
-        return packages.path(f"nvidia/{wheel_folder}/lib/{name}") or next(in_conda, None)
+    """`with_nvidias` counts cuSPARSE among its callers. `is_preloaded` means that the wheel's copy loads first."""
 
-    cusparse = component("cusparse", "libcusparse.so.12")
+    def component(folder: str, name: str) -> str | None:
+        in_conda = (path for prefix in installed.prefixes if installed.index.file(path := f"{prefix}/lib/{name}"))
+        wheel_folder = folder if cuda.major < 13 else f"cu{cuda.major}"
+        return installed.path(f"nvidia/{wheel_folder}/lib/{name}") or next(in_conda, None)
+
+    cusparse = component("cusparse", "libcusparse.so.12") if with_nvidias else None
     callers = [*callers, *filter(None, [cusparse])]
     own = component("nvjitlink", f"libnvJitLink.so.{cuda.major}")
-    found = nvjitlink_of(packages.index, program, cuda, callers, own if _preloads(framework) else None)
-    found = found or nvjitlink_of(packages.index, program, cuda, callers, own)
-    nvrtc = CudaVersion.maybe(packages.nvidia_version("cuda-nvrtc", cuda))
+    found = nvjitlink_of(installed.index, program, cuda, callers, own if is_preloaded else None)
+    found = found or nvjitlink_of(installed.index, program, cuda, callers, own)
+    nvrtc = CudaVersion.maybe(installed.nvidia_version("cuda-nvrtc", cuda))
     if not found or not nvrtc or nvrtc.major != cuda.major:
         return found
     return NvJitLink(found.version, found.needed, nvrtc, found.shadowed_by)
 
 
-def triton_of(packages: Packages, program: Program) -> Triton | None:
-    found = packages.matching(r"(pytorch-)?triton")
+def triton_of(installed: Installed, program: Program) -> Triton | None:
+    found = installed.matching(r"(pytorch-)?triton")
     if not found:
         return None
 
     def release(name: str, variable: str) -> CudaVersion | None:
-        bundled = packages.path(f"triton/backends/nvidia/bin/{name}")
+        bundled = installed.path(f"triton/backends/nvidia/bin/{name}")
         path = program.absolute(program.get(variable)) if program.get(variable) and bundled else bundled
-        return packages.index.facts(path, tool_release) if path else None
+        return installed.index.facts(path, tool_release) if path else None
 
     return Triton(
         version=found[0].version,
         ptxas=release("ptxas", "TRITON_PTXAS_PATH"),
         ptxas_blackwell=release("ptxas-blackwell", "TRITON_PTXAS_BLACKWELL_PATH"),
     )
-
-
-def _preloads(framework: Framework | None) -> bool:
-    if not framework or framework.name != "torch":
-        return False
-    return tuple(map(int, re.findall(r"\d{1,4}", framework.version or "")[:2])) >= _TORCH_PRELOADS_SINCE

@@ -33,8 +33,10 @@ def find_command(index: Index, program: Program, word: str) -> str | None:
     return _first(index, program.folders("PATH") or _DEFAULT_PATH, word) if word else None
 
 
-def find_library(index: Index, program: Program, name: str, caller: str | None = None) -> str | None:
-    """The path from which `name` loads when `caller` needs it."""
+def find_library(
+    index: Index, program: Program, name: str, caller: str | None = None, has_system: bool = True
+) -> str | None:
+    """The path from which `name` loads when `caller` needs it. `has_system` adds the root's own libraries."""
     if "/" in name:
         return name if index.file(name) else None
     links = index.facts(caller, linkage) if caller else None
@@ -43,6 +45,8 @@ def find_library(index: Index, program: Program, name: str, caller: str | None =
     runpath = _expanded(links.runpath, origin) if links else []
     if path := _first(index, [*rpath, *program.folders("LD_LIBRARY_PATH"), *runpath], name):
         return path
+    if not has_system:
+        return None
     cache = index.facts("/etc/ld.so.cache", ld_cache)
     if cache and name in cache and index.file(cache[name]):
         return cache[name]

@@ -7,44 +7,48 @@ import re
 from collections.abc import Iterator, Mapping
 
 from msgspec import UNSET
+from msgspec.structs import replace
 
 from cudafloor.bundle import gpu_libraries, toolkit
+from cudafloor.bundle.context import ReadContext
+from cudafloor.bundle.environment.binaries import Binaries
+from cudafloor.bundle.environment.installed import Distribution, Installed
 from cudafloor.bundle.facts.linkage import linkage
 from cudafloor.bundle.facts.nvidia_binaries import has_static_runtime
+from cudafloor.bundle.facts.text import shebang
 from cudafloor.bundle.files.index import Index
 from cudafloor.bundle.jit_tools import nvjitlink_of
 from cudafloor.bundle.loader import dependencies
-from cudafloor.bundle.program import Program
+from cudafloor.bundle.missing import Caller, LibraryFinder
+from cudafloor.card.package import Package
 from cudafloor.card.text import printable
+from cudafloor.card.versions import CudaVersion
 from cudafloor.card.workload import Bundle, Evidence
 
 _BACKEND = "libggml-cuda.so"
-_MAIN_LIBRARIES = {
-    "libtorch_cuda": "torch",
-    "libtensorflow_cc": "tensorflow",
-    "libonnxruntime_providers_cuda": "onnxruntime",
-    "libggml-cuda": "ggml",
-}
 _LOADS_GGML_BACKENDS = re.compile(r"ollama|llama|libggml|whisper")
+_NVIDIA_WHEEL = re.compile(r"(.*)/nvidia/\w+/lib/[^/]+")
 _MAX_MAPPED = 1000
 
 
-def of_mapped(index: Index, program: Program, uses_image: bool) -> list[Bundle]:
+def of_mapped(context: ReadContext) -> list[Bundle]:
     """From the libraries that a process has loaded; nothing if none of them is CUDA's or holds GPU code."""
+    program = context.program
     libraries = {posixpath.basename(path): path for path in program.mapped[:_MAX_MAPPED]}
-    bundle = _bundle(index, program, None, libraries, Evidence.MAPPED, uses_image)
+    bundle = _bundle(context, None, libraries, Evidence.MAPPED)
     if bundle and program.executable:
-        bundle = _bundle(index, program, program.executable, libraries, Evidence.MAPPED, uses_image)
+        bundle = _bundle(context, program.executable, libraries, Evidence.MAPPED)
     return [bundle] if bundle else []
 
 
-def of_file(index: Index, program: Program, path: str, evidence: Evidence, uses_image: bool) -> list[Bundle]:
+def of_file(context: ReadContext, path: str, evidence: Evidence) -> list[Bundle]:
     """From a program or library and what it links, or the backends that it would load."""
+    index, program = context.index, context.program
     real = index.file(path)
     if not real:
         return []
     links = index.facts(real, linkage)
-    if links and (bundle := _bundle(index, program, real, dependencies(index, program, real), evidence, uses_image)):
+    if links and (bundle := _bundle(context, real, dependencies(index, program, real), evidence)):
         return [bundle]
     if gpu_libraries.is_damaged(index, real):
         return [_damaged(index, real, evidence)]
@@ -52,16 +56,36 @@ def of_file(index: Index, program: Program, path: str, evidence: Evidence, uses_
         return []
     if not any(map(_LOADS_GGML_BACKENDS.match, (posixpath.basename(real), *links.needed))):
         # In an image, its toolkit or what it maps will tell. Here nothing else can.
-        is_untold = not uses_image and index.facts(real, has_static_runtime)
+        is_untold = not context.uses_image and index.facts(real, has_static_runtime)
         return [Bundle(evidence=evidence, location=printable(real))] if is_untold else []
     backends = dict.fromkeys(filter(None, map(index.file, backends_near(index, posixpath.dirname(real)))))
     backends.pop(real, None)
     found = (
-        _bundle(index, program, backend, dependencies(index, program, backend), evidence, uses_image)
+        _bundle(context, backend, dependencies(index, program, backend), evidence)
         or (gpu_libraries.is_damaged_library(index, backend) and _damaged(index, backend, evidence))
         for backend in backends
     )
     return [bundle for bundle in found if bundle]
+
+
+def behind_wrapper(context: ReadContext, script: str, evidence: Evidence) -> list[Bundle]:
+    """From the programs of the conda package that has this script, as GROMACS's `gmx` picks a build for the CPU."""
+    index = context.index
+    prefix, _, name = (index.file(script) or "").rpartition("/bin/")
+    if not name or not index.folder(f"{prefix}/conda-meta") or not index.facts(script, shebang):
+        return []
+    installed = Installed(index, (), prefix or "/")
+    binaries = Binaries(installed)
+    owner = next((each for each in installed.conda.values() if f"bin/{name}" in binaries.listed(each)), None)
+    programs = [each.path for each in binaries.of(owner) if not each.is_library] if owner else []
+    namesakes = [path for path in programs if posixpath.basename(path) == name and path != index.file(script)]
+    return [_owned(bundle, owner) for path in namesakes or programs for bundle in of_file(context, path, evidence)]
+
+
+def _owned(bundle: Bundle, owner: Distribution | None) -> Bundle:
+    if not owner or bundle.framework:
+        return bundle
+    return replace(bundle, packages=tuple(replace(p, name=owner.name, version=owner.version) for p in bundle.packages))
 
 
 def _damaged(index: Index, path: str, evidence: Evidence) -> Bundle:
@@ -84,17 +108,16 @@ def backends_near(index: Index, folder: str) -> Iterator[str]:
 
 
 def _bundle(
-    index: Index,
-    program: Program,
-    start: str | None,
-    libraries: Mapping[str, str | None],
-    evidence: Evidence,
-    uses_image: bool,
+    context: ReadContext, start: str | None, libraries: Mapping[str, str | None], evidence: Evidence
 ) -> Bundle | None:
+    index, program = context.index, context.program
     files = list(dict.fromkeys(filter(None, (start, *libraries.values()))))
+    frameworks = {
+        name: row for name in (*files, *libraries) if (row := gpu_libraries.framework_of(context.tables, name))
+    }
     with_code = [path for path in files if gpu_libraries.has_gpu_code(index, path)]
     named = [cuda for name in (*libraries, *files) if (cuda := gpu_libraries.cuda_in_name(name))]
-    damaged = [path for path in files if _framework_of(path) and gpu_libraries.is_damaged_library(index, path)]
+    damaged = [path for path in files if path in frameworks and gpu_libraries.is_damaged_library(index, path)]
     if not with_code and not named:
         named = [cuda for path in files if (cuda := gpu_libraries.helper_major(index, path))]
         if not named:
@@ -103,30 +126,50 @@ def _bundle(
         damaged.append(start)
     built = [cuda for path in with_code if (cuda := gpu_libraries.cuda_of(index, path))]
     # A library found on the machine that we run on is not the program's own: only its major counts.
-    cuda = gpu_libraries.newest((*named, *built) if uses_image or not built else built)
-    if cuda and uses_image:
-        homes = (posixpath.dirname(posixpath.dirname(path)) for path in files if "libcudart" in path)
-        cuda = gpu_libraries.refined(cuda, (toolkit.toolkit_at(index, home) for home in homes))
-    mains = {path: name for path in with_code if (name := _framework_of(path))}
+    cuda = gpu_libraries.newest((*named, *built) if context.uses_image or not built else built)
+    cuda = cuda and gpu_libraries.refined(cuda, _runtime_releases(context, files))
+    mains = [path for path in with_code if path in frameworks]
     required = set(mains) or ({start} if start in with_code else set(with_code) if len(with_code) == 1 else set())
     required.update(damaged)
-    kernels = (gpu_libraries.kernels_of(index, p, p in required) for p in (*damaged, *with_code[:24]))
-    tensorrt = any(name.startswith("libnvinfer") for name in libraries)
+    kernels = tuple(
+        filter(None, (gpu_libraries.kernels_of(index, p, p in required) for p in (*damaged, *with_code[:24])))
+    )
+    # A helper library, such as TensorRT's, names the framework only where no library with GPU code does.
+    row = next((frameworks[name] for name in (*mains, *filter(gpu_libraries.is_helper, frameworks))), None)
+    version = toolkit.system_version(index, program, "nvinfer") if row and not mains else None
+    location = start or files[0]
+    name = printable(posixpath.basename(location), 200)
+    linker = nvjitlink_of(index, program, cuda, files) if cuda else None
+    # A process has found all that it links.
+    own = {name: path for name, path in libraries.items() if path and not gpu_libraries.is_helper(name)}
+    missing = (
+        () if evidence is Evidence.MAPPED else LibraryFinder(context).missing(Caller(name, location, True), own, False)
+    )
+    package = Package(row.name if row else name, version, cuda, kernels, tuple(missing), nvjitlink=linker)
     return Bundle(
         cuda=cuda or UNSET,
-        framework=next(iter(mains.values()), "tensorrt" if tensorrt else None),
-        framework_version=toolkit.system_version(index, program, "nvinfer") if tensorrt and not mains else None,
+        framework=row.name if row else None,
+        framework_version=version,
         cudnn=_linked_version(files, "libcudnn.so."),
         nccl=_linked_version(files, "libnccl.so."),
         evidence=evidence,
-        location=printable(start or files[0]),
-        kernels=tuple(filter(None, kernels)),
-        nvjitlink=nvjitlink_of(index, program, cuda, files) if cuda else None,
+        location=printable(location),
+        kernels=kernels,
+        nvjitlink=linker,
+        packages=(package,),
+        setting=context.setting,
     )
 
 
-def _framework_of(path: str) -> str | None:
-    return next((name for stem, name in _MAIN_LIBRARIES.items() if f"/{stem}." in path), None)
+def _runtime_releases(context: ReadContext, files: list[str]) -> Iterator[CudaVersion | None]:
+    """A wheel's or a toolkit's libcudart.so.13 has no minor in its name, but what it came with has."""
+    for path in files:
+        if "libcudart" not in posixpath.basename(path):
+            continue
+        if wheel := _NVIDIA_WHEEL.fullmatch(path):
+            yield from Installed(context.index, [wheel[1]]).runtimes
+        elif context.uses_image:
+            yield toolkit.toolkit_at(context.index, posixpath.dirname(posixpath.dirname(path)))
 
 
 def _linked_version(files: list[str], stem: str) -> str | None:

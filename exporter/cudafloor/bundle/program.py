@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
+import fnmatch
+import itertools
 import posixpath
 import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from cudafloor.bundle.errors import LimitHit
+from cudafloor.rules.tables import builtin_tables
 
 _KEPT_VARIABLE = re.compile(
     r"PATH|HOME|LD_LIBRARY_PATH|LD_PRELOAD|PYTHONPATH|PYTHONNOUSERSITE|VIRTUAL_ENV|CONDA_PREFIX"
-    r"|CUDA_HOME|CUDA_VERSION|CUDNN_VERSION|NCCL_VERSION|TRT_VERSION|NV_CUDNN_VERSION|NV_CUDA_CUDART_VERSION"
-    r"|NVIDIA_(REQUIRE_\w+|DISABLE_REQUIRE|VISIBLE_DEVICES)|(PYTORCH|TENSORFLOW|JAX)_VERSION"
+    r"|CUDA_HOME|CUDA_VERSION|CUDNN_VERSION|NCCL_VERSION|NV_CUDNN_VERSION|NV_CUDA_CUDART_VERSION"
+    r"|NVIDIA_(REQUIRE_\w+|DISABLE_REQUIRE|VISIBLE_DEVICES|DRIVER_CAPABILITIES)"
     r"|_CUDA_COMPAT_PATH|TRITON_PTXAS(_BLACKWELL)?_PATH"
     r"|SLURM_(JOB_GPUS|STEP_GPUS|GPUS_ON_NODE)|SINGULARITY_CONTAINER",
     re.ASCII,
 )
 _PATH_LISTS = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH")
 PYTHON_NAME = re.compile(r"(?:platform-)?python(\d\.\d+t?)?[\d.]*")
+_BEFORE_A_COMMAND = re.compile(r"|[;&|(]|-[a-z]*[cmu]|--|exec|run|(.*/)?python[\d.]*|.*\.sh")
 MAX_ARGUMENTS = 64
 _MAX_VARIABLE_BYTES = 16384
 _MAX_PATH_LIST_BYTES = 128 << 10  # Linux's own limit. Spack and Bazel list a folder for each package.
@@ -34,6 +38,8 @@ class Program(NamedTuple):
     executable: str | None = None
     mapped: tuple[str, ...] = ()
     """The shared libraries that it has loaded."""
+    is_running: bool = False
+    """It belongs to a workload on this node, and is not just what a path or an image would run."""
 
     def get(self, name: str) -> str:
         return next((value for key, value in self.variables if key == name), "")
@@ -52,13 +58,22 @@ class Program(NamedTuple):
         """The loaded libraries whose file name starts so."""
         return [path for path in self.mapped if path.rpartition("/")[2].startswith(name)]
 
+    def starts(self, patterns: Iterable[str]) -> bool:
+        """Whether its command line runs a program, a script or a Python module with such a name."""
+        words = ["", *re.findall(r"[^\s;&|()'\"]+|[;&|(]", " ".join(self.arguments)[:8192])]
+        commands = (word for before, word in itertools.pairwise(words) if _BEFORE_A_COMMAND.fullmatch(before))
+        names = [posixpath.basename(word).partition(".")[0].replace("_", "-") for word in commands]
+        return any(fnmatch.filter(names, pattern) for pattern in patterns)
+
 
 def kept_variables(environment: Iterable[str]) -> tuple[tuple[str, str], ...]:
     """Of `NAME=value` entries, only the named ones that bear on CUDA. The rest may be secrets."""
     pairs = (entry.partition("=") for entry in environment if len(entry) <= _MAX_PATH_LIST_BYTES)
+    of_frameworks = {row.version_variable for row in builtin_tables().packages}
     kept = {
         name: value
         for name, _, value in pairs
-        if _KEPT_VARIABLE.fullmatch(name) and (name in _PATH_LISTS or len(name) + len(value) < _MAX_VARIABLE_BYTES)
+        if (_KEPT_VARIABLE.fullmatch(name) or name in of_frameworks)
+        and (name in _PATH_LISTS or len(name) + len(value) < _MAX_VARIABLE_BYTES)
     }
     return tuple(sorted(kept.items()))[:_MAX_VARIABLES]

@@ -10,14 +10,17 @@ from msgspec.structs import asdict, replace
 
 from cudafloor.bundle import native_bundle, sys_path, toolkit
 from cudafloor.bundle.compat import compat_of
+from cudafloor.bundle.context import ReadContext
+from cudafloor.bundle.environment.bundles import Environment
+from cudafloor.bundle.environment.installed import Installed
 from cudafloor.bundle.errors import LimitHit, Unreadable, Untold
 from cudafloor.bundle.files.index import Index
 from cudafloor.bundle.loader import find_command
-from cudafloor.bundle.packages import Packages
 from cudafloor.bundle.program import Program
-from cudafloor.bundle.python_bundle import PythonEnvironment
 from cudafloor.bundle.search import search
-from cudafloor.card.workload import Bundle, Evidence, Kernels, Workload
+from cudafloor.card.package import Kernels
+from cudafloor.card.workload import Bundle, Evidence, Setting, Workload
+from cudafloor.rules.tables import Tables, builtin_tables
 
 _MAX_BUNDLES = 32
 _MAX_ENVIRONMENTS = 64
@@ -26,11 +29,20 @@ _SWITCHES_ENVIRONMENT = {"activate", "conda", "mamba", "micromamba", "uv", "poet
 
 
 class Resolver:
-    def __init__(self, index: Index, has_toolkit_hook: bool = False, uses_image: bool = True) -> None:
-        """`uses_image` is False where the root is a host's, whose toolkit never matters."""
+    """Finds the bundles of the programs in one root."""
+
+    def __init__(
+        self,
+        index: Index,
+        has_toolkit_hook: bool = False,
+        setting: Setting = Setting.ROOT,
+        tables: Tables | None = None,
+    ) -> None:
         self._index = index
         self._has_toolkit_hook = has_toolkit_hook
-        self._uses_image = uses_image
+        self._setting = setting
+        self._tables = tables or builtin_tables()
+        self._uses_image = setting is Setting.ROOT
         self._damage: tuple[Kernels, ...] = ()
         """Of a file that the search came across, and that may or may not be the workload's program."""
 
@@ -77,27 +89,26 @@ class Resolver:
         sites = [*(site for site in sys_path.mapped_sites(index, program) if site not in sites), *sites]
         found = self.of_sites(program, sites, Evidence.PROGRAM)
         if _strength(found) < Evidence.MAPPED.strength:
-            found = native_bundle.of_mapped(index, program, self._uses_image) or found
+            found = native_bundle.of_mapped(self._context(program)) or found
         if not found and not interpreter and (path := program.executable or command):
-            found = native_bundle.of_file(index, program, path, Evidence.PROGRAM, self._uses_image)
+            found = self._of_file(program, path, Evidence.PROGRAM)
         return self.with_compat(found, program)
 
     def of_sites(self, program: Program, sites: Sequence[str], evidence: Evidence) -> list[Bundle]:
         if not sites:
             return []
-        return PythonEnvironment(Packages(self._index, sites), program, self._uses_image).bundles(evidence)
+        return Environment(self._context(program), Installed(self._index, sites)).bundles(evidence)
 
     def of_prefix(self, program: Program, prefix: str, evidence: Evidence) -> list[Bundle]:
-        packages = Packages(self._index, sys_path.sites_of_prefix(self._index, program, prefix), prefix)
-        if not packages.sites and not packages.conda:
+        installed = Installed(self._index, sys_path.sites_of_prefix(self._index, program, prefix), prefix)
+        if not installed.sites and not installed.conda:
             return []
-        found = PythonEnvironment(packages, program, self._uses_image).bundles(evidence)
-        if not packages.conda or any(bundle.framework and not bundle.cpu_only for bundle in found):
+        found = Environment(self._context(program), installed).bundles(evidence)
+        if not installed.conda or any(bundle.packages and not bundle.cpu_only for bundle in found):
             return found
-        # conda installs compiled programs too.
+        # A program that was built or unpacked into the environment is in none of conda's lists.
         backends = native_bundle.backends_near(self._index, f"{prefix}/bin")
-        compiled = (native_bundle.of_file(self._index, program, b, evidence, self._uses_image) for b in backends)
-        return _flattened(compiled) or found
+        return _flattened(self._of_file(program, backend, evidence) for backend in backends) or found
 
     def found_under(self, program: Program, start: str) -> list[Bundle]:
         """Every environment with CUDA that a short search finds; failing that, every such program."""
@@ -113,7 +124,7 @@ class Resolver:
         found = _flattened(groups)
         if found and not found[0].cpu_only:
             return found
-        groups = [native_bundle.of_file(index, program, f, Evidence.SEARCH, self._uses_image) for f in files]
+        groups = [self._of_file(program, path, Evidence.SEARCH) for path in files]
         compiled = _flattened(groups)
         damaged = [b for b in compiled if not b.was_read and any(kernels.damaged for kernels in b.kernels)]
         self._damage = damaged[0].kernels if damaged else ()
@@ -125,6 +136,15 @@ class Resolver:
             return bundles
         compat = compat_of(self._index, program, self._has_toolkit_hook, self._uses_image)
         return [replace(bundle, compat=compat) for bundle in bundles]
+
+    def _context(self, program: Program) -> ReadContext:
+        return ReadContext(self._index, program, self._setting, self._tables)
+
+    def _of_file(self, program: Program, path: str, evidence: Evidence) -> list[Bundle]:
+        context = self._context(program)
+        return _distinct(
+            native_bundle.of_file(context, path, evidence) or native_bundle.behind_wrapper(context, path, evidence)
+        )
 
     def _inferred(self, program: Program, only_monitors: bool) -> list[Bundle]:
         """For a shell, an init or `sleep`: what it is about to run, or could.
@@ -138,8 +158,8 @@ class Resolver:
             or self.found_under(program, "/")
         )
         if not found and not only_monitors:
-            found = toolkit.toolkits(self._index, program) or toolkit.from_variables(self._index, program)
-            found = [replace(bundle, kernels=(*bundle.kernels, *self._damage)) for bundle in found]
+            found = toolkit.toolkits(self._context(program)) or toolkit.from_variables(self._context(program))
+            found = [_with_kernels(bundle, self._damage) for bundle in found]
         return self.with_compat(found, program)
 
     def _named_by(self, program: Program, word: str) -> list[Bundle]:
@@ -153,7 +173,7 @@ class Resolver:
             # A bare `python` may mean another by the time that the script gets to it.
             sites = sys_path.sites_of_interpreter(index, program, interpreter) if "/" in word else []
             return self.of_sites(program, sites, Evidence.SEARCH)
-        return native_bundle.of_file(index, program, command, Evidence.SEARCH, self._uses_image)
+        return self._of_file(program, command, Evidence.SEARCH)
 
     def _activated(self, program: Program) -> list[Bundle]:
         """The environment that its variables have activated."""
@@ -187,11 +207,21 @@ def _strength(group: Sequence[Bundle]) -> int:
     return group[0].evidence.strength if group and group[0].evidence else 0
 
 
+def _with_kernels(bundle: Bundle, kernels: tuple[Kernels, ...]) -> Bundle:
+    return replace(bundle, kernels=kernels, packages=tuple(replace(each, kernels=kernels) for each in bundle.packages))
+
+
 def _distinct(bundles: Iterable[Bundle]) -> list[Bundle]:
-    """Two copies of one environment are one bundle."""
+    """Two copies of one environment are one bundle, and so is what several processes have loaded of it."""
     first: dict[Bundle, Bundle] = {}
     for bundle in bundles:
-        first.setdefault(replace(bundle, location=None), bundle)
+        unused = tuple(replace(each, mapped=None, command=False) for each in bundle.packages)
+        known = first.setdefault(key := replace(bundle, location=None, packages=unused), bundle)
+        used = (
+            replace(ours, mapped=ours.mapped or theirs.mapped, command=ours.command or theirs.command)
+            for ours, theirs in zip(known.packages, bundle.packages, strict=True)
+        )
+        first[key] = replace(known, packages=tuple(used))
     return list(first.values())
 
 

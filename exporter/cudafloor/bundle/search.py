@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import collections
+import itertools
 import re
 from typing import NamedTuple
 
+from cudafloor.bundle.facts.elf import is_elf
 from cudafloor.bundle.files.index import Found, Index
 from cudafloor.bundle.files.node import Kind
 from cudafloor.bundle.sys_path import is_environment
@@ -15,11 +17,16 @@ _MAX_FOLDERS = 1500
 _MAX_FILES = 400
 _CROWDED = 2000
 _SMALLEST_PROGRAM = 8192
+_PSEUDO_FILESYSTEMS = ("/proc", "/sys", "/dev")
+# These are large and hold the system's own files. They are not walked, but may still be environments themselves.
 _SKIPPED_PATHS = re.compile(
-    r"/(proc|sys|dev|run|etc|boot|bin|sbin|lib\w*|var/(cache|log|lib/(dpkg|apt|rpm|docker|containerd))"
-    r"|usr/(bin|sbin|lib\w*|share|include|src)|usr/local/(cuda[^/]*|nvidia|share|include)|opt/nvidia)"
+    r"/(run|etc|boot|bin|sbin|lib(32|64|x32|exec)?|var/(cache|log|lib/(dpkg|apt|rpm|docker|containerd))"
+    r"|usr/(bin|sbin|lib(32|64|x32|exec)?|src/(linux|kernels|nvidia)[^/]*)|usr/local/(cuda(-[\d.]+)?|nvidia)|opt/nvidia)"
+    r"|.*/(lib(64)?/python\d[\d.]*t?|\.git|\.cache|node_modules|__pycache__|pkgs|include|share)"
 )
-_SKIPPED_NAMES = {".git", ".cache", "node_modules", "__pycache__", "pkgs", "include", "share"}
+# Where Poetry, Pipenv, pipx and uv keep environments, below a `.cache` or a `share`.
+_ENVIRONMENT_STORES = ("pypoetry/virtualenvs", "virtualenvs", "pipx/venvs", "uv/tools")
+_SYSTEM_DIRECTORIES = ("bin", "usr/bin", "lib", "usr/lib")
 _VOLUME_CHILDREN = (".venv", "venv", "env")
 _NOT_A_PROGRAM = re.compile(r".*\.(?!so(\.|$))[A-Za-z]{1,12}")
 
@@ -31,6 +38,15 @@ class Sightings(NamedTuple):
     """Folders that hold packages directly, as `pip install --target` leaves them."""
     files: list[str]
     """What may be compiled programs."""
+
+
+def holds_software(index: Index, start: str) -> bool:
+    """Whether it has any environment, program or library. Without one, finding no CUDA proves nothing."""
+    seen = search(index, start)
+    system = (f"{start.rstrip('/')}/{directory}" for directory in _SYSTEM_DIRECTORIES)
+    in_system = (f"{directory}/{name}" for directory in system for name in index.names(directory))
+    files = itertools.chain(seen.files, in_system)
+    return bool(seen.prefixes or seen.sites) or any(index.facts(path, is_elf) for path in files)
 
 
 def search(index: Index, start: str) -> Sightings:
@@ -68,16 +84,22 @@ def _look_into(index: Index, folder: Found, seen: Sightings) -> list[Found]:
         seen.prefixes.append(path)
     children = []
     for name in names:
-        if name in _SKIPPED_NAMES or name.startswith("python") or _SKIPPED_PATHS.fullmatch(f"{path}/{name}"):
+        found = None if f"{path}/{name}" in _PSEUDO_FILESYSTEMS else index.find(f"{path}/{name}")
+        if not found or found.path in _PSEUDO_FILESYSTEMS:
             continue
-        found = index.find(f"{path}/{name}")
-        if not found or _SKIPPED_PATHS.fullmatch(found.path):
-            continue
-        if found.node.kind is Kind.FOLDER:
+        if found.node.kind is Kind.FOLDER and any(map(_SKIPPED_PATHS.fullmatch, (f"{path}/{name}", found.path))):
+            _probe_skipped(index, found.path, seen)
+        elif found.node.kind is Kind.FOLDER:
             children.append(found)
         elif found.node.size >= _SMALLEST_PROGRAM and not _NOT_A_PROGRAM.fullmatch(name):
             seen.files.extend([found.path] if len(seen.files) < _MAX_FILES else [])
     return children
+
+
+def _probe_skipped(index: Index, path: str, seen: Sightings) -> None:
+    stores = [f"{path}/{store}" for store in _ENVIRONMENT_STORES] if path.endswith(("/.cache", "/share")) else []
+    stored = (f"{store}/{name}" for store in stores for name in index.names(store, at_most=_CROWDED))
+    seen.prefixes.extend(prefix for prefix in (path, *stored) if is_environment(index, prefix))
 
 
 def _has_python(index: Index, prefix: str) -> bool:

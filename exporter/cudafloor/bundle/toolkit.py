@@ -5,22 +5,18 @@ from __future__ import annotations
 import posixpath
 import re
 
+from cudafloor.bundle.context import ReadContext
 from cudafloor.bundle.facts.text import toolkit_version
 from cudafloor.bundle.files.index import Index
 from cudafloor.bundle.gpu_libraries import cuda_in_name, newest, refined
 from cudafloor.bundle.loader import SYSTEM_FOLDERS, find_library
 from cudafloor.bundle.program import Program
+from cudafloor.card.package import Package
 from cudafloor.card.text import printable
 from cudafloor.card.versions import CudaVersion
 from cudafloor.card.workload import Bundle, Evidence
 
 _LIBRARY_FOLDERS = ("lib64", "lib", "targets/x86_64-linux/lib", "targets/sbsa-linux/lib")
-_NGC_FRAMEWORKS = {
-    "PYTORCH_VERSION": "torch",
-    "JAX_VERSION": "jax",
-    "TENSORFLOW_VERSION": "tensorflow",
-    "TRT_VERSION": "tensorrt",
-}
 _NUMBERS = re.compile(r"\d{1,4}(?:\.\d{1,4}){1,3}", re.ASCII)
 
 
@@ -32,8 +28,15 @@ def toolkit_at(index: Index, home: str) -> CudaVersion | None:
     return refined(runtime, [*stated, CudaVersion.maybe((index.folder(home) or "").rpartition("cuda-")[2])])
 
 
-def toolkits(index: Index, program: Program) -> list[Bundle]:
+def library_directories(index: Index) -> list[str]:
+    """Those of every toolkit under /usr/local."""
+    homes = [f"/usr/local/{name}" for name in index.names("/usr/local") if name.startswith("cuda")]
+    return [path for home in homes[:16] for folder in _LIBRARY_FOLDERS if index.folder(path := f"{home}/{folder}")]
+
+
+def toolkits(context: ReadContext) -> list[Bundle]:
     """The toolkit that the program would use; or all that there are, if nothing shows which."""
+    index, program = context.index, context.program
     on_path = [(folder, _runtime_in(index, folder)) for folder in program.folders("LD_LIBRARY_PATH")]
     chosen = [(f, refined(cuda, [toolkit_at(index, posixpath.dirname(f))])) for f, cuda in on_path if cuda][:1]
     for home in filter(None, (program.get("CUDA_HOME"), "/usr/local/cuda")):
@@ -44,13 +47,13 @@ def toolkits(index: Index, program: Program) -> list[Bundle]:
         found = [(home, toolkit_at(index, home)) for home in homes[:16]]
         found += [(folder, _runtime_in(index, folder)) for folder in SYSTEM_FOLDERS[:3]]
         chosen = list({cuda: (place, cuda) for place, cuda in found if cuda}.values())
-    return [_bundle(index, program, cuda, Evidence.TOOLKIT, place) for place, cuda in chosen]
+    return [_bundle(context, cuda, Evidence.TOOLKIT, place) for place, cuda in chosen]
 
 
-def from_variables(index: Index, program: Program) -> list[Bundle]:
-    stated = (_number(program.get(name)) for name in ("CUDA_VERSION", "NV_CUDA_CUDART_VERSION"))
+def from_variables(context: ReadContext) -> list[Bundle]:
+    stated = (_number(context.program.get(name)) for name in ("CUDA_VERSION", "NV_CUDA_CUDART_VERSION"))
     cuda = next(filter(None, map(CudaVersion.maybe, stated)), None)
-    return [_bundle(index, program, cuda, Evidence.VARIABLES, None)] if cuda else []
+    return [_bundle(context, cuda, Evidence.VARIABLES, None)] if cuda else []
 
 
 def system_version(index: Index, program: Program, library: str) -> str | None:
@@ -73,8 +76,10 @@ def _number(text: str) -> str | None:
     return match[0] if match else None
 
 
-def _bundle(index: Index, program: Program, cuda: CudaVersion, evidence: Evidence, place: str | None) -> Bundle:
-    named = [(name, _number(program.get(variable))) for variable, name in _NGC_FRAMEWORKS.items()]
+def _bundle(context: ReadContext, cuda: CudaVersion, evidence: Evidence, place: str | None) -> Bundle:
+    index, program = context.index, context.program
+    rows = (row for row in context.tables.packages if row.version_variable)
+    named = [(row.name, _number(program.get(row.version_variable or ""))) for row in rows]
     named.append(("tensorrt", system_version(index, program, "nvinfer")))
     framework, version = next((pair for pair in named if pair[1]), (None, None))
     return Bundle(
@@ -85,4 +90,5 @@ def _bundle(index: Index, program: Program, cuda: CudaVersion, evidence: Evidenc
         nccl=system_version(index, program, "nccl"),
         evidence=evidence,
         location=place and printable(index.folder(place) or place),
+        packages=(Package(framework, version, cuda),) if framework else (),
     )

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from cudafloor.card.value import Value, Word
 
 
@@ -49,3 +51,8 @@ class Finding(Value, frozen=True):
     severity: Severity
     message: str = ""
     fix: str = ""
+    package: str | None = None
+    """The name of the package at fault, where one is."""
+
+    def at_most(self, severity: Severity) -> Finding:
+        return replace(self, severity=severity) if self.severity.rank < severity.rank else self

@@ -7,8 +7,11 @@ from msgspec.structs import replace
 
 from cudafloor.card.finding import Finding, Floor, Status
 from cudafloor.card.host import Gpu
+from cudafloor.card.package import Kernels, NvJitLink, Package
 from cudafloor.card.value import Count, UnixTime, Value, Word
-from cudafloor.card.versions import CudaVersion, DriverVersion, PtxVersion, Target
+from cudafloor.card.versions import CudaVersion, DriverVersion
+
+REPEATED_FAILURES = 2
 
 
 class Evidence(Word):
@@ -25,23 +28,20 @@ class Evidence(Word):
         return Evidence._member_names_.index(self.name) + 1
 
 
+class Setting(Word):
+    """What a bundle was read from, which says what else could supply a library that it lacks."""
+
+    ROOT = "root"
+    """An image or a container: all that the workload can see."""
+    ENVIRONMENT = "environment"
+    """An environment or a program on a host."""
+    WHEEL = "wheel"
+
+
 class Activation(Word):
     FORCED = "forced"
     NEVER = "never"
     AUTOMATIC = "automatic"
-
-
-class Kernels(Value, frozen=True):
-    """The GPU code in one library."""
-
-    library: str = "a library"
-    cubin: tuple[Target, ...] | None = None
-    ptx: tuple[Target, ...] | None = None
-    ptx_isa: PtxVersion | None = None
-    compression: str | None = None
-    required: bool = True
-    damaged: bool = False
-    """Its headers made no sense, so what it runs on is not known."""
 
 
 class Compat(Value, frozen=True):
@@ -64,14 +64,6 @@ class Require(Value, frozen=True):
     enforced: bool | None = None
 
 
-class NvJitLink(Value, frozen=True):
-    version: CudaVersion | None = None
-    needed: CudaVersion | None = None
-    nvrtc: CudaVersion | None = None
-    shadowed_by: str | None = None
-    """The folder on LD_LIBRARY_PATH whose copy the loader takes in place of the environment's."""
-
-
 class Triton(Value, frozen=True):
     version: str | None = None
     ptxas: CudaVersion | None = None
@@ -79,6 +71,8 @@ class Triton(Value, frozen=True):
 
 
 class Bundle(Value, frozen=True):
+    """A set of packages. `cuda`, `framework`, `kernels` and `nvjitlink` sum it up, from the first of them."""
+
     cuda: CudaVersion | UnsetType | None = UNSET
     """None: it was read and has no CUDA. UNSET: not known."""
     cpu_only: bool = False
@@ -92,6 +86,10 @@ class Bundle(Value, frozen=True):
     compat: Compat | None = None
     nvjitlink: NvJitLink | None = None
     triton: Triton | None = None
+    packages: tuple[Package, ...] = ()
+    setting: Setting | None = None
+    for_video: bool = False
+    """Its container asks for the driver's video or graphics libraries, so the GPU may not be meant for CUDA."""
 
     @property
     def known_cuda(self) -> CudaVersion | None:
@@ -155,6 +153,11 @@ class Workload(Bundle, frozen=True):
     @property
     def deciding_bundle(self) -> Bundle:
         return self.bundles[self.deciding]
+
+    @property
+    def has_failed(self) -> bool:
+        """One that runs again after a single failure is given the benefit of the doubt."""
+        return self.recent_failures >= (REPEATED_FAILURES if self.running else 1)
 
     @property
     def is_of_interest(self) -> bool:

@@ -3,20 +3,30 @@
 from __future__ import annotations
 
 import datetime
+from typing import NoReturn
 
 import click
 from msgspec.structs import replace
 
 from cudafloor.card.codec import dump_card, load_card, with_unique_names
 from cudafloor.card.errors import InputError
+from cudafloor.card.finding import Status
 from cudafloor.card.model import Card
 from cudafloor.card.versions import DriverVersion
 from cudafloor.card.workload import Workload
 from cudafloor.cli.config import Config
-from cudafloor.cli.exit_status import exit_status
+from cudafloor.cli.exit_status import NO, exit_status, note_acceptance
 from cudafloor.cli.image_options import ImageFlags, image_options
-from cudafloor.cli.options import NodeFlags, common_options, driver_version, max_age_option, node_options
+from cudafloor.cli.options import (
+    NodeFlags,
+    accepted_findings,
+    common_options,
+    driver_version,
+    max_age_option,
+    node_options,
+)
 from cudafloor.cli.prometheus_options import PrometheusFlags, prometheus_options
+from cudafloor.rules.accepting import Accepted
 from cudafloor.rules.gpu_models import gpu_named
 from cudafloor.rules.judge import judge
 from cudafloor.rules.tables import Tables
@@ -34,6 +44,15 @@ from cudafloor.system.health import Health
 @click.option("--format", "form", type=click.Choice(["text", "json", "prometheus"], case_sensitive=False))
 @click.option("--json", "as_json", is_flag=True, help="The same as --format json.")
 @click.option("--strict", is_flag=True, help="Exit 1 also for a card that is at risk.")
+@click.option(
+    "--accept",
+    "accepted",
+    metavar="REASON[=PACKAGE]",
+    multiple=True,
+    callback=accepted_findings,
+    help="Show this finding, but do not let it change the exit status. May be repeated.",
+)
+@click.option("--require-cuda", is_flag=True, help="Exit 1 for a PATH or image that has no CUDA.")
 @image_options
 @prometheus_options
 @click.option("--instance", "instances", metavar="NODE", multiple=True, help="Only this node. May be repeated.")
@@ -48,6 +67,8 @@ def check(
     form: str | None,
     as_json: bool,
     strict: bool,
+    accepted: Accepted,
+    require_cuda: bool,
     images: ImageFlags,
     prometheus: PrometheusFlags,
     instances: tuple[str, ...],
@@ -66,6 +87,9 @@ def check(
         raise InputError("--card: the file's name is empty")
     form = "json" if as_json else form
     is_given = bool(paths or images.references)
+    if require_cuda and not is_given:
+        raise InputError("--require-cuda needs a PATH or --image")
+    tables, today = config.all_tables(), datetime.date.today()
     # A URL in the config file alone must not turn a check of this host into one of the fleet.
     if prometheus.given or prometheus.headers or instances:
         from cudafloor.cli.check_fleet import check_fleet
@@ -74,12 +98,13 @@ def check(
             raise InputError("give a PATH or --image to check against the fleet; `plan` judges what already runs")
         if card_file or gpus or form == "prometheus":
             raise InputError("--card, --gpu and --format prometheus do not go with a check of the fleet")
-        status = check_fleet(lambda: _read(paths, images), driver, prometheus, instances, max_age, form, config)
-        click.get_current_context().exit(exit_status(status, strict))
-    tables, today = config.all_tables(), datetime.date.today()
+        survey = check_fleet(
+            lambda: _read(paths, images, tables), driver, prometheus, instances, max_age, form, config, accepted
+        )
+        _exit(survey.status, strict, survey.workloads if require_cuda else ())
     assumed_gpus = tuple(gpu_named(name, tables) for name in gpus)
     saved = load_card(card_file) if card_file else None
-    workloads = _read(paths, images)
+    workloads = _read(paths, images, tables)
     if saved:
         card = with_expected_gpus(saved, node.expected(config))
         health = dict.fromkeys(card.host.errors, Health())
@@ -96,17 +121,26 @@ def check(
     if assumed_gpus:
         card = with_gpus(card, assumed_gpus, tables)
     card = judge(with_driver(card, driver, tables) if driver else card, tables, today)
-    _print(form, card, health, tables, today)
-    click.get_current_context().exit(exit_status(card.status, strict))
+    _print(form, card, health, tables, today, accepted)
+    status = judge(card, tables, today, without=accepted).status if accepted.entries else card.status
+    note_acceptance(card.status, status)
+    _exit(status, strict, workloads if require_cuda else ())
 
 
-def _read(paths: tuple[str, ...], images: ImageFlags) -> tuple[Workload, ...]:
+def _exit(status: Status | None, strict: bool, must_have_cuda: tuple[Workload, ...]) -> NoReturn:
+    lacking = [workload for workload in must_have_cuda if all(bundle.cuda is None for bundle in workload.bundles)]
+    for workload in lacking:
+        click.echo(f"cudafloor: {workload.name} has no CUDA, and --require-cuda was given", err=True)
+    click.get_current_context().exit(NO if lacking else exit_status(status, strict))
+
+
+def _read(paths: tuple[str, ...], images: ImageFlags, tables: Tables) -> tuple[Workload, ...]:
     workloads: list[Workload] = []
     if paths:
         from cudafloor.bundle.from_path import read_path
 
-        workloads += map(read_path, dict.fromkeys(paths))
-    return with_unique_names((*workloads, *images.read()))
+        workloads += (read_path(path, tables) for path in dict.fromkeys(paths))
+    return with_unique_names((*workloads, *images.read(tables)))
 
 
 def _this_node(node: NodeFlags, config: Config, tables: Tables, with_workloads: bool) -> tuple[Card, dict[str, Health]]:
@@ -123,7 +157,9 @@ def _this_node(node: NodeFlags, config: Config, tables: Tables, with_workloads: 
     return snapshot.card or Card(), snapshot.health
 
 
-def _print(form: str | None, card: Card, health: dict[str, Health], tables: Tables, today: datetime.date) -> None:
+def _print(
+    form: str | None, card: Card, health: dict[str, Health], tables: Tables, today: datetime.date, accepted: Accepted
+) -> None:
     if form == "json":
         click.echo(dump_card(card), nl=False)
     elif form == "prometheus":
@@ -135,4 +171,4 @@ def _print(form: str | None, card: Card, health: dict[str, Health], tables: Tabl
         from cudafloor.render.summary import summarize
         from cudafloor.render.terminal import print_summary
 
-        print_summary(summarize(card, tables))
+        print_summary(summarize(card, tables, accepted))

@@ -12,9 +12,11 @@ from cudafloor.card.finding import Status
 from cudafloor.card.versions import DriverVersion
 from cudafloor.card.workload import Workload
 from cudafloor.cli.config import Config
+from cudafloor.cli.exit_status import note_acceptance
 from cudafloor.cli.prometheus_options import PrometheusFlags
 from cudafloor.fleet.client import NoAnswer
 from cudafloor.fleet.survey import Survey, Surveyor, current_fleet
+from cudafloor.rules.accepting import Accepted
 
 
 def check_fleet(
@@ -25,9 +27,14 @@ def check_fleet(
     max_age: float,
     form: str | None,
     config: Config,
-) -> Status:
-    """Prometheus is asked first: a wrong URL should not cost a download."""
+    accepted: Accepted,
+) -> Survey:
+    """Prints the survey, and returns it without the accepted findings.
+
+    Prometheus is asked first: a wrong URL should not cost a download.
+    """
     scope, tables = prometheus.scope(config, instances), config.all_tables()
+    counted = None
     survey = Survey(status=Status.UNKNOWN, node_label=scope.node_label)
     try:
         fleet = current_fleet(prometheus.client(config), scope, max_age)
@@ -35,7 +42,10 @@ def check_fleet(
         survey = msgspec.structs.replace(survey, prometheus_error=str(error))
     else:
         if fleet.nodes:
-            survey = Surveyor(read_workloads(), driver, tables, datetime.date.today()).survey(fleet, scope.node_label)
+            surveyor = Surveyor(read_workloads(), driver, tables, datetime.date.today())
+            survey = surveyor.survey(fleet, scope.node_label)
+            if accepted.entries:
+                counted = surveyor._replace(without=accepted).survey(fleet, scope.node_label)
     if not survey.groups:
         empty = "Prometheus has no series of cudafloor's; check --selector, and any tenant header"
         why = "none of the selected nodes has a GPU" if survey.without_gpus else empty
@@ -46,4 +56,5 @@ def check_fleet(
         from cudafloor.fleet.survey_table import print_survey
 
         print_survey(survey, tables)
-    return survey.status
+    note_acceptance(survey.status, (counted or survey).status)
+    return counted or survey

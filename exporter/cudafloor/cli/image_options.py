@@ -14,6 +14,7 @@ import click
 from cudafloor.card.errors import InputError
 from cudafloor.card.workload import Workload
 from cudafloor.cli.options import seconds
+from cudafloor.rules.tables import Tables
 
 if TYPE_CHECKING:
     from cudafloor.image.cache import Cache
@@ -42,7 +43,7 @@ class ImageFlags(NamedTuple):
         if not 0.1 <= self.registry_timeout <= 86400:
             raise InputError("--registry.timeout must be between 100ms and a day")
 
-    def read(self) -> list[Workload]:
+    def read(self, tables: Tables) -> list[Workload]:
         if not self.references:
             return []
         from cudafloor.image.reader import Toolkit, read_image
@@ -57,7 +58,7 @@ class ImageFlags(NamedTuple):
         toolkit = Toolkit(enables_compat=self.toolkit != "none", enforces_requirements=self.toolkit == "legacy")
         cache = self._cache()
         references = dict.fromkeys(reference.strip() for reference in self.references)
-        return [read_image(reference, access, toolkit, cache, progress) for reference in references]
+        return [read_image(reference, access, toolkit, cache, progress, tables) for reference in references]
 
     def _cache(self) -> Cache | None:
         from cudafloor.image.cache import Cache

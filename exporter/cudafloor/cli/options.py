@@ -14,6 +14,7 @@ from cudafloor.card.errors import InputError
 from cudafloor.card.versions import DriverVersion
 from cudafloor.cli.config import Config, NvmlSection, WorkloadsSection, load_config
 from cudafloor.cli.logs import FORMATS, LEVELS, set_up_logging
+from cudafloor.rules.accepting import Accepted
 from cudafloor.system.paths import Paths
 
 if TYPE_CHECKING:
@@ -110,6 +111,13 @@ def driver_version(_context: click.Context, _parameter: click.Parameter, text: s
         return None if text is None else DriverVersion(text)
     except InputError as error:
         raise InputError(f"--driver: {error}") from error
+
+
+def accepted_findings(_context: click.Context, _parameter: click.Parameter, texts: tuple[str, ...]) -> Accepted:
+    try:
+        return Accepted.parse(texts)
+    except InputError as error:
+        raise InputError(f"--accept: {error}") from error
 
 
 max_age_option = click.option(

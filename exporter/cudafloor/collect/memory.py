@@ -14,7 +14,7 @@ from cudafloor.card.finding import Status
 from cudafloor.card.host import Host
 from cudafloor.card.text import printable
 from cudafloor.card.versions import DriverVersion
-from cudafloor.card.workload import Workload
+from cudafloor.card.workload import REPEATED_FAILURES, Workload
 from cudafloor.rules.judge import judge_workload
 from cudafloor.rules.tables import Tables
 from cudafloor.rules.what_if import restarted_on
@@ -120,8 +120,7 @@ class Memory:
             else:
                 if entry.weaker and now >= entry.weaker[1]:
                     entry.reading, entry.weaker = entry.weaker[0], None
-                has_lasted = now - entry.sighting.started >= _WORKS_AFTER_SECONDS
-                if entry.failures and has_lasted and not self._fails(entry, host):
+                if entry.failures and self._has_recovered(entry, host, now - entry.sighting.started):
                     entry.failures = []
             has_changed |= before != (len(entry.failures), entry.weaker is None)
         dead = sorted((entry.failures[-1], key) for key, entry in self._entries.items() if entry.sighting.ending)
@@ -132,11 +131,20 @@ class Memory:
 
     def _is_failure(self, sighting: Sighting, entry: _Entry, host: Host) -> bool:
         if sighting.ending is Ending.UNKNOWN:
-            return self._fails(entry, host)
+            return self._fails(self._workload(entry, host), host)
         return sighting.ending in (Ending.FAILED, Ending.REFUSED)
 
-    def _fails(self, entry: _Entry, host: Host) -> bool:
-        return judge_workload(self._workload(entry, host), host, self._tables).status is Status.FAILS
+    def _has_recovered(self, entry: _Entry, host: Host, age: float) -> bool:
+        """A fault that is fatal only in a workload that has failed gets longer to show: vLLM is slow to load."""
+        if age < _WORKS_AFTER_SECONDS:
+            return False
+        workload = self._workload(entry, host)
+        return not self._fails(
+            replace(workload, recent_failures=0 if age >= _HOLD_SECONDS else REPEATED_FAILURES), host
+        )
+
+    def _fails(self, workload: Workload, host: Host) -> bool:
+        return judge_workload(workload, host, self._tables).status is Status.FAILS
 
     def _reading(self, sighting: Sighting, host: Host) -> _Reading:
         workload = sighting.reading

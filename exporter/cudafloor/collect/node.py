@@ -41,7 +41,7 @@ class Node:
         self._closed = False
         self._host_reader = HostReader(settings.paths, settings.expected_gpus, settings.nvml, self._poll_host.set)
         self._host: Host | None = None
-        self._readers = Readers(settings.read_timeout)
+        self._readers = Readers(settings.read_timeout, tables)
         self._memory = Memory(settings.tracker.remember, settings.ignored, tables)
         self._sightings: queue.SimpleQueue[Sighting] = queue.SimpleQueue()
         self._workloads = HealthRecord("workloads") if with_workloads else None

@@ -16,14 +16,15 @@ from cudafloor.bundle.files.index import FactCache, Index
 from cudafloor.bundle.files.layers import LayeredFolder
 from cudafloor.bundle.files.node import Kind, Node
 from cudafloor.bundle.resolve import Resolver
-from cudafloor.card.workload import Workload
+from cudafloor.card.workload import Setting, Workload
 from cudafloor.collect import wire
+from cudafloor.rules.tables import Tables
 from cudafloor.workloads.sighting import FIRST_CONTROL_MINOR, NVIDIA_MAJOR, Layers, Reply, Request, Scope
 
 _GPU_DEVICE = re.compile(r"nvidia\d+|dxg")
 
 
-def read(request: Request, cache: FactCache) -> Reply:
+def read(request: Request, cache: FactCache, tables: Tables) -> Reply:
     minors = None
     try:
         if request.descriptors:
@@ -33,9 +34,10 @@ def read(request: Request, cache: FactCache) -> Reply:
             index = Index(_assembled(request.layers), cache)
         else:
             raise Unreadable("neither its root nor its image could be reached")
-        resolver = Resolver(index, request.has_toolkit_hook, uses_image=request.scope is Scope.IMAGE)
+        setting = Setting.ROOT if request.scope is Scope.IMAGE else Setting.ENVIRONMENT
+        resolver = Resolver(index, request.has_toolkit_hook, setting, tables)
         resolve = resolver.loaded if request.scope is Scope.LOADED else resolver.workload
-        return Reply(resolve(request.programs), minors)
+        return Reply(resolve([program._replace(is_running=True) for program in request.programs]), minors)
     except Unreadable as error:
         return Reply(error.as_workload(), minors, is_untold=isinstance(error, Untold))
     except OSError as error:
@@ -74,13 +76,13 @@ def main(descriptor: int) -> None:
     channel = socket.socket(fileno=descriptor)
     channel.setblocking(True)
     with contextlib.suppress(EOFError, ConnectionError):
-        known, _ = wire.receive(channel)
+        (known, tables), _ = wire.receive(channel)
         cache: dict[Any, Any] = {key: pickle.loads(facts) for key, facts in known.items()}
         while True:
             request, descriptors = wire.receive(channel)
             request = request._replace(descriptors=tuple(descriptors))
             size = len(cache)
-            reply = read(request, cache)
+            reply = read(request, cache, tables)
             request.release()
             wire.send(channel, (pickle.dumps(reply), {key: pickle.dumps(cache[key]) for key in list(cache)[size:]}))
 

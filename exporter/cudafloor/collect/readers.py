@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from cudafloor.card.workload import Workload
 from cudafloor.collect import wire
+from cudafloor.rules.tables import Tables, builtin_tables
 from cudafloor.system import child
 from cudafloor.workloads.sighting import Reply, Request
 
@@ -46,14 +47,14 @@ class _Stuck(NamedTuple):
 
 
 class _Child:
-    def __init__(self, cache: dict[Hashable, bytes], timeout: float) -> None:
+    def __init__(self, cache: dict[Hashable, bytes], tables: Tables, timeout: float) -> None:
         self.channel, theirs = socket.socketpair()
         self.channel.settimeout(timeout)
         self.readings = 0
         with theirs:
             descriptor = theirs.fileno()
             self.process = child.start_module("cudafloor.collect.reader_child", str(descriptor), pass_fds=[descriptor])
-        self._first_message: dict[Hashable, bytes] | None = cache
+        self._first_message: object = (cache, tables)
 
     def ask(self, request: Request) -> None:
         if self._first_message is not None:
@@ -73,8 +74,9 @@ class _Child:
 
 
 class Readers:
-    def __init__(self, timeout: float) -> None:
+    def __init__(self, timeout: float, tables: Tables | None = None) -> None:
         self._timeout = timeout
+        self._tables = tables or builtin_tables()
         self._condition = threading.Condition()
         self._jobs: collections.deque[_Job] = collections.deque()
         self._retries: collections.deque[_Job] = collections.deque()
@@ -147,7 +149,7 @@ class Readers:
     def _start(self) -> _Child:
         with self._condition:
             cache = dict(self._cache)
-        reader = _Child(cache, self._timeout)
+        reader = _Child(cache, self._tables, self._timeout)
         self._children.add(reader)
         return reader
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import datetime
 from typing import Literal, NamedTuple
 
+from msgspec.structs import replace
+
 from cudafloor.card.finding import Finding, Severity, Status
 from cudafloor.card.host import Host
 from cudafloor.card.model import Card
@@ -48,8 +50,7 @@ def workload_outcome(workload: Workload, is_here: bool, host: Host, driver: Driv
     elif workload.gpu_access:
         findings.append(("not_known", _why_not_known(workload, driver)))
     if workload.gpu_access:
-        old_risks = findings_of(now, Severity.RISK)
-        findings += [("risks", f) for reason, f in findings_of(after, Severity.RISK).items() if reason not in old_risks]
+        findings += [("risks", finding) for finding in _new_risks(now, after)]
     return Outcome(now.status or Status.UNKNOWN, after.status or Status.UNKNOWN, tuple(findings))
 
 
@@ -71,6 +72,13 @@ def findings_of(judged: Host | Workload, severity: Severity) -> dict[str, Findin
 def image_of(stored: StoredWorkload, bundle: Workload) -> str:
     """What waivers and baselines know a workload by. A job's name is its id, which no later job shares."""
     return stored.image or (stored.runtime == "slurm" and bundle.location) or stored.name
+
+
+def _new_risks(now: Workload, after: Workload) -> list[Finding]:
+    """A risk that one package has already does not hide the same risk in another."""
+    known = {(each.reason, each.package) for each in now.findings or () if each.severity is Severity.RISK}
+    new = tuple(each for each in after.findings or () if (each.reason, each.package) not in known)
+    return list(findings_of(replace(after, findings=new), Severity.RISK).values())
 
 
 def _why_not_known(workload: Workload, driver: DriverVersion) -> Finding:

@@ -19,6 +19,7 @@ from cudafloor.fleet.client import Client
 from cudafloor.fleet.nodes import Fleet, Node, read_fleet
 from cudafloor.fleet.scope import Scope, window
 from cudafloor.metrics.catalogue import Metric
+from cudafloor.rules.accepting import NOTHING, Accepted
 from cudafloor.rules.gpus import gpus_refused
 from cudafloor.rules.judge import judge_host, judge_workload
 from cudafloor.rules.lowest_driver import lowest_driver
@@ -74,6 +75,7 @@ class Surveyor(NamedTuple):
     """In place of each node's own."""
     tables: Tables
     today: datetime.date
+    without: Accepted = NOTHING
 
     def survey(self, fleet: Fleet, node_label: str) -> Survey:
         judged: dict[str, tuple[Group | None, bool]] = {}
@@ -113,9 +115,10 @@ class Surveyor(NamedTuple):
         return group, judge_host(host, self.tables, self.today).status is Status.FAILS
 
     def _verdicts(self, host: Host) -> Iterator[Verdict]:
-        refused = [finding for finding in gpus_refused(host, self.tables) if finding.severity is Severity.FATAL]
+        unaccepted = self.without.others(gpus_refused(host, self.tables), self.tables)
+        refused = [finding for finding in unaccepted if finding.severity is Severity.FATAL]
         for workload in self.workloads:
-            judged = judge_workload(restarted_on(host, workload, self.tables), host, self.tables)
+            judged = judge_workload(restarted_on(host, workload, self.tables), host, self.tables, self.without)
             status, findings = judged.status or Status.UNKNOWN, judged.findings or ()
             if refused and any(bundle.cuda is not None for bundle in workload.bundles):
                 status, findings = Status.FAILS, (*refused, *findings)

@@ -13,6 +13,12 @@ from cudafloor._version import __version__
 from cudafloor.card.errors import InputError
 from cudafloor.image.listing import Listing
 
+_EARLIER_VERSIONS = ("1408de3002ce",)
+"""Releases whose listings are still right. Facts that they lack cost one more reading of that layer.
+
+A parser whose result changes must therefore get a new name, or these must go.
+"""
+
 
 class Cache:
     def __init__(self, folder: str) -> None:
@@ -23,28 +29,32 @@ class Cache:
             raise PermissionError(0, "it is not writable")
 
     def load(self, digest: str) -> Listing | None:
-        return Listing.load(self._path(digest))
+        earlier = (os.path.join(os.path.dirname(self._folder), f"layers-{each}") for each in _EARLIER_VERSIONS)
+        paths = (os.path.join(folder, _file_name(digest)) for folder in (self._folder, *earlier))
+        return next(filter(None, map(Listing.load, paths)), None)
 
     def store(self, digest: str, finished: str) -> Listing:
         """Several checks may share the folder, so the file appears in one step."""
         partial = os.path.join(self._folder, f"{uuid.uuid4().hex}.partial")
+        path = os.path.join(self._folder, _file_name(digest))
         try:
             with open(finished, "rb") as source, open(partial, "xb") as copy:
                 shutil.copyfileobj(source, copy)
                 copy.flush()
                 os.fsync(copy.fileno())
-            os.replace(partial, self._path(digest))
+            os.replace(partial, path)
         except OSError as error:
             raise InputError(f"the cache {self._folder} cannot be written: {error.strerror}") from error
         finally:
             with contextlib.suppress(OSError):
                 os.unlink(partial)
-        if not (listing := self.load(digest)):
+        if not (listing := Listing.load(path)):
             raise InputError(f"the cache {self._folder} has lost what was just written to it")
         return listing
 
-    def _path(self, digest: str) -> str:
-        return os.path.join(self._folder, digest.replace(":", "-"))
+
+def _file_name(digest: str) -> str:
+    return digest.replace(":", "-")
 
 
 def _reader_version() -> str:

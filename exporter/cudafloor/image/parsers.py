@@ -14,12 +14,10 @@ from typing import Any
 import msgspec
 
 from cudafloor.bundle.errors import LimitHit, Malformed
-from cudafloor.bundle.facts import text
-from cudafloor.bundle.facts.elf import has_sections, is_elf
-from cudafloor.bundle.facts.fatbin import built_with, gpu_code
+from cudafloor.bundle.facts import metadata, text
+from cudafloor.bundle.facts.elf_parsers import ELF_PARSERS
 from cudafloor.bundle.facts.ld_cache import ld_cache
-from cudafloor.bundle.facts.linkage import linkage
-from cudafloor.bundle.facts.nvidia_binaries import compat_note, has_static_runtime, tool_release
+from cudafloor.bundle.facts.nvidia_binaries import has_static_runtime, tool_release
 from cudafloor.bundle.files.node import MAX_TEXT_BYTES, Blob
 from cudafloor.image.launch import accounts
 from cudafloor.image.listing import Sort
@@ -27,7 +25,7 @@ from cudafloor.image.listing import Sort
 Parser = Callable[[Blob], Any]
 
 _BY_SORT: dict[Sort, tuple[Parser, ...]] = {
-    Sort.ELF: (is_elf, has_sections, linkage, gpu_code, built_with, compat_note),
+    Sort.ELF: ELF_PARSERS,
     Sort.SCRIPT: (text.shebang,),
 }
 _ONLY_FOR = {parser: sort for sort, parsers in _BY_SORT.items() for parser in parsers}
@@ -40,7 +38,9 @@ _BY_NAME: dict[bytes, Parser] = {
     b"version.txt": text.toolkit_version,
     b"cuda_config.h": text.toolkit_version,
     b"pyvenv.cfg": text.venv_settings,
-    b"RECORD": text.recorded_libraries,
+    b"RECORD": metadata.recorded_binaries,
+    b"METADATA": metadata.required_names,
+    b"direct_url.json": metadata.editable_project,
     b"ld.so.cache": ld_cache,
     b"passwd": accounts,
 }
@@ -57,8 +57,10 @@ def foreseen(folder: bytes, name: bytes, sort: Sort, size: int) -> tuple[Parser,
         return (*by_sort, tool_release) if name.startswith(b"ptxas") else by_sort
     if name in _BY_NAME and size <= MAX_TEXT_BYTES:
         return (*by_sort, _BY_NAME[name])
-    if name.endswith(b".pth") and size <= _LARGEST_PATH_FILE:
+    if name.endswith((b".pth", b".egg-link")) and size <= _LARGEST_PATH_FILE:
         return (*by_sort, text.added_folders)
+    if folder.endswith(b"/conda-meta") and name.endswith(b".json"):
+        return (*by_sort, metadata.conda_binaries)
     return (*by_sort, text.listed_folders) if folder.endswith(b"/ld.so.conf.d") else by_sort
 
 
@@ -68,7 +70,7 @@ def ignores(parser: Parser, sort: Sort) -> bool:
 
 
 def known(name: str) -> Parser | None:
-    parsers = (*_ONLY_FOR, *_BY_NAME.values(), text.added_folders, text.listed_folders)
+    parsers = (*_ONLY_FOR, *_BY_NAME.values(), text.added_folders, text.listed_folders, metadata.conda_binaries)
     return next((parser for parser in parsers if parser.__name__ == name), None)
 
 

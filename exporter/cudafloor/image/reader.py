@@ -28,6 +28,7 @@ from cudafloor.image.sources.documents import Layer, Process
 from cudafloor.image.sources.reference import opened
 from cudafloor.image.sources.source import Access, Source
 from cudafloor.image.tree import ImageIndex
+from cudafloor.rules.tables import Tables
 
 Progress = Callable[[str, int | None], AbstractContextManager[Callable[[int], None]]]
 """Is given a layer's name and size, and then each number of bytes that has arrived."""
@@ -43,7 +44,14 @@ class Toolkit(NamedTuple):
     enforces_requirements: bool = False
 
 
-def read_image(reference: str, access: Access, toolkit: Toolkit, cache: Cache | None, progress: Progress) -> Workload:
+def read_image(
+    reference: str,
+    access: Access,
+    toolkit: Toolkit,
+    cache: Cache | None,
+    progress: Progress,
+    tables: Tables | None = None,
+) -> Workload:
     """Raises InputError."""
     name = printable(reference)
     try:
@@ -52,7 +60,7 @@ def read_image(reference: str, access: Access, toolkit: Toolkit, cache: Cache | 
             opened(reference, access, scratch) as source,
             contextlib.closing(_Layers(source, cache or Cache(scratch), scratch, progress)) as layers,
         ):
-            workload = _resolved(layers, source.config.config or Process(), toolkit)
+            workload = _resolved(layers, source.config.config or Process(), toolkit, tables)
     except Unreadable as error:
         workload = error.as_workload()
     except InputError as error:
@@ -63,13 +71,13 @@ def read_image(reference: str, access: Access, toolkit: Toolkit, cache: Cache | 
     return replace(workload, name=name, image=name)
 
 
-def _resolved(layers: _Layers, process: Process, toolkit: Toolkit) -> Workload:
+def _resolved(layers: _Layers, process: Process, toolkit: Toolkit, tables: Tables | None) -> Workload:
     """A link can lead resolution to a file whose name gave no reason to parse it. Its layer is then read again."""
     for _ in range(_MAX_READINGS):
         index = ImageIndex(layers.listings())
         try:
             launch = launch_of(process, index)
-            workload = Resolver(index, toolkit.enables_compat).workload([launch])
+            workload = Resolver(index, toolkit.enables_compat, tables=tables).workload([launch])
             if not index.unanswered:
                 return replace(workload, require=requirements_of(launch, toolkit.enforces_requirements))
         except Unreadable:

@@ -22,7 +22,7 @@ from cudafloor.card.host import Gpu, Host
 from cudafloor.card.model import Card
 from cudafloor.card.reading import convert
 from cudafloor.card.text import printable
-from cudafloor.card.workload import Workload
+from cudafloor.card.workload import REPEATED_FAILURES, Workload
 from cudafloor.metrics.catalogue import Metric
 from cudafloor.metrics.series import Series
 from cudafloor.rules.situation import given_gpus
@@ -162,6 +162,8 @@ def _bundle(workload: Workload, host: Host) -> Workload:
     """Its GPUs go by model, which means the same on whichever node it is judged."""
     given = given_gpus(host, workload) if workload.gpus else None
     models = given and given.certain and tuple(Gpu(g.name, g.compute_capability, g.brand) for g in given.gpus)
+    # Whether it has failed decides how much each of several packages matters.
+    is_weighed = any(len(bundle.packages) > 1 for bundle in workload.bundles)
     return replace(
         workload,
         gpus=models or None,
@@ -174,7 +176,7 @@ def _bundle(workload: Workload, host: Host) -> Workload:
         image=None,
         running=True,
         refused=False,
-        recent_failures=0,
+        recent_failures=REPEATED_FAILURES if workload.has_failed and is_weighed else 0,
         last_failure=None,
         status=None,
         floor=None,

@@ -9,11 +9,14 @@ from typing import NamedTuple
 from cudafloor.card.finding import Finding, Floor, Severity, Status
 from cudafloor.card.host import Gpu, Host, Platform
 from cudafloor.card.model import Card
+from cudafloor.card.package import Package
 from cudafloor.card.text import printable
 from cudafloor.card.workload import Bundle, Workload
+from cudafloor.rules.accepting import NOTHING, Accepted
 from cudafloor.rules.driver_support import host_support
 from cudafloor.rules.fabric import ManagerState, manager_state
 from cudafloor.rules.tables import Tables
+from cudafloor.rules.tables.packages import Role
 
 STATUS_WORDS = {Status.OK: "ok", Status.AT_RISK: "at risk", Status.UNKNOWN: "not known", Status.FAILS: "fails"}
 _BRANCH_TYPES = {"lts": "long-term support", "production": "production", "new_feature": "new feature"}
@@ -38,6 +41,7 @@ _CANNOT_JUDGE = {
     " compatibility cannot be judged.",
 }
 _LONGEST_TEXT = 2000
+_MOST_NAMED = 8
 
 
 class WorkloadRow(NamedTuple):
@@ -63,15 +67,19 @@ class Summary(NamedTuple):
     findings: list[FindingRow]
 
 
-def summarize(card: Card, tables: Tables) -> Summary:
+def summarize(card: Card, tables: Tables, accepted: Accepted = NOTHING) -> Summary:
     workloads = sorted(card.workloads or (), key=lambda w: (w.status or Status.UNKNOWN).rank)
-    subjects = [("host", card.host.findings), *((workload.name, workload.findings) for workload in workloads)]
-    findings = [_finding(subject, finding) for subject, found in subjects for finding in found or ()]
+    subjects: dict[Finding, list[str]] = {finding: ["host"] for finding in card.host.findings or ()}
+    for workload in workloads:
+        for finding in workload.findings or ():
+            subjects.setdefault(finding, []).append(workload.name)
+    findings = [_finding(names, finding, accepted.covers(finding, tables)) for finding, names in subjects.items()]
     return Summary(
         status=card.status or Status.UNKNOWN,
         host=[(label, _safe(text)) for label, text in _host(card.host, tables)],
         workloads=[
-            WorkloadRow(w.status or Status.UNKNOWN, _safe(w.name), tuple(map(_safe, _workload(w)))) for w in workloads
+            WorkloadRow(w.status or Status.UNKNOWN, _safe(w.name), tuple(map(_safe, _workload(w, tables))))
+            for w in workloads
         ],
         without_workloads="not known" if card.workloads is None else "none with CUDA or a GPU",
         findings=sorted(findings, key=lambda row: row.severity.rank),
@@ -82,8 +90,13 @@ def _safe(text: str) -> str:
     return printable(text, _LONGEST_TEXT)
 
 
-def _finding(subject: str, finding: Finding) -> FindingRow:
-    return FindingRow(finding.severity, *map(_safe, (subject, finding.reason, finding.message, finding.fix)))
+def _finding(names: list[str], finding: Finding, is_accepted: bool) -> FindingRow:
+    """Replicas share one row."""
+    subject = ", ".join(names[:_MOST_NAMED])
+    if len(names) > _MOST_NAMED:
+        subject += f" and {len(names) - _MOST_NAMED} more"
+    reason = f"{finding.reason} (accepted)" if is_accepted else finding.reason
+    return FindingRow(finding.severity, *map(_safe, (subject, reason, finding.message, finding.fix)))
 
 
 def _joined(*parts: object) -> str:
@@ -132,12 +145,14 @@ def _gpu(gpu: Gpu, tables: Tables) -> str:
     return f"{text}; {gpu.lost}" if gpu.lost else text
 
 
-def _workload(workload: Workload) -> Iterator[str]:
+def _workload(workload: Workload, tables: Tables) -> Iterator[str]:
     choices = workload.choices
     for position, bundle in enumerate(workload.bundles):
         prefix = "" if position == 0 else "or " if position < len(choices) else "and "
         place = f" in {bundle.location}" if len(workload.bundles) > 1 and bundle.location else ""
-        yield prefix + _stack(bundle, workload.error) + place
+        yield prefix + _stack(bundle, workload.error, tables) + place
+    if others := _other_packages(workload, tables):
+        yield f"also {others}"
     met = _FLOOR_WORDS.get(workload.floor or Floor.UNKNOWN)
     failures = workload.recent_failures
     state = _joined(
@@ -151,7 +166,39 @@ def _workload(workload: Workload) -> Iterator[str]:
         yield state
 
 
-def _stack(bundle: Bundle, error: str | None) -> str:
+def _applications(bundle: Bundle, tables: Tables) -> list[Package]:
+    return [package for package in bundle.packages if tables.package(package.name).role is Role.APPLICATION]
+
+
+def _named(package: Package, bundle: Bundle, title: str | None = None) -> str:
+    """With its CUDA, where that is of another major than the bundle's."""
+    name = f"{title or package.name} {package.version or ''}".strip()
+    differs = package.cuda and not package.variant and bundle.cuda and package.cuda.major != bundle.cuda.major
+    return f"{name} (CUDA {package.cuda})" if differs else name
+
+
+def _headline(bundle: Bundle, tables: Tables) -> str | None:
+    """Such as "vLLM 0.11.0 with torch 2.8.0"."""
+    applications = _applications(bundle, tables)
+    named = _joined(*(_named(package, bundle, tables.package(package.name).title) for package in applications))
+    if bundle.framework and tables.package(bundle.framework).role is not Role.APPLICATION:
+        return f"{named} with {bundle.label}" if named else bundle.label
+    lead = bundle.packages[0].label if bundle.packages and bundle.packages[0].version else None
+    return named or (bundle.label if bundle.framework else lead)
+
+
+def _other_packages(workload: Workload, tables: Tables) -> str:
+    """Those that no headline names."""
+    others = (
+        _named(package, bundle)
+        for bundle in workload.bundles
+        for package in bundle.packages[0 if bundle.cpu_only else 1 :]
+        if package not in _applications(bundle, tables) and package.label not in (_headline(bundle, tables) or "")
+    )
+    return _joined(*dict.fromkeys(others))
+
+
+def _stack(bundle: Bundle, error: str | None, tables: Tables) -> str:
     if bundle.cuda:
         cuda = f"CUDA {bundle.cuda}"
     elif bundle.was_read:
@@ -159,7 +206,7 @@ def _stack(bundle: Bundle, error: str | None) -> str:
     else:
         cuda = f"CUDA not known: {error}" if error else "CUDA not known"
     return _joined(
-        bundle.framework and bundle.label,
+        _headline(bundle, tables),
         cuda,
         bundle.cudnn and f"cuDNN {bundle.cudnn}",
         bundle.nccl and f"NCCL {bundle.nccl}",

@@ -17,6 +17,7 @@ _ERRORS = {
     _MISMATCH: ("driver_mismatch", r"unsupported display driver / cuda driver|SYSTEM_DRIVER_MISMATCH"),
     804: ("compat_unsupported_gpu", r"forward compatibility was attempted|COMPAT_NOT_SUPPORTED_ON_DEVICE"),
 }
+_LIBRARY_MISSING = re.compile(r"lib(?!cuda\.|curl|nvidia)(cu|nv|nccl)\w*\.so[\d.]*: cannot open shared object file")
 _COMPAT_OFF = "Take the compat folder off LD_LIBRARY_PATH and /etc/ld.so.conf.d"
 _FIXES = {
     "driver_missing": "Install and load the NVIDIA driver. In a container, ask for a GPU.",
@@ -29,6 +30,7 @@ _FIXES = {
     "compat_older_than_driver": f"{_COMPAT_OFF}: the host's driver is enough.",
     "compat_unsupported_branch": f"{_COMPAT_OFF}, or upgrade the host's driver.",
     "compat_unsupported_gpu": f"{_COMPAT_OFF}, or upgrade the host's driver.",
+    "library_missing": "Install that library, or a build for the CUDA that is installed; `cudafloor check` says which.",
     "nvjitlink_too_old": "Upgrade nvidia-nvjitlink, or take the older toolkit off LD_LIBRARY_PATH.",
     "cpu_only_build": "Install a CUDA build of the framework.",
 }
@@ -43,6 +45,8 @@ def explain(
             code = number
     if reason is None and "undefined symbol: __nvJitLink" in message:
         reason = "nvjitlink_too_old"
+    elif reason is None and _LIBRARY_MISSING.search(message):
+        reason = "library_missing"
     elif reason is None and code in _ERRORS:
         reason = _ERRORS[code][0]
     if (code == _NO_DEVICE and module is None) or (code == 35 and libcuda is None):

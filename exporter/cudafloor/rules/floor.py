@@ -13,7 +13,7 @@ from cudafloor.rules.tables import Tables
 
 
 def floor_of(situation: Situation) -> Floor:
-    cuda = situation.bundle.known_cuda
+    cuda = situation.package.cuda
     if not cuda or not situation.host or not situation.libcuda:
         return Floor.UNKNOWN
     on_host = _against(cuda, situation.host, situation.tables)
@@ -32,20 +32,20 @@ def required_branch(cuda: CudaVersion | None, tables: Tables) -> int | None:
 
 
 def below_floor(situation: Situation) -> Iterator[Finding]:
-    bundle, host = situation.bundle, situation.host
-    if not bundle.cuda or not host or floor_of(situation) is not Floor.UNSATISFIED:
+    cuda, compat, host = situation.package.cuda, situation.bundle.compat, situation.host
+    if not cuda or not host or floor_of(situation) is not Floor.UNSATISFIED:
         return
-    floor = situation.tables.floor(bundle.cuda)
+    floor = situation.tables.floor(cuda)
     if floor:
         needs = f"driver {floor} or newer; this host runs {host.version}"
         fix = f"Upgrade to {f'R{floor}' if floor.is_bare else floor} or newer"
     else:
         needs = f"a newer driver than this host's {host.version}, which supports CUDA {host.cuda}"
-        fix = f"Upgrade to a driver that supports CUDA {bundle.cuda.major}"
-    if host.cuda and host.cuda.major < bundle.cuda.major:
-        fix += f", or install a CUDA {host.cuda.major} build of {bundle.framework or 'the workload'}"
-    message = f"{bundle.label} bundles CUDA {bundle.cuda}, which needs {needs}."
-    if bundle.compat and bundle.compat.active is False:
+        fix = f"Upgrade to a driver that supports CUDA {cuda.major}"
+    if host.cuda and host.cuda.major < cuda.major:
+        fix += f", or install a CUDA {host.cuda.major} build of {situation.to_install}"
+    message = f"{situation.label} bundles CUDA {cuda}, which needs {needs}."
+    if compat and compat.active is False:
         message += " It carries a forward-compatibility library, which is not in use."
     yield Finding("driver_below_floor", Severity.FATAL, message, f"{fix}.")
 

@@ -1,26 +1,47 @@
-"""The tools that build GPU code at run time: nvJitLink and Triton's ptxas."""
+"""The tools that build GPU code at run time: NVRTC, nvJitLink and Triton's ptxas."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from cudafloor.card.finding import Finding, Severity
 from cudafloor.card.host import Gpu
+from cudafloor.card.package import NvJitLink
 from cudafloor.card.versions import Capability, CudaVersion
-from cudafloor.card.workload import NvJitLink, Triton
+from cudafloor.card.workload import Triton
 from cudafloor.rules.situation import Situation
+from cudafloor.rules.tables.packages import is_at_least
+
+
+def nvrtc_ptx(situation: Situation) -> Iterator[Finding]:
+    """Minor-version compatibility does not cover PTX: https://github.com/openmm/openmm/issues/3585"""
+    nvrtc, libcuda, tables = situation.package.nvrtc, situation.libcuda, situation.tables
+    if not nvrtc or not libcuda or not libcuda.cuda or libcuda.cuda.major != nvrtc.major:  # the floor's business
+        return
+    isa = next((row.ptx_isa for row in tables.cuda if row.version == nvrtc), None)
+    needed = (tables.cuda_for_ptx(isa) if isa else None) or nvrtc
+    if libcuda.lacks(needed):
+        branch = tables.branch_of(needed)
+        yield Finding(
+            "ptx_too_new",
+            Severity.FATAL,
+            f"{situation.label} makes PTX at run time with NVRTC {nvrtc}, which is too new for driver"
+            f" {libcuda.version} (CUDA {libcuda.cuda}) to compile: CUDA error 222.",
+            f"Upgrade {f'to R{branch} or newer' if branch else 'the driver'}, or install {situation.to_install} with"
+            f" NVRTC {libcuda.cuda} or older (with conda, cuda-version={libcuda.cuda}).",
+        )
 
 
 def nvjitlink(situation: Situation) -> Iterator[Finding]:
     """https://docs.nvidia.com/cuda/nvjitlink/index.html, "Compatibility"."""
-    linker, libcuda = situation.bundle.nvjitlink, situation.libcuda
+    linker, libcuda = situation.package.nvjitlink, situation.libcuda
     if not linker or not linker.version:
         return
     found = f"nvJitLink {linker.version}" + (f" from {linker.shadowed_by}" if linker.shadowed_by else "")
     if linker.needed and linker.version < linker.needed:
         symbol = f"__nvJitLink..._{linker.needed.major}_{linker.needed.minor}"
-        message = f"{found} is older than the {linker.needed} that its callers need: undefined symbol {symbol}."
+        needs = f"{situation.label} needs" if situation.package.version else "its callers need"
+        message = f"{found} is older than the {linker.needed} that {needs}: undefined symbol {symbol}."
         wanted = max(linker.needed, linker.nvrtc or linker.needed)
         yield Finding("nvjitlink_too_old", Severity.FATAL, message, _nvjitlink_fix(linker, wanted))
     elif linker.nvrtc and linker.version < linker.nvrtc:
@@ -50,6 +71,7 @@ def triton_ptxas(situation: Situation) -> Iterator[Finding]:
                 f" needs driver {floor} or newer; with {libcuda.version}, torch.compile and Triton kernels fail.",
                 f"Upgrade to R{floor.branch} or newer, or point TRITON_PTXAS_PATH and"
                 " TRITON_PTXAS_BLACKWELL_PATH at an older ptxas.",
+                package="triton",
             )
             return
 
@@ -64,8 +86,7 @@ def _nvjitlink_fix(linker: NvJitLink, wanted: CudaVersion) -> str:
 
 def _assembler(triton: Triton, capability: Capability | None) -> CudaVersion | None:
     """As `get_ptxas` in triton/backends/nvidia/compiler.py chooses."""
-    release = tuple(int(part) for part in re.findall(r"\d{1,4}", triton.version or "")[:2])
-    second_from = Capability("9.0" if release >= (3, 9) else "10.0")
+    second_from = Capability("9.0" if is_at_least(triton.version, "3.9") else "10.0")
     if triton.ptxas_blackwell and capability and capability >= second_from:
         return triton.ptxas_blackwell
     return triton.ptxas

@@ -13,23 +13,13 @@ from cudafloor.card.finding import Finding, Floor, Severity, Status
 from cudafloor.card.host import Host, Platform
 from cudafloor.card.model import Card
 from cudafloor.card.workload import Bundle, Workload
-from cudafloor.rules import access, architecture, driver, fabric, floor, forward_compat, gpus, jit, require
+from cudafloor.rules import driver, fabric, forward_compat, gpus
+from cudafloor.rules.accepting import NOTHING, Accepted
+from cudafloor.rules.bundle_verdict import bundle_verdict
 from cudafloor.rules.driver_support import host_support
 from cudafloor.rules.situation import Situation, given_gpus
 from cudafloor.rules.tables import Tables, builtin_tables
 
-_WORKLOAD_RULES = (
-    floor.below_floor,
-    forward_compat.compat_findings,
-    architecture.gpu_dropped_by_cuda,
-    architecture.kernels_fit,
-    require.requirements,
-    access.access,
-    jit.nvjitlink,
-    jit.triton_ptxas,
-)
-# Jetson has its own driver, toolkit builds and GPU code, to which the tables do not apply.
-_JETSON_RULES = (access.access, jit.nvjitlink)
 _FLOORS_WORST_FIRST = (
     Floor.UNSATISFIED,
     Floor.UNKNOWN,
@@ -51,16 +41,21 @@ class _Verdict(NamedTuple):
         return self.status.rank, _FLOORS_WORST_FIRST.index(self.floor)
 
 
-def judge(card: Card, tables: Tables | None = None, today: datetime.date | None = None) -> Card:
-    """The card with `status`, `findings`, `floor` and `required_branch` worked out afresh."""
+def judge(
+    card: Card, tables: Tables | None = None, today: datetime.date | None = None, without: Accepted = NOTHING
+) -> Card:
+    """The card with `status`, `findings`, `floor` and `required_branch` worked out afresh.
+
+    `without` leaves some findings out, as if they had not been made.
+    """
     tables = tables or builtin_tables()
-    host = judge_host(card.host, tables, today or datetime.date.today())
-    workloads = card.workloads and tuple(judge_workload(w, card.host, tables) for w in card.workloads)
+    host = judge_host(card.host, tables, today or datetime.date.today(), without)
+    workloads = card.workloads and tuple(judge_workload(w, card.host, tables, without) for w in card.workloads)
     parts = (host.status, *(workload.status for workload in workloads or ()))
     return replace(card, host=host, workloads=workloads, status=Status.worst(filter(None, parts)))
 
 
-def judge_host(host: Host, tables: Tables, today: datetime.date) -> Host:
+def judge_host(host: Host, tables: Tables, today: datetime.date, without: Accepted = NOTHING) -> Host:
     findings: list[Finding] = []
     if host.platform is not Platform.JETSON:
         findings += gpus.gpus_refused(host, tables)
@@ -71,14 +66,15 @@ def judge_host(host: Host, tables: Tables, today: datetime.date) -> Host:
         findings += fabric.fabric_not_ready(host)
         findings += gpus.persistence_off(host)
         findings += driver.end_of_life(host, tables, today)
+    findings = without.others(findings, tables)
     has_no_gpus = host.platform is None and (host.gpus == () or host.gpus_on_bus == 0)
     driver_told = host_support(host, tables) is not None or (host.driver is None and has_no_gpus)
     status = _status(findings, told=driver_told and not host.errors)
     return replace(host, status=status, findings=_worst_first(findings))
 
 
-def judge_workload(workload: Workload, host: Host, tables: Tables) -> Workload:
-    verdicts = [_judge_bundle(i, bundle, workload, host, tables) for i, bundle in enumerate(workload.bundles)]
+def judge_workload(workload: Workload, host: Host, tables: Tables, without: Accepted = NOTHING) -> Workload:
+    verdicts = [_judge_bundle(i, bundle, workload, host, tables, without) for i, bundle in enumerate(workload.bundles)]
     count = len(workload.choices)
     all_needed = [_best_choice(verdicts[:count], workload), *verdicts[count:]]
     worst = min(all_needed, key=lambda verdict: verdict.goodness)
@@ -93,23 +89,21 @@ def judge_workload(workload: Workload, host: Host, tables: Tables) -> Workload:
     )
 
 
-def _judge_bundle(position: int, bundle: Bundle, workload: Workload, host: Host, tables: Tables) -> _Verdict:
+def _judge_bundle(
+    position: int, bundle: Bundle, workload: Workload, host: Host, tables: Tables, without: Accepted
+) -> _Verdict:
     support = host_support(host, tables)
     if host.platform and bundle.compat:  # the library's lists name Linux branches, which these drivers are not
         bundle = replace(bundle, compat=None)
     situation = Situation(workload, bundle, given_gpus(host, workload), support, support, tables)
-    situation = forward_compat.with_compat_settled(situation)
-    rules = _JETSON_RULES if host.platform is Platform.JETSON else _WORKLOAD_RULES
-    findings = [finding for rule in rules for finding in rule(situation)]
+    verdict = bundle_verdict(forward_compat.with_compat_settled(situation), host.platform)
+    findings = without.others(verdict.findings, tables)
     if not workload.gpu_access:
-        findings = [_at_most_a_risk(finding) for finding in findings]
-    verdict = floor.floor_of(situation)
+        findings = [finding.at_most(Severity.RISK) for finding in findings]
     # With no driver and no GPU there is nothing left to find out.
     floor_matters = bool(bundle.cuda) and (workload.gpu_access or host.driver is UNSET)
-    code_is_damaged = any(kernels.required and kernels.damaged for kernels in bundle.kernels)
-    told = bundle.was_read and not code_is_damaged and not (floor_matters and verdict is Floor.UNKNOWN)
-    branch = floor.required_branch(bundle.known_cuda, tables)
-    return _Verdict(position, _status(findings, told), verdict, branch, tuple(findings))
+    is_known = bundle.was_read and not verdict.is_damaged and not (floor_matters and verdict.floor is Floor.UNKNOWN)
+    return _Verdict(position, _status(findings, is_known), verdict.floor, verdict.required_branch, tuple(findings))
 
 
 def _best_choice(verdicts: list[_Verdict], workload: Workload) -> _Verdict:
@@ -120,7 +114,7 @@ def _best_choice(verdicts: list[_Verdict], workload: Workload) -> _Verdict:
     if workload.selects_alternative or best.status is Status.FAILS:
         return best
     doubts = tuple(
-        replace(_at_most_a_risk(finding), message=f"If it uses {_where(bundle)}: {finding.message}")
+        replace(finding.at_most(Severity.RISK), message=f"If it uses {_where(bundle)}: {finding.message}")
         for verdict, bundle in zip(verdicts, workload.choices, strict=True)
         for finding in verdict.findings
         if finding.severity is Severity.FATAL
@@ -131,10 +125,6 @@ def _best_choice(verdicts: list[_Verdict], workload: Workload) -> _Verdict:
 
 def _where(bundle: Bundle) -> str:
     return bundle.location or (f"its CUDA {bundle.cuda} build" if bundle.cuda else bundle.label)
-
-
-def _at_most_a_risk(finding: Finding) -> Finding:
-    return replace(finding, severity=Severity.RISK) if finding.severity is Severity.FATAL else finding
 
 
 def _worst_first(findings: Iterable[Finding]) -> tuple[Finding, ...]:

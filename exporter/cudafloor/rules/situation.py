@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from cudafloor.card.finding import Severity
 from cudafloor.card.host import Gpu, Host
+from cudafloor.card.package import Package
 from cudafloor.card.workload import Bundle, Workload
 from cudafloor.rules.driver_support import DriverSupport
 from cudafloor.rules.tables import Tables
@@ -33,6 +34,20 @@ class Situation(NamedTuple):
     libcuda: DriverSupport | None
     """The libcuda that serves this bundle: a working compat library, or else the host's."""
     tables: Tables
+    package: Package = Package()
+    """For the rules that judge each package in turn."""
+
+    @property
+    def label(self) -> str:
+        """How a finding names the package."""
+        stands_for_bundle = not self.package.version and self.package.name in ("", self.bundle.framework)
+        return self.bundle.label if stands_for_bundle else self.package.label
+
+    @property
+    def to_install(self) -> str:
+        """What a fix tells people to install another build of."""
+        row = self.tables.package(self.package.name)
+        return row.name if row.is_framework else self.package.name or "the workload"
 
 
 def given_gpus(host: Host, workload: Workload) -> GivenGpus:

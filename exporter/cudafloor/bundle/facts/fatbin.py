@@ -20,8 +20,8 @@ from typing import NamedTuple
 from cudafloor.bundle.errors import Malformed
 from cudafloor.bundle.facts.elf import Elf, Section, is_elf
 from cudafloor.bundle.files.node import Blob
+from cudafloor.card.package import Kernels
 from cudafloor.card.versions import CudaVersion, PtxVersion, Target
-from cudafloor.card.workload import Kernels
 
 _MAGIC = 0xBA55ED50
 _CONTAINER = struct.Struct("<IHHQ")

@@ -9,9 +9,9 @@ from cudafloor.bundle.facts.elf import Elf
 from cudafloor.bundle.files.node import Blob
 from cudafloor.card.versions import CudaVersion
 
-_DT_NEEDED, _DT_SONAME, _DT_RPATH, _DT_RUNPATH = 1, 14, 15, 29
+DT_NEEDED, _DT_SONAME, _DT_RPATH, _DT_RUNPATH = 1, 14, 15, 29
 _NVJITLINK_SYMBOL = re.compile(rb"__nvJitLink[A-Za-z]{1,40}_(\d{2})_(\d{1,2})\0")
-_MAX_SYMBOL_BYTES = 32 << 20
+MAX_SYMBOL_BYTES = 32 << 20
 
 
 class Linkage(NamedTuple):
@@ -24,14 +24,14 @@ class Linkage(NamedTuple):
 
 def linkage(blob: Blob) -> Linkage:
     elf = Elf(blob)
-    entries = elf.dynamic_strings(_DT_NEEDED, _DT_SONAME, _DT_RPATH, _DT_RUNPATH)
+    entries = elf.dynamic_strings(DT_NEEDED, _DT_SONAME, _DT_RPATH, _DT_RUNPATH)
     versions = []
     strings = elf.section(".dynstr")
     if strings and any(text.startswith("libnvJitLink") for _, text in entries):
-        suffixes = set(_NVJITLINK_SYMBOL.findall(elf.contents(strings, _MAX_SYMBOL_BYTES)))
+        suffixes = set(_NVJITLINK_SYMBOL.findall(elf.contents(strings, MAX_SYMBOL_BYTES)))
         versions = [CudaVersion.maybe(f"{major.decode()}.{minor.decode()}") for major, minor in suffixes]
     return Linkage(
-        needed=tuple(text for tag, text in entries if tag == _DT_NEEDED),
+        needed=tuple(text for tag, text in entries if tag == DT_NEEDED),
         rpath=dict(entries).get(_DT_RPATH, ""),
         runpath=dict(entries).get(_DT_RUNPATH, ""),
         nvjitlink=max(filter(None, versions), default=None),

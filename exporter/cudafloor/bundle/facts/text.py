@@ -18,9 +18,6 @@ _LITERAL = re.compile(
 _TOOLKIT_VERSION = re.compile(
     rb'"cuda"\s*:\s*\{[^{}]{0,200}"version"\s*:\s*"([\d.]+)"|CUDA Version ([\d.]+)|TF_CUDA_VERSION "([\d.]+)"'
 )
-_RECORDED_LIBRARY = re.compile(rb"\.so(?:\.[\d.]{1,20})?,sha256=[\w-]+,(\d{1,12})")
-_SMALLEST_GPU_LIBRARY = 8192
-_MAX_LIBRARIES = 400
 
 
 def python_literals(blob: Blob) -> dict[str, str]:
@@ -63,14 +60,3 @@ def added_folders(blob: Blob) -> tuple[str, ...]:
     plain = re.findall(rb"(?m)^(?!#|import[ \t])(\S[^\r\n]{0,1000})", head)
     added = re.findall(rb"addsitedir\(r?['\"]([^'\"\n]{1,1000})['\"]", head)
     return tuple(os.fsdecode(path.rstrip()) for path in (*plain, *added)[:64])
-
-
-def recorded_libraries(blob: Blob) -> tuple[str, ...]:
-    """The shared libraries that a distribution's RECORD lists, so that its folders need no walk."""
-    data = blob.whole()
-    paths: list[str] = []
-    for match in _RECORDED_LIBRARY.finditer(data):
-        if int(match[1]) >= _SMALLEST_GPU_LIBRARY and len(paths) < _MAX_LIBRARIES:
-            line = data[max(match.start() - 1000, 0) : match.end()].rpartition(b"\n")[2]
-            paths.append(os.fsdecode(line.rsplit(b",", 2)[0]))
-    return tuple(paths)

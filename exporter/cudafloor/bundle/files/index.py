@@ -25,6 +25,13 @@ class Found(NamedTuple):
     node: Node
 
 
+def parse(parser: Callable[[Blob], _F], blob: Blob) -> _F | None:
+    try:
+        return parser(blob)
+    except Malformed:
+        return None
+
+
 class Index:
     def __init__(self, root: Node, cache: FactCache | None = None) -> None:
         self._root = root
@@ -110,10 +117,7 @@ class Index:
         if is_cached and key in self._cache:
             return self._cache[key]
         with node.open() as blob:
-            try:
-                facts = parser(blob)
-            except Malformed:
-                facts = None
+            facts = parse(parser, blob)
         if is_cached:
             self._cache[key] = facts
         return facts

@@ -9,20 +9,17 @@ from collections.abc import Callable, Hashable
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
-import yaml
 from msgspec.structs import replace
 
 from cudafloor.card.host import Flavor
 from cudafloor.card.reading import convert
 from cudafloor.card.versions import Capability, CudaVersion, DriverVersion, PtxVersion
+from cudafloor.rules.tables.packages import CudaLibrary, KnownPackage, normalized
+from cudafloor.rules.tables.row import Row
 
 _R = TypeVar("_R")
 _Branch = Annotated[int, msgspec.Meta(ge=100, le=9999)]
 _PciId = Annotated[str, msgspec.Meta(pattern="^[0-9a-fA-F]{4}$")]
-
-
-class Row(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    source: str = ""
 
 
 class CudaRelease(Row, frozen=True):
@@ -89,6 +86,8 @@ class Tables(msgspec.Struct, frozen=True, forbid_unknown_fields=True, cache_hash
     features: tuple[Feature, ...] = ()
     pci_ids: tuple[PciRange, ...] = ()
     models: tuple[Models, ...] = ()
+    packages: tuple[KnownPackage, ...] = ()
+    libraries: tuple[CudaLibrary, ...] = ()
 
     def extended(self, rows: Tables) -> Tables:
         """With an operator's rows. One that has the key of a built-in row replaces it."""
@@ -103,6 +102,8 @@ class Tables(msgspec.Struct, frozen=True, forbid_unknown_fields=True, cache_hash
             features=_merged(self.features, rows.features, lambda row: row.name),
             pci_ids=rows.pci_ids + self.pci_ids,
             models=rows.models + self.models,
+            packages=_merged(self.packages, rows.packages, lambda row: normalized(row.name)),
+            libraries=_merged(self.libraries, rows.libraries, lambda row: row.name),
         )
 
     def floor(self, cuda: CudaVersion) -> DriverVersion | None:
@@ -160,11 +161,21 @@ class Tables(msgspec.Struct, frozen=True, forbid_unknown_fields=True, cache_hash
         wanted = device_id.lower()
         return next((row for row in self.pci_ids if row.first.lower() <= wanted <= row.last.lower()), None)
 
+    def package(self, name: str) -> KnownPackage:
+        """The row for a distribution's or a framework's name. A name that is not listed gets an empty row."""
+        return _package(self, name)
+
+    def library(self, file_name: str) -> CudaLibrary | None:
+        """The row for a file such as `libcublasLt.so.12`, if that is one of CUDA's libraries."""
+        return _library(self, file_name)
+
 
 @functools.cache
 def builtin_tables() -> Tables:
+    import yaml  # here, since the reader children are given the tables and must start fast
+
     data: dict[str, Any] = {}
-    for name in ("releases.yml", "compat.yml", "gpus.yml"):
+    for name in ("releases.yml", "compat.yml", "gpus.yml", "packages.yml"):
         with open(os.path.join(os.path.dirname(__file__), name), "rb") as file:
             data |= yaml.load(file, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
     return convert(data, Tables)
@@ -182,3 +193,15 @@ def _major(tables: Tables, major: int) -> list[CudaRelease]:
 @functools.lru_cache(maxsize=64)
 def _cuda_of(tables: Tables, branch: int) -> CudaVersion | None:
     return max((row.version for row in tables.cuda if row.branch and row.branch <= branch), default=None)
+
+
+@functools.lru_cache(maxsize=1024)
+def _package(tables: Tables, written: str) -> KnownPackage:
+    # The last match wins, so that an operator's row goes before a built-in pattern.
+    name = normalized(written)
+    return next((row for row in reversed(tables.packages) if row.covers(name)), None) or KnownPackage(name or "?")
+
+
+@functools.lru_cache(maxsize=1024)
+def _library(tables: Tables, file_name: str) -> CudaLibrary | None:
+    return next((row for row in tables.libraries if row.covers(file_name)), None)

@@ -1,0 +1,109 @@
+"""What an environment has installed, from file names alone."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from cudafloor.bundle.files.index import Index
+from cudafloor.card.versions import CudaVersion
+from cudafloor.rules.tables.packages import normalized, release_numbers
+
+_METADATA = re.compile(
+    r"([A-Za-z0-9][\w.-]*?)(?:-(\d[\w.+!]{0,60})(?:-py[\d.]+[\w-]*)?\.(?:dist-info|egg-info|egg)|\.egg-link)", re.ASCII
+)
+_CONDA_RECORD = re.compile(r"([\w.-]+)-(\d[\w.+!]{0,60})-[\w.]+\.json", re.ASCII)
+_SITE = re.compile(r"(.*)/lib(?:64)?/python[^/]*/site-packages")
+_RUNTIME_FOLDERS = re.compile(r"cuda_runtime|cu\d\d")
+_NAMED_FOR_CUDA = r"nvidia-(cublas|cudnn|cuda-nvrtc|cufft|curand|cusolver|cusparse|npp|nvjpeg)-cu1\d"
+# From CUDA 13 most of NVIDIA's wheels have no suffix. These two have the CUDA major as their own.
+_NUMBERED_AS_CUDA = r"nvidia-(cublas|cuda-nvrtc)"
+
+
+class Distribution(NamedTuple):
+    """One thing that pip or conda has installed."""
+
+    name: str
+    version: str
+    """Without its local part."""
+    local: str
+    """`cu128` of `2.8.0+cu128`."""
+    base: str
+    """Where the paths of its files start: a site directory, or a conda prefix."""
+    metadata: str
+    """Its .dist-info or the like, or its record in conda-meta."""
+
+    @property
+    def is_conda(self) -> bool:
+        return self.metadata.endswith(".json")
+
+
+class Installed:
+    """The distributions on one `sys.path`, where the first directory that has a name wins, and those of conda."""
+
+    def __init__(self, index: Index, sites: Sequence[str], prefix: str | None = None) -> None:
+        """`prefix` is for a conda environment, which need not have a Python."""
+        self.index = index
+        self.sites = tuple(sites)
+        prefixes = [match[1] for site in sites if (match := _SITE.fullmatch(site))]
+        self.prefixes = tuple(dict.fromkeys([*prefixes, *([index.folder(prefix) or prefix] if prefix else [])]))
+        self.pip: dict[str, Distribution] = {}
+        for site in self.sites:
+            for entry in index.names(site):
+                if match := _METADATA.fullmatch(entry):
+                    self._add(match[1], match[2] or "", site.rstrip("/"), entry)
+        self.conda = {
+            normalized(match[1]): Distribution(normalized(match[1]), match[2], "", each, f"{each}/conda-meta/{entry}")
+            for each in reversed(self.prefixes)
+            for entry in index.names(f"{each}/conda-meta")
+            if (match := _CONDA_RECORD.fullmatch(entry))
+        }
+
+    def matching(self, pattern: str) -> list[Distribution]:
+        compiled = re.compile(pattern)
+        return [distribution for name, distribution in self.pip.items() if compiled.fullmatch(name)]
+
+    def path(self, relative: str) -> str | None:
+        """Where an import would find that file or directory."""
+        top = relative.partition("/")[0]
+        for site in self.sites:
+            if self.index.has_entry(path := f"{site.rstrip('/')}/{relative}"):
+                return path
+            if top not in ("nvidia", "jax_plugins") and self.index.folder(f"{site}/{top}"):
+                return None  # an ordinary package hides those further down
+        return None
+
+    @functools.cached_property
+    def runtimes(self) -> list[CudaVersion]:
+        """The CUDA runtimes installed as wheels or conda packages, one for each major."""
+        stated = [distribution.version for distribution in self.matching(r"nvidia-cuda-runtime(-cu\d\d)?")]
+        stated += [self.conda[name].version for name in ("cuda-cudart", "cudatoolkit") if name in self.conda]
+        for site in self.sites:
+            for folder in filter(_RUNTIME_FOLDERS.fullmatch, self.index.names(f"{site}/nvidia")):
+                names = self.index.names(f"{site}/nvidia/{folder}/lib")
+                stated += [name.split(".")[2] for name in names if name.startswith("libcudart.so.")]
+        versions = [v for v in map(CudaVersion.maybe, stated) if v and v.major >= 8]  # not 0.0.1 stubs
+        return sorted({version.major: version for version in reversed(versions)}.values())
+
+    @functools.cached_property
+    def cudas(self) -> list[CudaVersion]:
+        """Its runtimes, or else the majors of NVIDIA's other wheels."""
+        named = [distribution.name[-2:] for distribution in self.matching(_NAMED_FOR_CUDA)]
+        numbered = [distribution.version.partition(".")[0] for distribution in self.matching(_NUMBERED_AS_CUDA)]
+        return self.runtimes or sorted(set(filter(None, map(CudaVersion.maybe, (*named, *numbered)))))
+
+    def nvidia_version(self, component: str, cuda: CudaVersion | None) -> str | None:
+        """The version of `cudnn`, `nccl` or `cuda-nvrtc` that goes with this CUDA."""
+        names = [f"nvidia-{component}-cu{cuda.major}"] if cuda else []
+        candidates = (*map(self.pip.get, (*names, f"nvidia-{component}")), self.conda.get(component))
+        return next((distribution.version for distribution in candidates if distribution), None)
+
+    def _add(self, written: str, version: str, site: str, entry: str) -> None:
+        name = normalized(written)
+        public, _, local = version.partition("+")
+        known = self.pip.get(name)
+        # An image layer copied over another leaves both versions' directories behind.
+        if not known or (known.base == site and release_numbers(public) > release_numbers(known.version)):
+            self.pip[name] = Distribution(name, public, local, site, f"{site}/{entry}")

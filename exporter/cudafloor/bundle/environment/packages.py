@@ -1,0 +1,230 @@
+"""Each build that has GPU code or needs CUDA, as a package of the card."""
+
+from __future__ import annotations
+
+import functools
+import posixpath
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from cudafloor.bundle import gpu_libraries, toolkit
+from cudafloor.bundle.context import ReadContext
+from cudafloor.bundle.environment import libraries
+from cudafloor.bundle.environment.binaries import Binaries, Binary
+from cudafloor.bundle.environment.builds import Build, builds_in
+from cudafloor.bundle.environment.installed import Distribution, Installed
+from cudafloor.bundle.environment.libraries import Selection
+from cudafloor.bundle.errors import LimitHit
+from cudafloor.bundle.facts.linkage import linkage
+from cudafloor.bundle.facts.metadata import required_names
+from cudafloor.bundle.jit_tools import nvrtc_version
+from cudafloor.bundle.missing import Caller, LibraryFinder
+from cudafloor.card.package import Kernels, MissingLibrary, Package
+from cudafloor.card.text import printable
+from cudafloor.card.versions import CudaVersion
+from cudafloor.rules.tables.packages import Role, normalized
+
+_MAX_PACKAGES = 200
+
+
+class FoundPackage(NamedTuple):
+    """A package, with what it was read from."""
+
+    package: Package
+    build: Build
+    files: Selection
+
+
+class PackageReader:
+    """Reads the packages of one environment."""
+
+    def __init__(self, context: ReadContext, installed: Installed) -> None:
+        self._context = context
+        self._index = context.index
+        self._installed = installed
+        self._binaries = Binaries(installed)
+        self._builds = builds_in(installed, context.tables)
+        self._claimed: set[str] = set()
+        self._found: list[FoundPackage] = []
+
+    @property
+    def cpu_builds(self) -> list[Build]:
+        return [build for build in self._builds if build.row.is_framework and build.has_cuda is False]
+
+    def packages(self) -> list[FoundPackage]:
+        """The frameworks come first, and the later packages are read in their light."""
+        for build in self._builds:
+            if build.has_cuda is not False:
+                self._found += list(self._read(build))
+        if len(self._found) > _MAX_PACKAGES:
+            raise LimitHit("entries", f"an environment has more than {_MAX_PACKAGES} GPU packages")
+        return self._found
+
+    def refined(self, cuda: CudaVersion, library: Binary | None = None) -> CudaVersion:
+        """A bare major with the best minor that can be had."""
+
+        def candidates() -> Iterator[CudaVersion | None]:  # lazily, since the later ones cost reads
+            yield from self._installed.runtimes
+            yield from self._image_toolkits
+            yield gpu_libraries.cuda_of(self._index, library.path) if library else None
+
+        return gpu_libraries.refined(cuda, candidates())
+
+    def _read(self, build: Build) -> Iterator[FoundPackage]:
+        binaries = self._binaries_of(build)
+        users = libraries.cuda_users(self._context, build, binaries)
+        if not users and not self._needs_cuda_anyway(build):
+            return
+        owner = self._owner(build, users)
+        row, program = build.row, self._context.program
+        name, version = (owner.name, owner.version) if owner and owner.name != row.name else (row.name, build.version)
+        package = Package(
+            name=name,
+            version=version or None,
+            mapped=self._context.was_mapped(any(each.path in program.mapped for each in users)),
+            command=row.role is Role.APPLICATION and program.starts((row.name, *row.commands)),
+        )
+        overwriter = build.overwriter or (self._binaries.overwriter(owner) if owner else None)
+        if overwriter:
+            # The files belong to the later one. If that is a GPU build too, it is judged in this one's place.
+            if not libraries.cuda_users(
+                self._context, build._replace(main_file=None), list(self._binaries.of(overwriter))
+            ):
+                cpu_build = f"{overwriter.name} {overwriter.version}"
+                yield FoundPackage(replace(package, cpu_build=cpu_build), build, Selection(None, ()))
+            return
+        self._claimed.update(each.path for each in binaries)
+        lead = next((each.package.cuda for each in self._found if each.build.row.role is Role.FRAMEWORK), None)
+        selections = libraries.selections(self._context, build, users, lead)
+        for files in selections:
+            framework = self._extended(build, files, libraries.is_built_for_each_cuda(users))
+            package = replace(package, extends=framework.row.name if framework else None)
+            if framework and framework.has_cuda is False:
+                yield FoundPackage(replace(package, cpu_build=framework.label), build, Selection(None, ()))
+                return
+            described = self._described(package, build, files, {each.file_name: each.path for each in binaries})
+            yield FoundPackage(replace(described, variant=len(selections) > 1), build, files)
+
+    def _binaries_of(self, build: Build) -> list[Binary]:
+        """A file that conda and pip both list belongs to the first package that has it."""
+        found: dict[str, Binary] = {}
+        if build.main_file:
+            path = self._index.file(build.main_file) or build.main_file  # a link that leads nowhere is damage
+            site = max((site for site in self._installed.sites if build.main_file.startswith(site)), key=len)
+            found[path] = Binary(build.main_file.removeprefix(site).lstrip("/"), path, 0, None)
+        for distribution in build.distributions:
+            for binary in self._binaries.of(distribution):
+                if binary.path not in self._claimed:
+                    found.setdefault(binary.path, binary)
+        return list(found.values())
+
+    def _needs_cuda_anyway(self, build: Build) -> bool:
+        """Though none of its files shows that."""
+        row = build.row
+        if row.is_framework:
+            says_nothing = row.states and any(not each.is_conda for each in build.distributions)
+            return bool(build.has_cuda or says_nothing)
+        return row.role is Role.COMPILER or row.numbered_as_cuda
+
+    def _owner(self, build: Build, users: Sequence[Binary]) -> Distribution | None:
+        """The distribution that gives the package its name."""
+        listing = (each for each in build.distributions if users and users[0].name in self._binaries.listed(each))
+        return next(listing, None) or next(iter(build.distributions), None)
+
+    def _extended(self, build: Build, files: Selection, follows_framework: bool) -> Build | None:
+        """The framework without whose CUDA build it cannot use the GPU."""
+        links = self._index.facts(files.all[0].path, linkage) if files.all else None
+        for other in self._builds:
+            if other.row.role is Role.FRAMEWORK and other.row is not build.row:
+                is_linked = any(map(other.row.is_extended_through, links.needed if links else ()))
+                if is_linked or (follows_framework and other.row.name in self._required_by(build)):
+                    return other
+        return None
+
+    def _described(self, package: Package, build: Build, files: Selection, own: dict[str, str]) -> Package:
+        main = files.main
+        cuda = self._cuda_of(build, files)
+        opens = tuple(name.replace("{major}", str(cuda.major)) for name in build.row.opens) if cuda else ()
+        callers = [Caller(each.name, each.path, each is main, opens if each is main else ()) for each in files.all]
+        nvrtc = None
+        if cuda and main and main.use and main.use.makes_only_ptx and not main.use.has_fatbin:
+            soname = next(name for name in main.use.needed if name.startswith("libnvrtc"))
+            library = own.get(soname) or self._finder.find(soname, callers[0])
+            nvrtc = nvrtc_version(self._installed, library, cuda)
+        return replace(
+            package,
+            cuda=nvrtc or cuda,
+            kernels=self._kernels(build, files),
+            missing=self._missing(build, callers, own),
+            nvrtc=nvrtc,
+            optional=bool(files.others) and not main,
+        )
+
+    def _cuda_of(self, build: Build, files: Selection) -> CudaVersion | None:
+        library = files.all[0] if files.all else None
+        if build.row.numbered_as_cuda:
+            return CudaVersion.maybe(".".join((build.version or "").split(".")[:2]))
+        built = functools.partial(gpu_libraries.cuda_of, self._index, library.path) if library else lambda: None
+        # A framework's word is exact, and its libraries are large. Any other name is only a hint.
+        cuda = (build.cuda or built()) if build.row.is_framework else (built() or build.cuda)
+        if cuda:
+            return self.refined(cuda, library)
+        # It does not say. One CUDA beside it settles that; a toolkit does only for a known CUDA build.
+        bindings = [each.package.cuda for each in self._found if each.build.row.numbered_as_cuda and each.package.cuda]
+        may_be_cpu_build = build.row.is_framework and not build.has_cuda
+        around = self._installed.cudas or bindings or ([] if may_be_cpu_build else self._image_toolkits)
+        return around[0] if len(around) == 1 else None
+
+    def _kernels(self, build: Build, files: Selection) -> tuple[Kernels, ...]:
+        """Of libraries with the same GPU code, such as one for each Python, the most important stands for all."""
+        distinct: dict[Kernels, Kernels] = {}
+        for binary in sorted(files.all, key=lambda each: build.row.is_optional(each.name)):
+            if gpu_libraries.is_helper(binary.file_name):
+                continue
+            if kernels := gpu_libraries.kernels_of(self._index, binary.path, required=binary is files.main):
+                code = replace(kernels, library="", required=False)
+                distinct.setdefault(code, replace(kernels, library=printable(binary.name, 200)))
+        return tuple(distinct.values())
+
+    def _missing(self, build: Build, callers: Sequence[Caller], own: dict[str, str]) -> tuple[MissingLibrary, ...]:
+        def lacking(loads_wheels: bool) -> tuple[MissingLibrary, ...]:
+            first: dict[str, MissingLibrary] = {}
+            for caller in sorted(callers, key=lambda each: build.row.is_optional(each.name)):
+                for library in self._finder.missing(caller, own, loads_wheels):
+                    first.setdefault(library.name, library)
+            return tuple(first.values())
+
+        # Frameworks load NVIDIA's wheels by their paths, for all that follows; so do packages that ask for them.
+        has_framework = any(each.row.role is Role.FRAMEWORK and each.has_cuda for each in self._builds)
+        missing = lacking(has_framework)
+        if not has_framework and any(library.off_path for library in missing):
+            asks_for_wheels = any(name.startswith(("nvidia-", "cuda-")) for name in self._required_by(build))
+            return lacking(True) if asks_for_wheels else missing
+        return missing
+
+    def _required_by(self, build: Build) -> set[str]:
+        lists = (self._index.facts(f"{each.metadata}/METADATA", required_names) for each in build.distributions)
+        return {normalized(name) for names in lists for name in names or ()}
+
+    @functools.cached_property
+    def _finder(self) -> LibraryFinder:
+        index, installed = self._index, self._installed
+        paths = [path for each in installed.pip.values() for path in self._binaries.listed(each).values()]
+        for nvidia in (f"{site.rstrip('/')}/nvidia" for site in installed.sites):
+            for directory in (f"{nvidia}/{name}/lib" for name in index.names(nvidia)):
+                paths += [f"{directory}/{name}" for name in index.names(directory)]
+        by_name = ((posixpath.basename(path), path) for path in reversed(paths))
+        is_cudas = self._context.tables.library
+        wheels = {
+            name: path for name, path in by_name if name.startswith("lib") and is_cudas(name) and index.file(path)
+        }
+        return LibraryFinder(self._context, installed.prefixes, wheels)
+
+    @functools.cached_property
+    def _image_toolkits(self) -> list[CudaVersion]:
+        if not self._context.uses_image:
+            return []
+        found = toolkit.toolkits(self._context) or toolkit.from_variables(self._context)
+        return [bundle.cuda for bundle in found if bundle.cuda]

@@ -1,0 +1,74 @@
+"""What installers record of a distribution. Only paths and names leave this module."""
+
+from __future__ import annotations
+
+import os
+import re
+import urllib.parse
+
+from cudafloor.bundle.errors import LimitHit
+from cudafloor.bundle.files.node import MAX_TEXT_BYTES, Blob
+
+SMALLEST_BINARY = 8192
+_HEAD_BYTES = 1 << 16
+_MAX_BINARIES = 20_000
+_MAX_PATH_BYTES = 1000
+# Each starts with a fixed character, which makes a search through a long RECORD fast.
+_RECORDED_LIBRARY = re.compile(rb"\.so(?:\.[\d.]{1,20})?,[^,\n]{0,200},(\d{0,12})")
+_RECORDED_PROGRAM = re.compile(rb"/[a-z][\w+-]{0,100},[^,\n]{0,200},(\d{4,12})")
+_CONDA_FILES = re.compile(rb'"files"\s*:\s*\[')
+_LIST_END = re.compile(rb'(?:"|^)\s*\]\s*[,}]')
+_CONDA_LIBRARY = re.compile(rb'\.so(?:\.[\d.]{1,20})?"')
+_CONDA_PROGRAM = re.compile(rb'"((?:s?bin|libexec)[^"\\]{0,1000})(?<!\.py)(?<!\.pyc)"')
+
+
+def recorded_binaries(blob: Blob) -> dict[str, int]:
+    """The libraries and programs that pip's RECORD lists, with their sizes, or 0 where it gives none."""
+    data = blob.whole()
+    sizes: dict[str, int] = {}
+    for pattern in (_RECORDED_LIBRARY, _RECORDED_PROGRAM):
+        for match in pattern.finditer(data):
+            if not match[1] or int(match[1]) >= SMALLEST_BINARY:
+                line = data[max(match.start() - _MAX_PATH_BYTES, 0) : match.end()].rpartition(b"\n")[2]
+                sizes[os.fsdecode(line.rsplit(b",", 2)[0])] = int(match[1] or 0)
+                _check_count(len(sizes))
+    return sizes
+
+
+def conda_binaries(blob: Blob) -> tuple[str, ...]:
+    """The libraries and programs in a record of conda-meta. Most of the record follows its list of files."""
+    data = blob.head(MAX_TEXT_BYTES)
+    start = _CONDA_FILES.search(data)
+    data = data[start.end() :] if start else b""
+    end = _LIST_END.search(data)
+    if not end and blob.size > MAX_TEXT_BYTES:
+        raise LimitHit("file_size", f"a conda package's list of files is larger than {MAX_TEXT_BYTES >> 20} MiB")
+    data = data[: end.end()] if end else data
+    paths: dict[bytes, None] = {}
+    for match in _CONDA_LIBRARY.finditer(data):
+        paths[data[max(match.start() - _MAX_PATH_BYTES, 0) : match.end() - 1].rpartition(b'"')[2]] = None
+        _check_count(len(paths))
+    for match in _CONDA_PROGRAM.finditer(data):
+        paths[match[1]] = None
+        _check_count(len(paths))
+    return tuple(map(os.fsdecode, paths))
+
+
+def required_names(blob: Blob) -> tuple[str, ...]:
+    """The distributions that a METADATA file requires, with any extra."""
+    names = re.findall(rb"(?mi)^Requires-Dist: *([\w.-]{1,100})", blob.head(_HEAD_BYTES))
+    return tuple(dict.fromkeys(name.decode() for name in names))
+
+
+def editable_project(blob: Blob) -> str | None:
+    """The directory that direct_url.json names for an editable install. Other URLs may hold passwords."""
+    head = blob.head(_HEAD_BYTES)
+    url = re.search(rb'"url"\s*:\s*"file://(/[^"\\]{0,3000})"', head)
+    if not url or not re.search(rb'"editable"\s*:\s*true', head):
+        return None
+    return os.fsdecode(urllib.parse.unquote_to_bytes(url[1]))
+
+
+def _check_count(count: int) -> None:
+    if count > _MAX_BINARIES:
+        raise LimitHit("entries", f"a package has more than {_MAX_BINARIES} compiled files")

@@ -1,0 +1,28 @@
+"""Every reason that a finding can have. A test holds the rules and docs/reasons.md to this list."""
+
+REASONS = (
+    "branch_end_of_life",
+    "compat_in_use",
+    "compat_older_than_driver",
+    "compat_unsupported_branch",
+    "compat_unsupported_gpu",
+    "cpu_only_build",
+    "driver_below_floor",
+    "driver_mismatch",
+    "driver_missing",
+    "fabric_not_ready",
+    "fatbin_too_new",
+    "gpu_missing",
+    "gpu_unsupported_by_cuda",
+    "gpu_unsupported_by_driver",
+    "library_missing",
+    "no_gpu_access",
+    "no_kernel_image",
+    "nvjitlink_older_major",
+    "nvjitlink_too_old",
+    "persistence_off",
+    "ptx_too_new",
+    "require_unmet",
+    "triton_ptxas_too_new",
+    "wrong_module_flavor",
+)

@@ -1,0 +1,126 @@
+"""The rows of packages.yml. docs/configuration.md describes each field."""
+
+from __future__ import annotations
+
+import fnmatch
+import functools
+import re
+from typing import Annotated
+
+import msgspec
+
+from cudafloor.card.value import Word
+from cudafloor.card.versions import Capability
+from cudafloor.rules.tables.row import Row
+
+_Text = Annotated[str, msgspec.Meta(min_length=1)]
+_Release = Annotated[str, msgspec.Meta(pattern=r"^\d+(\.\d+)*$")]
+
+
+class Role(Word):
+    FRAMEWORK = "framework"
+    """What an environment is built around."""
+    ENGINE = "engine"
+    """A framework that is often installed beside another, and often unused."""
+    APPLICATION = "application"
+    """It exists only to use the GPU."""
+    COMPILER = "compiler"
+    """It builds GPU code at run time, with whichever CUDA it finds."""
+    TOOLKIT = "toolkit"
+    """A part of CUDA itself, which is judged only through the packages that use it."""
+
+
+class OldestGpu(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    since: _Release
+    capability: Capability
+
+
+class KnownPackage(Row, frozen=True):
+    """What the files of a package do not show."""
+
+    name: _Text
+    role: Role | None = None
+    title: str | None = None
+    distributions: tuple[_Text, ...] = ()
+    cpu_builds: tuple[_Text, ...] = ()
+    states: tuple[_Text, ...] = ()
+    cuda_marks: tuple[_Text, ...] = ()
+    main: tuple[_Text, ...] = ()
+    optional: tuple[_Text, ...] = ()
+    opens: tuple[_Text, ...] = ()
+    extended_through: tuple[_Text, ...] = ()
+    commands: tuple[_Text, ...] = ()
+    oldest_gpus: tuple[OldestGpu, ...] = ()
+    version_variable: str | None = None
+    preloads_since: _Release | None = None
+    loaded_idly: bool = False
+    numbered_as_cuda: bool = False
+    any_gpu: bool = False
+
+    @property
+    def is_framework(self) -> bool:
+        """Whether it goes in the `framework` label."""
+        return self.role in (Role.FRAMEWORK, Role.ENGINE)
+
+    def covers(self, name: str) -> bool:
+        return _any_of((self.name, *self.distributions, *self.cpu_builds), are_names=True).match(name) is not None
+
+    def is_cpu_build(self, name: str) -> bool:
+        return _any_of(self.cpu_builds, are_names=True).match(name) is not None
+
+    def is_main(self, path: str) -> bool:
+        """By the file's name alone, since conda and C++ programs keep these libraries elsewhere."""
+        return _ends_like(path, tuple(pattern.rpartition("/")[2] for pattern in self.main))
+
+    def is_optional(self, path: str) -> bool:
+        return _ends_like(path, self.optional)
+
+    def is_extended_through(self, library: str) -> bool:
+        return _ends_like(library, self.extended_through)
+
+    def oldest_gpu(self, version: str | None) -> OldestGpu | None:
+        passed = [row for row in self.oldest_gpus if is_at_least(version, row.since)]
+        return max(passed, key=lambda row: row.capability, default=None)
+
+
+class CudaLibrary(Row, frozen=True):
+    """One of CUDA's libraries, which a workload must carry. The driver's libraries are not among them."""
+
+    name: _Text
+    wheel: str | None = None
+    has_own_versions: bool = False
+
+    def covers(self, file_name: str) -> bool:
+        stem, is_library, _ = file_name.partition(".so")
+        return bool(is_library) and fnmatch.fnmatchcase(stem, self.name)
+
+    def requirement(self, file_name: str, cuda_major: int) -> str | None:
+        """What to give pip. From CUDA 13, only the wheels that have their own versions keep a suffix."""
+        if not self.wheel or not self.has_own_versions:
+            return self.wheel and (f"{self.wheel}-cu{cuda_major}" if cuda_major < 13 else self.wheel)
+        own_major = release_numbers(file_name.partition(".so.")[2])[:1]
+        return f"'{self.wheel}-cu{cuda_major}=={own_major[0]}.*'" if own_major else f"{self.wheel}-cu{cuda_major}"
+
+
+def normalized(name: str) -> str:
+    """https://packaging.python.org/en/latest/specifications/name-normalization/"""
+    return re.sub(r"[-_.]+", "-", name.strip()).lower()
+
+
+def release_numbers(version: str | None) -> list[int]:
+    return [int(part) for part in re.findall(r"\d{1,9}", version or "")]
+
+
+def is_at_least(version: str | None, since: str) -> bool:
+    return release_numbers(version) >= release_numbers(since)
+
+
+def _ends_like(path: str, patterns: tuple[str, ...]) -> bool:
+    return _any_of(tuple(f"*/{pattern}" for pattern in patterns)).match(f"/{path}") is not None
+
+
+@functools.lru_cache(maxsize=256)
+def _any_of(patterns: tuple[str, ...], are_names: bool = False) -> re.Pattern[str]:
+    """One expression for several shell patterns. With none, it matches nothing."""
+    written = map(normalized, patterns) if are_names else patterns
+    return re.compile("|".join(map(fnmatch.translate, written)) or "(?!)")

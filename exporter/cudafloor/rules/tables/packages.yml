@@ -1,0 +1,178 @@
+# What the files of a package do not show. A package that is not listed is still judged, by its files alone.
+# docs/configuration.md describes the fields. Where several rows match a name, the last one counts. Frameworks
+# are listed in the order in which they are preferred for the `framework` label.
+#
+# A source that names a release was read in that release's wheel.
+packages:
+  - name: cuda-toolkit
+    role: toolkit
+    distributions:
+      [cuda-cccl*, cuda-compat*, cuda-cu*, cuda-demo-suite, cuda-driver*, cuda-gdb*, cuda-nsight, cuda-nv*,
+       cuda-opencl*, cuda-samples, cuda-sanitizer*, cudatoolkit*, cudnn*, custatevec*, cutensor*, libcublas*,
+       libcudnn*, libcudss*, libcufft*, libcufile*, libcurand*, libcusolver*, libcusparse*, libmagma*, libnpp*, libnv*,
+       magma*, nccl, nsight*, nvidia-cu*, nvidia-libnv*, nvidia-mathdx, nvidia-nccl*, nvidia-npp*, nvidia-nvcomp*,
+       nvidia-nvfatbin*, nvidia-nvjitlink*, nvidia-nvjpeg*, nvidia-nvshmem*, nvidia-nvtiff*, nvidia-nvtx*,
+       nvidia-nvvm*, pytorch-triton, triton]
+    source: The names of NVIDIA's packages on PyPI and conda-forge
+
+  - name: torch
+    role: framework
+    distributions: [pytorch, libtorch]
+    states: [torch/version.py]
+    main: [torch/lib/libtorch_cuda.so]
+    extended_through: [libtorch*.so, libc10*.so]
+    version_variable: PYTORCH_VERSION
+    preloads_since: "2.6"
+    source: >-
+      torch 2.0.1 to 2.14.1. With an older nvJitLink on LD_LIBRARY_PATH, importing 2.5.1 fails, while 2.6.0 and 2.8.0
+      first load their wheel's copy by its path
+
+  - name: jax
+    role: framework
+    distributions: [jax-cuda*-pjrt, jax-cuda*-plugin]
+    cpu_builds: [jaxlib]
+    cuda_marks: [jax_plugins/xla_cuda*, jaxlib/cuda] # before 0.4.26 the CUDA build was jaxlib itself
+    main: [jax_plugins/xla_cuda*/xla_cuda_plugin.so]
+    opens: ["libcublas.so.{major}", libcudnn.so.9 or libcudnn.so.8]
+    version_variable: JAX_VERSION
+    source: jax-cuda12-pjrt 0.10.2, jax_plugins/xla_cuda12/__init__.py
+
+  - name: tensorflow
+    role: framework
+    distributions: [tensorflow-gpu, tf-nightly, tensorflow-base, libtensorflow, libtensorflow-cc]
+    cpu_builds: [tensorflow-cpu]
+    states:
+      [tensorflow/python/platform/build_info.py, tensorflow/include/third_party/gpus/cuda/cuda_config.h]
+    main: [tensorflow/libtensorflow_cc.so*]
+    opens: ["libcublas.so.{major}", libcudnn.so.9 or libcudnn.so.8 or libcudnn.so.7]
+    extended_through: [libtensorflow_framework.so*]
+    version_variable: TENSORFLOW_VERSION
+    loaded_idly: true # TensorBoard loads it into many a PyTorch process
+    source: tensorflow 2.19.0, its extra `and-cuda`
+
+  - name: tensorrt
+    role: engine
+    distributions:
+      [tensorrt-cu*, tensorrt-libs, tensorrt-bindings, tensorrt-lean*, tensorrt-dispatch*, tensorrt-rtx*]
+    main: [libnvinfer*.so*]
+    version_variable: TRT_VERSION
+    oldest_gpus:
+      - {since: "8.6", capability: "6.0"}
+      - {since: "10", capability: "7.0"}
+      - {since: "10.5", capability: "7.5"}
+    source: >-
+      https://github.com/NVIDIA/TensorRT/issues/3589, https://github.com/NVIDIA/TensorRT/issues/3826 and
+      https://docs.nvidia.com/deeplearning/tensorrt/latest/getting-started/release-notes-10/10.5.0.html
+
+  - name: onnxruntime
+    role: engine
+    distributions: [onnxruntime-gpu]
+    cpu_builds: [onnxruntime]
+    states: [onnxruntime/capi/build_and_package_info.py]
+    main: [onnxruntime/capi/libonnxruntime_providers_cuda.so]
+    source: onnxruntime and onnxruntime-gpu 1.23.2
+
+  - name: cupy
+    role: engine
+    distributions: [cupy-cuda*, cupy-core]
+    main: [cupy/cuda/cub.*.so]
+    opens: ["libnvrtc.so.{major} or libnvrtc.so.{major}.2"]
+    source: cupy-cuda12x 13.6.0 and cupy-cuda13x 14.2.0
+
+  - name: ggml
+    role: engine
+    main: [libggml-cuda.so]
+    source: conda-forge's llama.cpp 7880 and ollama 0.17.0
+
+  - name: vllm
+    role: application
+    title: vLLM
+    main: [_C.abi3.so, _C_stable_libtorch.abi3.so]
+    optional: [_vllm_fa3_C.*]
+    source: vllm 0.11.0, vllm/vllm_flash_attn/flash_attn_interface.py, which skips FlashAttention 3 on other GPUs
+
+  - name: sglang
+    role: application
+    title: SGLang's kernels
+    distributions: [sglang-kernel, sgl-kernel]
+    main: [common_ops.*]
+    optional: [flash_ops.*, infllm_ops.*, spatial_ops.*]
+    source: sglang-kernel 0.4.10, sgl_kernel/__init__.py, which needs only common_ops
+
+  - name: tensorrt-llm
+    role: application
+    title: TensorRT-LLM
+    commands: [trtllm-*]
+    source: https://github.com/NVIDIA/TensorRT-LLM
+
+  - name: lmdeploy
+    role: application
+    title: LMDeploy
+    source: lmdeploy 0.18.0
+
+  - name: paddle
+    role: application
+    title: Paddle
+    distributions: [paddlepaddle-gpu]
+    commands: [paddle*]
+    source: paddlepaddle-gpu 2.6.2
+
+  - name: ctranslate2
+    opens: ["libcublas.so.{major}"]
+    source: ctranslate2 3.24.0 to 4.8.5, which name it and do not link it
+
+  - name: xformers
+    optional: [flash_attn_3/*]
+    source: xformers 0.0.32.post2, xformers/ops/fmha/flash3.py
+
+  - name: torchao
+    optional: ["*mxfp8*", _C_cutlass_*]
+    source: torchao 0.13.0 and 0.18.0
+
+  - name: flashinfer-python
+    optional: [gin_host.so]
+    source: flashinfer-python 0.7.8, where only one MoE transport loads it
+
+  - name: nixl
+    distributions: [nixl-cu*]
+    optional: ["*"]
+    source: nixl-cu12 1.5.2, whose GPU code is all in plugins
+
+  - name: cuda-bindings
+    distributions: [cuda-python]
+    numbered_as_cuda: true
+    any_gpu: true
+    source: cuda-bindings 13.5.0, which links the runtime statically and has no GPU code
+
+  - {name: cuda-core, role: compiler, any_gpu: true, source: cuda-core 1.3.1}
+  - {name: numba-cuda, role: compiler, source: numba-cuda 0.30.4}
+  - {name: pycuda, role: compiler, source: "https://pypi.org/project/pycuda/"}
+  - {name: taichi, role: compiler, source: taichi 1.7.4}
+  - {name: warp-lang, role: compiler, source: warp-lang 1.19.0}
+
+# The libraries whose absence is `library_missing`, with the wheel that holds each.
+# Source: the wheels that torch 2.8.0 and 2.14.1 require, and what the packages above link.
+libraries:
+  - {name: libcudart, wheel: nvidia-cuda-runtime}
+  - {name: libcublas*, wheel: nvidia-cublas}
+  - {name: libcudnn*, wheel: nvidia-cudnn, has_own_versions: true}
+  - {name: libcudss*}
+  - {name: libcufft*, wheel: nvidia-cufft}
+  - {name: libcufile, wheel: nvidia-cufile}
+  - {name: libcupti, wheel: nvidia-cuda-cupti}
+  - {name: libcurand, wheel: nvidia-curand}
+  - {name: libcusolver*, wheel: nvidia-cusolver}
+  - {name: libcusparse, wheel: nvidia-cusparse}
+  - {name: libcusparseLt, wheel: nvidia-cusparselt, has_own_versions: true}
+  - {name: libcustatevec}
+  - {name: libcutensor*}
+  - {name: libnccl, wheel: nvidia-nccl, has_own_versions: true}
+  - {name: libnpp*}
+  - {name: libnvcomp}
+  - {name: libnvinfer*}
+  - {name: libnvJitLink, wheel: nvidia-nvjitlink}
+  - {name: libnvjpeg}
+  - {name: libnvonnxparser}
+  - {name: libnvrtc, wheel: nvidia-cuda-nvrtc}
+  - {name: libnvshmem_host, wheel: nvidia-nvshmem, has_own_versions: true}
+  - {name: libnvToolsExt, wheel: nvidia-nvtx}
