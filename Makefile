@@ -14,7 +14,7 @@ run: $(INSTALLED) ## The exporter, on loopback
 demo: $(INSTALLED) ## Real Prometheus and Alertmanager over a simulated fleet
 	@$(BIN)/python -m demo
 
-test: $(INSTALLED) ## The first run downloads about 8 GB of real CUDA packages
+test: $(INSTALLED) ## The first run downloads about 10 GB of real CUDA packages
 	$(BIN)/pytest $(WORKERS)
 
 test-fleet: $(INSTALLED) ## Those that boot the test fleet
@@ -23,7 +23,7 @@ test-fleet: $(INSTALLED) ## Those that boot the test fleet
 test-quick: $(INSTALLED) ## Those that download nothing and start no container
 	$(BIN)/pytest $(WORKERS) -m "not slow"
 
-verdicts: $(INSTALLED) ## Scores `check` on the real packages of tests/data/packages.jsonl; they take about 35 GB
+verdicts: $(INSTALLED) ## Scores `check` on the real packages of tests/data/packages.jsonl; they take about 30 GB
 	$(BIN)/python -m tests.verdicts
 
 lint: $(INSTALLED)

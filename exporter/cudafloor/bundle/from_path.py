@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import zipfile
 
 from msgspec.structs import replace
 
@@ -12,7 +11,6 @@ from cudafloor.bundle.errors import Unreadable
 from cudafloor.bundle.facts.elf import is_elf
 from cudafloor.bundle.files.disk import DiskNode
 from cudafloor.bundle.files.index import Index
-from cudafloor.bundle.files.wheel import WheelIndex
 from cudafloor.bundle.program import Program, kept_variables
 from cudafloor.bundle.resolve import Resolver, assemble
 from cudafloor.bundle.search import holds_software
@@ -94,6 +92,10 @@ def _require_software(index: Index, path: str) -> None:
 
 
 def _read_wheel(path: str, name: str, tables: Tables | None) -> Workload:
+    import zipfile  # here, since these two would add a tenth to the time of checking an environment
+
+    from cudafloor.bundle.files.wheel import WheelIndex
+
     try:
         archive = zipfile.ZipFile(path)
     except (zipfile.BadZipFile, ValueError, NotImplementedError) as error:

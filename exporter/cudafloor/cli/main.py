@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import importlib
 import traceback
 from typing import Any
@@ -49,3 +51,5 @@ def main() -> None:
 
     Exit status: 0 yes, 1 no, 2 bad usage or input, 3 not known.
     """
+    # Python's last collection of garbage frees nothing that the exit would not, and takes a tenth of a `check`.
+    atexit.register(gc.freeze)

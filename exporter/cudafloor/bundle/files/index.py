@@ -42,6 +42,11 @@ class Index:
         """A folder that we had no right to enter. What was not found may be in there."""
 
     def find(self, path: str) -> Found | None:
+        directory, _, last = path.rpartition("/")
+        if directory in self._folders and last not in ("", ".", ".."):  # most paths are in a directory just seen
+            step = self._step(Found(directory, self._folders[directory]), last)
+            if not step or step.node.kind is not Kind.LINK:
+                return step
         trail = [Found("", self._root)]
         pending = path.split("/")[::-1]
         links = 0

@@ -63,10 +63,10 @@ class KnownPackage(Row, frozen=True):
         return self.role in (Role.FRAMEWORK, Role.ENGINE)
 
     def covers(self, name: str) -> bool:
-        return _any_of((self.name, *self.distributions, *self.cpu_builds), are_names=True).match(name) is not None
+        return _is_named(name, (self.name, *self.distributions, *self.cpu_builds))
 
     def is_cpu_build(self, name: str) -> bool:
-        return _any_of(self.cpu_builds, are_names=True).match(name) is not None
+        return _is_named(name, self.cpu_builds)
 
     def is_main(self, path: str) -> bool:
         """By the file's name alone, since conda and C++ programs keep these libraries elsewhere."""
@@ -92,7 +92,7 @@ class CudaLibrary(Row, frozen=True):
 
     def covers(self, file_name: str) -> bool:
         stem, is_library, _ = file_name.partition(".so")
-        return bool(is_library) and fnmatch.fnmatchcase(stem, self.name)
+        return bool(is_library) and _matches(stem, self.name)
 
     def requirement(self, file_name: str, cuda_major: int) -> str | None:
         """What to give pip. From CUDA 13, only the wheels that have their own versions keep a suffix."""
@@ -115,12 +115,23 @@ def is_at_least(version: str | None, since: str) -> bool:
     return release_numbers(version) >= release_numbers(since)
 
 
-def _ends_like(path: str, patterns: tuple[str, ...]) -> bool:
-    return _any_of(tuple(f"*/{pattern}" for pattern in patterns)).match(f"/{path}") is not None
+def _is_named(name: str, patterns: tuple[str, ...]) -> bool:
+    return any(_matches(name, pattern) for pattern in _all_normalized(patterns))
 
 
 @functools.lru_cache(maxsize=256)
-def _any_of(patterns: tuple[str, ...], are_names: bool = False) -> re.Pattern[str]:
-    """One expression for several shell patterns. With none, it matches nothing."""
-    written = map(normalized, patterns) if are_names else patterns
-    return re.compile("|".join(map(fnmatch.translate, written)) or "(?!)")
+def _all_normalized(patterns: tuple[str, ...]) -> list[str]:
+    return list(map(normalized, patterns))
+
+
+def _ends_like(path: str, patterns: tuple[str, ...]) -> bool:
+    """Whether a pattern matches as many of the path's last parts as it has itself."""
+    return any(_matches("/".join(path.split("/")[-1 - pattern.count("/") :]), pattern) for pattern in patterns)
+
+
+def _matches(text: str, pattern: str) -> bool:
+    """`*` stands for any text. fnmatch compiles each pattern, which for the whole table takes longer than a check."""
+    start, has_star, rest = pattern.partition("*")
+    if not has_star:
+        return text == pattern
+    return text.startswith(start) and (not rest or fnmatch.fnmatchcase(text, pattern))
