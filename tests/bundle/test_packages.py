@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from cudafloor.bundle.environment import binaries
 from cudafloor.bundle.from_path import read_path
 from tests.support.binaries import container, library
 from tests.support.cards import by_package, findings, on
@@ -74,8 +75,9 @@ def test_a_stale_build_directory_does_not_count_beside_a_build_in_place(root, si
     [
         ["mine-1.0-py3.11-linux-x86_64.egg/mine/_C.so"],
         ["mine-1.0.egg-info/PKG-INFO", "mine/_C.so"],
+        ["mine-1.0.dist-info/METADATA", "mine.libs/libmine.so"],
     ],
-    ids=["an egg", "no RECORD"],
+    ids=["an egg", "no RECORD", "a slimmed image"],
 )
 def test_an_install_that_lists_no_files(root, site, files):
     for name in files:
@@ -99,10 +101,12 @@ def test_conda_packages_and_one_that_pip_lists_too(root):
     assert packages(root.read(program(PYTHON))) == {"torch": "12.8", "lammps": "13.0"}
 
 
-def test_a_cuda_plugin_does_not_make_a_package_need_cuda(root):
+def test_a_cuda_plugin_or_a_test_does_not_make_a_package_need_cuda(root):
     root.conda("/opt/app")
     plugin = library(needed=["libcudart.so.13"])
-    root.conda_package("/opt/app", "ucx", "1.19", {"lib/libucp.so": sized(library(), 999), "lib/ucx/cuda.so": plugin})
+    files = {"lib/libfabric.so": sized(library(), 999), "lib/fabric/cuda.so": plugin, "bin/fabric_test": CODE_13}
+    root.conda_package("/opt/app", "fabric", "2.0", files)
+    root.conda_package("/opt/app", "ucx", "1.22", {"lib/ucx/libuct_ib_mlx5_gda.so": CODE_13})
     assert root.read(program(PYTHON)).cuda is None
     root.conda_package("/opt/app", "solver", "1.0", {"lib/libsolver.so": plugin})
     assert packages(root.read(program(PYTHON))) == {"solver": "13"}
@@ -169,9 +173,48 @@ def test_a_package_that_compiles_at_run_time(root, site, symbols, nvrtc):
     assert [str(package.nvrtc) for package in root.read(program(PYTHON)).packages] == [nvrtc]
 
 
-def test_a_damaged_library_of_the_only_package_is_not_known(root, site):
+@pytest.mark.parametrize("left", [0, 100, -100])
+def test_a_library_of_the_only_package_that_is_cut_short_is_not_known(root, site, left):
+    root.package(site, "xgboost", "3.0", {"xgboost/libxgboost.so": CODE_12})
+    root.file(f"{site}/xgboost/libxgboost.so", CODE_12[:left])
+    assert on("580", "9.0", root.read(program(PYTHON))).status == "unknown"
+
+
+def test_a_library_that_was_shipped_damaged_counts_only_if_its_names_speak_of_the_gpu(root, site):
+    root.package(site, "elftools", "1.0", {"elftools/samples/broken.so": CODE_12[:-100]})
+    assert on("580", "9.0", root.read(program(PYTHON))).status == "ok"
     root.package(site, "faiss_gpu", "1.0", {"faiss/libfaiss.so": CODE_12[:-100]})
     assert on("580", "9.0", root.read(program(PYTHON))).status == "unknown"
+
+
+def test_an_editable_projects_datasets_and_vendored_code_are_left_alone(root, site, monkeypatch):
+    monkeypatch.setattr(binaries, "_MAX_PACKAGE_DIRECTORIES", 10)
+    root.file(f"{site}/mine.egg-link", "/src")
+    for path in ("__init__.py", "ops/build/lib/_C.so", *(f"data/train/{number}/0.jpg" for number in range(600))):
+        root.file(f"/src/mine/{path}", CODE_12)
+    root.file("/src/third_party/xgboost/libxgboost.so", CODE_13)
+    assert [kernels.library for kernels in root.read(program(PYTHON)).kernels] == ["_C.so"]
+
+
+def test_a_package_of_fast_paths_alone_fails_nowhere(root, site):
+    root.package(site, "torchao", "0.18.0", {"torchao/_C_mxfp8.so": CODE_13})
+    judged = on("570", "9.0", read_path(str(root.path / "opt/app")))
+    assert (judged.status, by_package(judged)) == ("ok", {("torchao", "driver_below_floor"): "note"})
+
+
+def test_a_runtime_that_torch_has_begun_to_load_is_not_an_idle_engines(root, site):
+    root.torch(site, "12.8", library=library(container("sm_70")))
+    root.package(site, "tensorrt_cu12", "11.4")
+    found = root.read(program(PYTHON, mapped=["/x/libcudart.so.12"]))
+    assert {package.name: package.mapped for package in found.packages} == {"torch": True, "tensorrt-cu12": False}
+    assert on("580", "7.0", found).status == "at_risk"
+
+
+@pytest.mark.parametrize(("other", "driver", "capability"), [("cuda_core", "580", "7.0"), ("numba_cuda", "570", "9.0")])
+def test_a_compiler_does_not_hide_that_cupy_fails(root, site, other, driver, capability):
+    root.package(site, "cupy_cuda13x", "14.2")
+    root.package(site, other, "1.0")
+    assert on(driver, capability, read_path(str(root.path / "opt/app"))).status == "fails"
 
 
 def test_an_nvjitlink_that_is_too_old_for_one_package_is_that_packages_fault(root, site):
@@ -193,6 +236,7 @@ def test_an_nvjitlink_that_is_too_old_for_one_package_is_that_packages_fault(roo
         (["bash", "-lc", "cd /models && exec vllm serve"], True),
         (["/entrypoint.sh", "vllm", "serve"], True),
         ([PYTHON, "train.py", "--backend", "vllm"], False),
+        ([PYTHON, "app.py", "-c", "configs/vllm.yaml"], False),
         (["sh", "-c", "pip install vllm"], False),
     ],
 )

@@ -87,6 +87,19 @@ def test_a_framework_with_no_code_for_the_gpu_beside_a_mapped_package(other, wor
     assert by_package(judged)["torch", "no_kernel_image"] == severity
 
 
+@pytest.mark.parametrize(
+    ("broken", "host", "floor"),
+    [
+        (JAX_12 | {"missing": [{"name": "libcublas.so.12"}]}, "570", "unsatisfied"),
+        (JAX_12 | {"missing": [{"name": "libcublas.so.12"}]}, "580", "native"),
+        (package("jax-cuda12-pjrt", "12.8", UNFIT), "570", "unsatisfied"),
+    ],
+)
+def test_a_framework_that_fails_anyway_does_not_lower_the_floor(broken, host, floor):
+    workload = weighed(broken, TORCH_13, host=host)
+    assert (workload.floor, workload.required_branch) == (floor, 580)
+
+
 def test_a_second_engine_does_not_excuse_the_frameworks_floor():
     assert weighed(TORCH_13 | MAPPED, package("ctranslate2") | MAPPED).status == "fails"
 

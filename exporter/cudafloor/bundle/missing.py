@@ -87,10 +87,11 @@ class LibraryFinder:
         near = (posixpath.dirname(caller.path), posixpath.normpath(f"{caller.path}/../../lib"))
         candidates = (f"{directory}/{name}" for directory in (*near, *self._toolkit_directories) for name in choices)
         elsewhere = in_wheel or next(filter(self._index.file, candidates), None)
+        common = posixpath.commonprefix(choices)
         stem = plain_name(choices[0]).partition(".so")[0]
         instead = next((name for name in self._installed_names if name.startswith(f"{stem}.so.")), None)
         return MissingLibrary(
-            name=printable(posixpath.commonprefix(choices).rstrip(".") or choices[0], 200),
+            name=printable(common if common in choices else f"{common}*", 200),
             needed_by=printable(caller.name, 200),
             required=is_required,
             instead=printable(instead, 200) if instead and not elsewhere else None,

@@ -59,10 +59,11 @@ class Program(NamedTuple):
         return [path for path in self.mapped if path.rpartition("/")[2].startswith(name)]
 
     def starts(self, patterns: Iterable[str]) -> bool:
-        """Whether its command line runs a program, a script or a Python module with such a name."""
+        """Whether its command line runs a program or a Python module with such a name."""
         words = ["", *re.findall(r"[^\s;&|()'\"]+|[;&|(]", " ".join(self.arguments)[:8192])]
-        commands = (word for before, word in itertools.pairwise(words) if _BEFORE_A_COMMAND.fullmatch(before))
-        names = [posixpath.basename(word).partition(".")[0].replace("_", "-") for word in commands]
+        commands = ((before, word) for before, word in itertools.pairwise(words) if _BEFORE_A_COMMAND.fullmatch(before))
+        named = (word.partition(".")[0] if before == "-m" else posixpath.basename(word) for before, word in commands)
+        names = [name.replace("_", "-") for name in named]
         return any(fnmatch.filter(names, pattern) for pattern in patterns)
 
 

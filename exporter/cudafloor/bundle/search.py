@@ -18,7 +18,7 @@ _MAX_FILES = 400
 _CROWDED = 2000
 _SMALLEST_PROGRAM = 8192
 _PSEUDO_FILESYSTEMS = ("/proc", "/sys", "/dev")
-# These are large and hold the system's own files. They are not walked, but may still be environments themselves.
+# These are large and hold the system's own files. They are not walked, but are tested for environments by name.
 _SKIPPED_PATHS = re.compile(
     r"/(run|etc|boot|bin|sbin|lib(32|64|x32|exec)?|var/(cache|log|lib/(dpkg|apt|rpm|docker|containerd))"
     r"|usr/(bin|sbin|lib(32|64|x32|exec)?|src/(linux|kernels|nvidia)[^/]*)|usr/local/(cuda(-[\d.]+)?|nvidia)|opt/nvidia)"
@@ -26,6 +26,7 @@ _SKIPPED_PATHS = re.compile(
 )
 # Where Poetry, Pipenv, pipx and uv keep environments, below a `.cache` or a `share`.
 _ENVIRONMENT_STORES = ("pypoetry/virtualenvs", "virtualenvs", "pipx/venvs", "uv/tools")
+_NAMED_AS_ENVIRONMENT = re.compile("env|conda|forge")
 _SYSTEM_DIRECTORIES = ("bin", "usr/bin", "lib", "usr/lib")
 _VOLUME_CHILDREN = (".venv", "venv", "env")
 _NOT_A_PROGRAM = re.compile(r".*\.(?!so(\.|$))[A-Za-z]{1,12}")
@@ -97,9 +98,13 @@ def _look_into(index: Index, folder: Found, seen: Sightings) -> list[Found]:
 
 
 def _probe_skipped(index: Index, path: str, seen: Sightings) -> None:
-    stores = [f"{path}/{store}" for store in _ENVIRONMENT_STORES] if path.endswith(("/.cache", "/share")) else []
-    stored = (f"{store}/{name}" for store in stores for name in index.names(store, at_most=_CROWDED))
-    seen.prefixes.extend(prefix for prefix in (path, *stored) if is_environment(index, prefix))
+    names = index.names(path, at_most=_CROWDED)
+    candidates = [path, *(f"{path}/{name}" for name in names if _NAMED_AS_ENVIRONMENT.search(name))]
+    if path.endswith(("/lib", "/share", "/nvidia")):  # where an application's own directory may be
+        candidates += [f"{path}/{name}/{child}" for name in names if "." not in name for child in _VOLUME_CHILDREN]
+    for store in _ENVIRONMENT_STORES if path.endswith(("/.cache", "/share")) else ():
+        candidates += [f"{path}/{store}/{name}" for name in index.names(f"{path}/{store}", at_most=_CROWDED)]
+    seen.prefixes.extend(prefix for prefix in candidates if index.folder(prefix) and is_environment(index, prefix))
 
 
 def _has_python(index: Index, prefix: str) -> bool:

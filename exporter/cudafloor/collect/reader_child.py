@@ -24,7 +24,7 @@ from cudafloor.workloads.sighting import FIRST_CONTROL_MINOR, NVIDIA_MAJOR, Laye
 _GPU_DEVICE = re.compile(r"nvidia\d+|dxg")
 
 
-def read(request: Request, cache: FactCache, tables: Tables) -> Reply:
+def read(request: Request, cache: FactCache, tables: Tables | None = None) -> Reply:
     minors = None
     try:
         if request.descriptors:

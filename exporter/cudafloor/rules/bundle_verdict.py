@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -11,6 +11,7 @@ from cudafloor.card.finding import Finding, Floor, Severity
 from cudafloor.card.host import Platform
 from cudafloor.card.package import Package
 from cudafloor.rules import access, architecture, floor, forward_compat, jit, libraries, require
+from cudafloor.rules.reasons import REASONS
 from cudafloor.rules.situation import Situation
 from cudafloor.rules.tables.packages import Role
 from cudafloor.rules.weighing import Weighing
@@ -41,6 +42,7 @@ _RULES = _Rules(
 _JETSON_RULES = _Rules(of_package=(access.held_back_by_cpu_build, jit.nvjitlink), of_bundle=(access.access,))
 # These hold for every package of a CUDA major, and an environment may have a dozen.
 _REASONS_OF_A_MAJOR = ("driver_below_floor", "gpu_unsupported_by_cuda")
+_REASONS_ON_ANY_HOST = ("library_missing", "cpu_only_build", "nvjitlink_too_old")
 
 
 class BundleVerdict(NamedTuple):
@@ -66,7 +68,7 @@ def bundle_verdict(situation: Situation, platform: Platform | None) -> BundleVer
     findings += [finding for rule in rules.of_bundle for finding in rule(situation)]
     damaged = [package for package in found if any(each.required and each.damaged for each in package.kernels)]
     is_damaged = bool(damaged and weighing.fatal([*failing, *damaged]))
-    return BundleVerdict(findings, *_floor(situation, list(found), fatal, weighing), is_damaged)
+    return BundleVerdict(findings, *_floor(situation, found, fatal, weighing), is_damaged)
 
 
 def _packages(situation: Situation) -> Sequence[Package]:
@@ -80,8 +82,11 @@ def _packages(situation: Situation) -> Sequence[Package]:
     return (whole, *bundle.packages)
 
 
-def _failing(found: _Findings) -> list[Package]:
-    return [package for package in found if any(finding.severity is Severity.FATAL for finding in found[package])]
+def _failing(found: _Findings, reasons: Collection[str] = REASONS) -> list[Package]:
+    def fails(package: Package) -> bool:
+        return any(finding.severity is Severity.FATAL and finding.reason in reasons for finding in found[package])
+
+    return list(filter(fails, found))
 
 
 def _with_best_variants(found: _Findings) -> _Findings:
@@ -120,19 +125,25 @@ def _weighed(found: _Findings, fatal: list[Package], weighing: Weighing) -> list
 
 
 def _floor(
-    situation: Situation, packages: list[Package], fatal: list[Package], weighing: Weighing
+    situation: Situation, found: _Findings, fatal: list[Package], weighing: Weighing
 ) -> tuple[Floor, int | None]:
     """The floor that the workload cannot do without. An unmet floor pages, so one that is only a risk is left out."""
+    packages = [package for package in found if not package.optional]
     floors = {package: floor.floor_of(situation._replace(package=package)) for package in packages}
     branches = {package: floor.required_branch(package.cuda, situation.tables) or 0 for package in packages}
-    lowest = next(
-        branch
-        for branch in sorted(set(branches.values()))
-        if not weighing.fatal([package for package in packages if branches[package] > branch])
-    )
-    if any(floors[package] is Floor.UNSATISFIED for package in fatal):
-        return Floor.UNSATISFIED, lowest or None
-    if weighing.fatal([package for package in packages if floors[package] in (Floor.UNKNOWN, Floor.UNSATISFIED)]):
-        return Floor.UNKNOWN, lowest or None
+    lowest = _lowest_branch(branches, _failing(found, _REASONS_ON_ANY_HOST), weighing)
+    if unmet := [branches[package] for package in fatal if floors.get(package) is Floor.UNSATISFIED]:
+        return Floor.UNSATISFIED, max(lowest, min(unmet)) or None
     met = [package for package in packages if floors[package] not in (Floor.UNKNOWN, Floor.UNSATISFIED)]
+    if not met or weighing.fatal([package for package in packages if package not in met]):
+        return Floor.UNKNOWN, lowest or None
     return floors[next((package for package in met if branches[package] == lowest), met[0])], lowest or None
+
+
+def _lowest_branch(branches: dict[Package, int], broken: list[Package], weighing: Weighing) -> int:
+    """The lowest that leaves no package fatal. A package that is broken anyway cannot stand in for the others."""
+    broken = [] if weighing.fatal(broken) else broken
+    for branch in sorted(set(branches.values())):
+        if not weighing.fatal([*broken, *(package for package in branches if branches[package] > branch)]):
+            return branch
+    return 0

@@ -20,9 +20,10 @@ def library_severity(situation: Situation, library: str | None, is_main: bool) -
 
 def does_gpu_work(package: Package, tables: Tables) -> bool:
     """Bindings and plugins do not: they only serve other packages."""
-    if package.optional or package.cpu_build:
+    row = tables.package(package.name)
+    if package.optional or package.cpu_build or row.any_gpu:
         return False
-    return bool(package.kernels or package.nvrtc or tables.package(package.name).role)
+    return bool(package.kernels or package.nvrtc or row.role)
 
 
 class Weighing:
@@ -33,7 +34,7 @@ class Weighing:
         self._has_failed = has_failed
         self._tables = tables
         working = [package for package in packages if does_gpu_work(package, tables)]
-        self._workers = working or [package for package in packages if not package.optional] or list(packages)
+        self._workers = working or [package for package in packages if not package.optional]
         self._mapped = [package for package in self._workers if package.mapped]
         self._frameworks = [package for package in working if self._role(package) is Role.FRAMEWORK]
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from cudafloor.bundle.environment.installed import Distribution, Installed
 from cudafloor.bundle.errors import LimitHit
 from cudafloor.bundle.facts.cuda_use import CudaUse, cuda_use
+from cudafloor.bundle.facts.elf import has_sections
 from cudafloor.bundle.facts.metadata import SMALLEST_BINARY, conda_binaries, editable_project, recorded_binaries
 from cudafloor.bundle.facts.text import added_folders
 from cudafloor.bundle.files.index import Index
@@ -22,8 +23,9 @@ _LIBRARY = re.compile(r".*\.so(\.[\d.]+)?")
 _NOT_A_DIRECTORY = re.compile(r"\..*|__pycache__|node_modules|.*\.(?!libs$)[A-Za-z]{1,8}")
 _CROWDED = 2000
 _MAX_PACKAGE_DIRECTORIES = 5000
-# Outside its Python packages a project may hold datasets, so only its top is searched: `src/`, `build/lib/`.
-_MAX_OTHER_DIRECTORIES, _MAX_OTHER_DEPTH = 200, 3
+# Outside its Python packages a project may hold datasets, so there only a few small directories are searched.
+_MAX_OTHER_DIRECTORIES, _MAX_DISTANCE, _MAX_SUBDIRECTORIES = 500, 4, 50
+_FOREIGN_NAMES = ("third_party", "thirdparty", "3rdparty", "vendor", "external")
 
 
 class Binary(NamedTuple):
@@ -35,6 +37,8 @@ class Binary(NamedTuple):
     """With every link resolved."""
     size: int
     use: CudaUse | None
+    is_cut_short: bool = False
+    """It is smaller than its installer recorded, and no longer sound ELF. Its `size` is the recorded one."""
 
     @property
     def file_name(self) -> str:
@@ -66,7 +70,10 @@ class Binaries:
             if found and found.node.kind is Kind.FILE and found.path not in seen:
                 seen.add(found.path)
                 use = self._index.parsed(found, cuda_use) if found.node.size >= SMALLEST_BINARY else None
-                yield Binary(name, found.path, found.node.size, use)
+                binary = Binary(name, found.path, found.node.size, use)
+                recorded = self._recorded(distribution).get(name, 0) if binary.is_library else 0
+                is_cut_short = binary.size < recorded and not self._index.facts(found.path, has_sections)
+                yield binary._replace(size=recorded, is_cut_short=True) if is_cut_short else binary
 
     def overwriter(self, distribution: Distribution) -> Distribution | None:
         """Another that lists the same files and was installed later, as a CPU wheel over a GPU wheel."""
@@ -101,34 +108,42 @@ class Binaries:
             # Some build backends install the compiled files, and the others leave them in the project.
             recorded = [(name, f"{base}/{name}") for name in self._recorded(distribution) if _LIBRARY.fullmatch(name)]
             yield from recorded or _libraries_under(index, project)
-        elif index.file(f"{metadata}/RECORD"):
+        elif (record := index.find(f"{metadata}/RECORD")) and record.node.size:
             yield from ((name, f"{base}/{name}") for name in self._recorded(distribution))
-        elif distribution.name not in self._installed.conda:  # as Debian's packages have it
-            top = distribution.name.replace("-", "_")
-            yield from ((f"{top}/{name}", path) for name, path in _libraries_under(index, f"{base}/{top}"))
+        elif distribution.name not in self._installed.conda:  # as in Debian's packages, and in slimmed images
+            whole, first = distribution.name.replace("-", "_"), distribution.name.partition("-")[0]
+            for top in dict.fromkeys((whole, f"{whole}.libs", first)):
+                yield from ((f"{top}/{name}", path) for name, path in _libraries_under(index, f"{base}/{top}"))
 
 
 def _libraries_under(index: Index, top: str) -> list[tuple[str, str]]:
     """For a distribution that lists no files. What lies in `build/` counts only if nothing else does."""
     libraries: list[str] = []
-    queue = collections.deque([("", False)])
-    visited = {True: set[str](), False: set[str]()}
+    queue = collections.deque([("", 0)])  # with each directory's distance from the top, or from a Python package
+    packages, others = set[str](), set[str]()
     while queue:
-        relative, in_package = queue.popleft()
+        relative, distance = queue.popleft()
         directory = index.folder(f"{top}/{relative}")
-        if not directory or (relative and is_environment(index, directory)):
+        if not directory or directory in packages or directory in others:
             continue
-        in_package = in_package or bool(index.file(f"{directory}/__init__.py"))
-        is_too_far = relative.count("/") > _MAX_OTHER_DEPTH or len(visited[False]) >= _MAX_OTHER_DIRECTORIES
-        if directory in visited[in_package] or (is_too_far and not in_package):
+        if index.file(f"{directory}/__init__.py"):
+            packages.add(directory)
+            distance = 0
+        elif relative and (len(others) >= _MAX_OTHER_DIRECTORIES or _is_foreign(index, directory)):
             continue
-        visited[in_package].add(directory)
-        if len(visited[True]) > _MAX_PACKAGE_DIRECTORIES:
-            raise LimitHit("entries", f"{top} has more than {_MAX_PACKAGE_DIRECTORIES} directories of Python code")
-        for name in index.names(directory, at_most=_CROWDED):
-            if _LIBRARY.fullmatch(name):
-                libraries.append(f"{relative}{name}")
-            elif not _NOT_A_DIRECTORY.fullmatch(name):
-                queue.append((f"{relative}{name}/", in_package))
+        else:
+            others.add(directory)
+        if len(packages) > _MAX_PACKAGE_DIRECTORIES:
+            raise LimitHit("entries", f"{top} has more than {_MAX_PACKAGE_DIRECTORIES} Python packages")
+        names = index.names(directory, at_most=_CROWDED)
+        libraries += [f"{relative}{name}" for name in names if _LIBRARY.fullmatch(name)]
+        below = [name for name in names if not _NOT_A_DIRECTORY.fullmatch(name)]
+        if distance == 0 or (distance < _MAX_DISTANCE and len(below) <= _MAX_SUBDIRECTORIES):
+            queue.extend((f"{relative}{name}/", distance + 1) for name in below)
     in_place = [name for name in libraries if not name.startswith("build/")]
     return [(name, f"{top}/{name}") for name in in_place or libraries]
+
+
+def _is_foreign(index: Index, directory: str) -> bool:
+    """Whether it holds other people's code."""
+    return posixpath.basename(directory) in _FOREIGN_NAMES or is_environment(index, directory)

@@ -39,11 +39,7 @@ class Environment:
         if not any(each.package.mapped and self._works(each) for each in found) and runtime:
             if not any(_major(each) == runtime.major and self._works(each) for each in found):
                 return [self._bundle([], None, runtime, Evidence.MAPPED)]
-            # The runtime loads first, so a framework that is still loading, or fails to, shows only that.
-            found = [
-                _mapped(each) if each.build.row.is_framework and _major(each) == runtime.major else each
-                for each in found
-            ]
+            found = _with_owner_of_runtime(found, runtime)
         if runtime or any(each.package.mapped and self._works(each) for each in found):
             evidence = Evidence.MAPPED
         elif cpu_only := self._cpu_only(found, evidence):
@@ -60,7 +56,14 @@ class Environment:
         # In an image, its toolkit or what it maps will tell. Here nothing else can.
         is_damaged = any(kernels.damaged for each in found for kernels in each.package.kernels)
         is_last_word = not self._context.uses_image and evidence is Evidence.PROGRAM
-        return [self._bundle(found, lead, None, evidence)] if lead and (is_last_word or is_damaged) else []
+        if lead and (is_last_word or is_damaged):
+            return [self._bundle(found, lead, None, evidence)]
+        # Fast paths alone need no CUDA, but are worth their notes.
+        optional = tuple(each.package for each in found if each.package.optional)
+        if optional and is_last_word:
+            setting = self._context.setting
+            return [Bundle(None, evidence=evidence, location=self._location, packages=optional, setting=setting)]
+        return []
 
     @property
     def _location(self) -> str:
@@ -100,12 +103,14 @@ class Environment:
     def _lead(self, found: Sequence[FoundPackage]) -> FoundPackage | None:
         """It must not change when a process merely starts, or one image would have two sets of labels."""
 
-        def rank(each: FoundPackage) -> tuple[int, bool, bool, bool, int]:
+        def rank(each: FoundPackage) -> tuple[int, bool, bool, int]:
             role = each.build.row.role
             position = _LEADING_ROLES.index(role) if role in _LEADING_ROLES else len(_LEADING_ROLES)
-            return position, not each.package.cuda, each.package.optional, not self._works(each), _major(each)
+            return position, not each.package.cuda, not self._works(each), _major(each)
 
-        candidates = sorted((each for each in found if not each.package.cpu_build), key=rank)
+        candidates = sorted(
+            (each for each in found if not each.package.cpu_build and not each.package.optional), key=rank
+        )
         mapped = [each for each in candidates if each.package.mapped and self._works(each)]
         if frameworks := [each for each in mapped if each.build.row.is_framework]:
             return max(frameworks, key=_major)
@@ -175,6 +180,14 @@ def _major(found: FoundPackage) -> int:
 
 def _mapped(found: FoundPackage, mapped: bool = True) -> FoundPackage:
     return found._replace(package=replace(found.package, mapped=mapped))
+
+
+def _with_owner_of_runtime(found: Sequence[FoundPackage], runtime: CudaVersion) -> list[FoundPackage]:
+    """The runtime loads first, so a framework that is still loading, or fails to, shows only that."""
+    of_major = [each for each in found if _major(each) == runtime.major]
+    frameworks = [each for each in of_major if each.build.row.role is Role.FRAMEWORK]
+    owners = frameworks or [each for each in of_major if each.build.row.role is Role.ENGINE]
+    return [_mapped(each) if [each] == owners else each for each in found]
 
 
 def _without_idle_mappings(found: Sequence[FoundPackage]) -> list[FoundPackage]:

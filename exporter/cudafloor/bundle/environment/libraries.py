@@ -15,6 +15,7 @@ from cudafloor.bundle.facts.fatbin import gpu_code
 from cudafloor.card.versions import CudaVersion
 
 _PYTHON_MODULE = re.compile(r".*\.(cpython-[\w-]+|abi3)\.so")
+_TEST = re.compile(r"perftest|(^|[_-])(tests?|bench|benchmark|examples?)([_.-]|$)")
 _SUBSTANTIAL_SHARE = 0.1
 _NAMED_FOR_THE_GPU = re.compile(r"cuda|gpu|cu1\d")
 
@@ -36,8 +37,8 @@ def cuda_users(context: ReadContext, build: Build, binaries: Sequence[Binary]) -
     named = [each for each in binaries if build.row.is_main(each.name)]
     if build.main_file:  # and not another build's copy of it
         named = named[:1]
-    using = [each for each in binaries if each.use and not build.row.is_main(each.name)]
-    own = [each for each in using if not gpu_libraries.is_helper(each.file_name)]
+    using = [each for each in binaries if (each.use or each.is_cut_short) and not build.row.is_main(each.name)]
+    own = [each for each in using if not gpu_libraries.is_helper(each.file_name) and not _TEST.search(each.file_name)]
     with_code = [each for each in own if _has_gpu_code(context, build, each)]
     # A package's programs are mostly tools and tests, unless it has no GPU library.
     with_code = [each for each in with_code if each.is_library] or ([] if named else with_code)
@@ -111,7 +112,9 @@ def _selection(context: ReadContext, build: Build, users: Sequence[Binary]) -> S
 
 
 def _has_gpu_code(context: ReadContext, build: Build, binary: Binary) -> bool:
-    """Nothing shows whether a file that is cut short had any, so there the names decide."""
+    """Nothing shows whether a damaged file had any. If it may have been shipped that way, the names decide."""
+    if binary.is_cut_short:
+        return True
     if binary.use and binary.use.is_damaged:
         names = (binary.name, *(distribution.name for distribution in build.distributions))
         return bool(build.row.role) or any(map(_NAMED_FOR_THE_GPU.search, names))

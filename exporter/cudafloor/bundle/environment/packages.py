@@ -172,9 +172,11 @@ class PackageReader:
         if cuda:
             return self.refined(cuda, library)
         # It does not say. One CUDA beside it settles that; a toolkit does only for a known CUDA build.
-        bindings = [each.package.cuda for each in self._found if each.build.row.numbered_as_cuda and each.package.cuda]
+        telling = (each for each in self._found if each.build.row.numbered_as_cuda or each.build.row.is_framework)
+        beside = {each.package.cuda.major: each.package.cuda for each in telling if each.package.cuda}
         may_be_cpu_build = build.row.is_framework and not build.has_cuda
-        around = self._installed.cudas or bindings or ([] if may_be_cpu_build else self._image_toolkits)
+        borrowed = [] if build.row.is_framework else list(beside.values())
+        around = self._installed.cudas or borrowed or ([] if may_be_cpu_build else self._image_toolkits)
         return around[0] if len(around) == 1 else None
 
     def _kernels(self, build: Build, files: Selection) -> tuple[Kernels, ...]:

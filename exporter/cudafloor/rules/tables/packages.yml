@@ -15,6 +15,11 @@ packages:
        nvidia-nvvm*, pytorch-triton, triton]
     source: The names of NVIDIA's packages on PyPI and conda-forge
 
+  - name: ucx
+    role: toolkit
+    distributions: [libucx*, ucc, openmpi, mpich]
+    source: conda-forge's ucx 1.22.0, which mpich and openmpi bring, and whose CUDA plugins load only on demand
+
   - name: torch
     role: framework
     distributions: [pytorch, libtorch]
