@@ -3,7 +3,7 @@
 import pytest
 
 from cudafloor.bundle.from_path import read_path
-from tests.support.binaries import library
+from tests.support.binaries import container, library
 from tests.support.cards import on
 from tests.support.processes import cudafloor
 
@@ -57,3 +57,11 @@ def test_a_directory_with_no_software_is_not_known(tmp_path, files, status):
     result = cudafloor("check", tmp_path, "--driver", "470.256.02", "--gpu", "V100")
     assert result.returncode == status
     assert ("no environment, program or library was found in it" in result.stdout) == (status == 3)
+
+
+def test_many_tools_that_link_one_gpu_library_are_one_bundle(root):
+    root.file("/usr/lib/libsolver.so", library(container("sm_90", release="13.0"), needed=["libcudart.so.13"]))
+    for number in range(40):
+        root.file(f"/app/tool{number}", library(needed=["libsolver.so"]))
+    found = read_path(str(root.path))
+    assert ([package.name for package in found.packages], found.alternatives) == (["libsolver.so"], ())

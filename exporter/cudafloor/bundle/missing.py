@@ -54,9 +54,8 @@ class LibraryFinder:
                 part = "libcudnn_ops_infer" if copied[1] < "9" else "libcudnn_ops"
                 wanted.append((f"{part}.so.{copied[1]}", caller.path, False))
             choices = name.split(" or ")
-            on_path = next(
-                filter(None, (own.get(each) or self._on_path(each, needer, caller) for each in choices)), None
-            )
+            found = (own.get(each) or self._on_path(each, needer, caller) for each in choices)
+            on_path = next(filter(None, found), None)
             in_wheel = next(filter(None, map(self._wheels.get, choices)), None)
             if path := on_path or (in_wheel if loads_wheels else None):
                 wanted += [(each, path, is_required) for each in self._linked(path, own)]
@@ -92,7 +91,7 @@ class LibraryFinder:
         instead = next((name for name in self._installed_names if name.startswith(f"{stem}.so.")), None)
         return MissingLibrary(
             name=printable(common if common in choices else f"{common}*", 200),
-            needed_by=printable(caller.name, 200),
+            needed_by=printable(caller.name, 200) or None,
             required=is_required,
             instead=printable(instead, 200) if instead and not elsewhere else None,
             off_path=printable(posixpath.dirname(elsewhere)) if elsewhere else None,

@@ -20,7 +20,7 @@ from cudafloor.bundle.files.index import Index
 from cudafloor.bundle.jit_tools import nvjitlink_of
 from cudafloor.bundle.loader import dependencies
 from cudafloor.bundle.missing import Caller, LibraryFinder
-from cudafloor.card.package import Package
+from cudafloor.card.package import MissingLibrary, Package
 from cudafloor.card.text import printable
 from cudafloor.card.versions import CudaVersion
 from cudafloor.card.workload import Bundle, Evidence
@@ -138,14 +138,11 @@ def _bundle(
     row = next((frameworks[name] for name in (*mains, *filter(gpu_libraries.is_helper, frameworks))), None)
     version = toolkit.system_version(index, program, "nvinfer") if row and not mains else None
     location = start or files[0]
-    name = printable(posixpath.basename(location), 200)
+    # It is named for its GPU code, so that the many tools that link one library stay one bundle.
+    name = row.name if row else next((each.library for each in kernels if each.required), "")
     linker = nvjitlink_of(index, program, cuda, files) if cuda else None
-    # A process has found all that it links.
-    own = {name: path for name, path in libraries.items() if path and not gpu_libraries.is_helper(name)}
-    missing = (
-        () if evidence is Evidence.MAPPED else LibraryFinder(context).missing(Caller(name, location, True), own, False)
-    )
-    package = Package(row.name if row else name, version, cuda, kernels, tuple(missing), nvjitlink=linker)
+    missing = () if evidence is Evidence.MAPPED else _missing(context, Caller(name, location, True), libraries)
+    package = Package(name, version, cuda, kernels, missing, nvjitlink=linker)
     return Bundle(
         cuda=cuda or UNSET,
         framework=row.name if row else None,
@@ -159,6 +156,11 @@ def _bundle(
         packages=(package,),
         setting=context.setting,
     )
+
+
+def _missing(context: ReadContext, program: Caller, libraries: Mapping[str, str | None]) -> tuple[MissingLibrary, ...]:
+    own = {name: path for name, path in libraries.items() if path and not gpu_libraries.is_helper(name)}
+    return tuple(LibraryFinder(context).missing(program, own, loads_wheels=False))
 
 
 def _runtime_releases(context: ReadContext, files: list[str]) -> Iterator[CudaVersion | None]:
