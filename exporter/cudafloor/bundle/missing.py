@@ -74,8 +74,9 @@ class LibraryFinder:
         index, program = self._index, self._context.program
         # For `check PATH`, the answer must not depend on the machine that is asked.
         has_system = self._context.uses_image or program.is_running
-        for path in (*program.maps(f"{name}."), *(each for each in program.maps(name) if each.endswith(f"/{name}"))):
-            return path
+        mapped = program.maps(f"{name}.") or [path for path in program.maps(name) if path.endswith(f"/{name}")]
+        if mapped:
+            return mapped[0]
         for each in dict.fromkeys((needer, caller.path)):
             if found := find_library(index, program, name, each, has_system):
                 return found

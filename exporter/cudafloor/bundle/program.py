@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import fnmatch
+import functools
 import itertools
 import posixpath
 import re
@@ -70,11 +71,15 @@ class Program(NamedTuple):
 def kept_variables(environment: Iterable[str]) -> tuple[tuple[str, str], ...]:
     """Of `NAME=value` entries, only the named ones that bear on CUDA. The rest may be secrets."""
     pairs = (entry.partition("=") for entry in environment if len(entry) <= _MAX_PATH_LIST_BYTES)
-    of_frameworks = {row.version_variable for row in builtin_tables().packages}
     kept = {
         name: value
         for name, _, value in pairs
-        if (_KEPT_VARIABLE.fullmatch(name) or name in of_frameworks)
+        if (_KEPT_VARIABLE.fullmatch(name) or name in _version_variables())
         and (name in _PATH_LISTS or len(name) + len(value) < _MAX_VARIABLE_BYTES)
     }
     return tuple(sorted(kept.items()))[:_MAX_VARIABLES]
+
+
+@functools.cache
+def _version_variables() -> set[str | None]:
+    return {row.version_variable for row in builtin_tables().packages}

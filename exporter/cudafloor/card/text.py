@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import zlib
+from collections.abc import Sequence
 
 
 def printable(text: str, limit: int = 900) -> str:
@@ -14,3 +15,9 @@ def printable(text: str, limit: int = 900) -> str:
         return text
     # Two long names that differ only at the end must stay two names.
     return f"{encoded[: limit - 12].decode(errors='ignore')}...{zlib.crc32(encoded):08x}"
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    """Such as "a, b and 7 more"."""
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(printable(name or "(no name)") for name in names[:most]) + more

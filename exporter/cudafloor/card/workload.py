@@ -160,6 +160,11 @@ class Workload(Bundle, frozen=True):
         return self.recent_failures >= (REPEATED_FAILURES if self.running else 1)
 
     @property
+    def has_no_cuda(self) -> bool:
+        """All of it was read, and none of it has CUDA."""
+        return all(bundle.cuda is None for bundle in self.bundles)
+
+    @property
     def is_of_interest(self) -> bool:
         """False for a workload with neither CUDA nor a GPU."""
         return self.gpu_access or any(b.known_cuda or not b.was_read for b in self.bundles)

@@ -128,7 +128,7 @@ def check(
 
 
 def _exit(status: Status | None, strict: bool, must_have_cuda: tuple[Workload, ...]) -> NoReturn:
-    lacking = [workload for workload in must_have_cuda if all(bundle.cuda is None for bundle in workload.bundles)]
+    lacking = [workload for workload in must_have_cuda if workload.has_no_cuda]
     for workload in lacking:
         click.echo(f"cudafloor: {workload.name} has no CUDA, and --require-cuda was given", err=True)
     click.get_current_context().exit(NO if lacking else exit_status(status, strict))

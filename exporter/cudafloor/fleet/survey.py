@@ -120,7 +120,7 @@ class Surveyor(NamedTuple):
         for workload in self.workloads:
             judged = judge_workload(restarted_on(host, workload, self.tables), host, self.tables, self.without)
             status, findings = judged.status or Status.UNKNOWN, judged.findings or ()
-            if refused and any(bundle.cuda is not None for bundle in workload.bundles):
+            if refused and not workload.has_no_cuda:
                 status, findings = Status.FAILS, (*refused, *findings)
             doubt = _doubt(judged, host) if status is not Status.FAILS else None
             reasons = dict.fromkeys(f.reason for f in findings if f.severity is findings[0].severity)
@@ -135,7 +135,7 @@ def _has_no_gpu(host: Host) -> bool:
 
 
 def _doubt(judged: Workload, host: Host) -> str | None:
-    if all(bundle.cuda is None for bundle in judged.bundles):
+    if judged.has_no_cuda:
         return None
     if not host.driver:
         return "no driver is loaded" if host.driver is None else "its driver is not known"

@@ -9,7 +9,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from cudafloor.card.text import printable
+from cudafloor.card.text import first_few, printable
 from cudafloor.fleet.report import Entry, Plan
 from cudafloor.render.terminal import grid, show, status_text
 
@@ -87,5 +87,4 @@ def _findings(plan: Plan, name: str) -> Table:
 
 
 def named(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _NAMED_NODES} more" if names[_NAMED_NODES:] else ""
-    return ", ".join(printable(name or "(no name)") for name in names[:_NAMED_NODES]) + more
+    return first_few(names, _NAMED_NODES)

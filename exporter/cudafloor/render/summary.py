@@ -10,7 +10,7 @@ from cudafloor.card.finding import Finding, Floor, Severity, Status
 from cudafloor.card.host import Gpu, Host, Platform
 from cudafloor.card.model import Card
 from cudafloor.card.package import Package
-from cudafloor.card.text import printable
+from cudafloor.card.text import first_few, printable
 from cudafloor.card.workload import Bundle, Workload
 from cudafloor.rules.accepting import NOTHING, Accepted
 from cudafloor.rules.driver_support import host_support
@@ -92,9 +92,7 @@ def _safe(text: str) -> str:
 
 def _finding(names: list[str], finding: Finding, is_accepted: bool) -> FindingRow:
     """Replicas share one row."""
-    subject = ", ".join(names[:_MOST_NAMED])
-    if len(names) > _MOST_NAMED:
-        subject += f" and {len(names) - _MOST_NAMED} more"
+    subject = first_few(names, _MOST_NAMED)
     reason = f"{finding.reason} (accepted)" if is_accepted else finding.reason
     return FindingRow(finding.severity, *map(_safe, (subject, reason, finding.message, finding.fix)))
 
@@ -189,12 +187,11 @@ def _headline(bundle: Bundle, tables: Tables) -> str | None:
 
 def _other_packages(workload: Workload, tables: Tables) -> str:
     """Those that no headline names."""
-    others = (
-        _named(package, bundle)
-        for bundle in workload.bundles
-        for package in bundle.packages[0 if bundle.cpu_only else 1 :]
-        if package not in _applications(bundle, tables) and package.label not in (_headline(bundle, tables) or "")
-    )
+    others: list[str] = []
+    for bundle in workload.bundles:
+        applications, headline = _applications(bundle, tables), _headline(bundle, tables) or ""
+        candidates = bundle.packages if bundle.cpu_only else bundle.packages[1:]
+        others += [_named(p, bundle) for p in candidates if p not in applications and p.label not in headline]
     return _joined(*dict.fromkeys(others))
 
 

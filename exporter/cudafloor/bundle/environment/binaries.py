@@ -64,14 +64,14 @@ class Binaries:
         return self._listed[distribution]
 
     def of(self, distribution: Distribution) -> Iterator[Binary]:
-        seen = set()
+        sizes, seen = self._recorded(distribution), set()
         for name, path in self.listed(distribution).items():
             found = self._index.find(path)
             if found and found.node.kind is Kind.FILE and found.path not in seen:
                 seen.add(found.path)
                 use = self._index.parsed(found, cuda_use) if found.node.size >= SMALLEST_BINARY else None
                 binary = Binary(name, found.path, found.node.size, use)
-                recorded = self._recorded(distribution).get(name, 0) if binary.is_library else 0
+                recorded = sizes.get(name, 0) if binary.is_library else 0
                 is_cut_short = binary.size < recorded and not self._index.facts(found.path, has_sections)
                 yield binary._replace(size=recorded, is_cut_short=True) if is_cut_short else binary
 
@@ -111,7 +111,7 @@ class Binaries:
         elif (record := index.find(f"{metadata}/RECORD")) and record.node.size:
             yield from ((name, f"{base}/{name}") for name in self._recorded(distribution))
         elif distribution.name not in self._installed.conda:  # as in Debian's packages, and in slimmed images
-            whole, first = distribution.name.replace("-", "_"), distribution.name.partition("-")[0]
+            whole, first = distribution.likely_imports
             for top in dict.fromkeys((whole, f"{whole}.libs", first)):
                 yield from ((f"{top}/{name}", path) for name, path in _libraries_under(index, f"{base}/{top}"))
 

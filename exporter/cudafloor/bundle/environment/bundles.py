@@ -36,11 +36,12 @@ class Environment:
         """Empty if it has nothing to do with CUDA. There are several only where no package shows which CUDA it uses."""
         found = _without_idle_mappings(self._reader.packages())
         runtime = self._mapped_runtime()
-        if not any(each.package.mapped and self._works(each) for each in found) and runtime:
+        is_in_use = any(each.package.mapped and self._works(each) for each in found)
+        if runtime and not is_in_use:
             if not any(_major(each) == runtime.major and self._works(each) for each in found):
                 return [self._bundle([], None, runtime, Evidence.MAPPED)]
             found = _with_owner_of_runtime(found, runtime)
-        if runtime or any(each.package.mapped and self._works(each) for each in found):
+        if runtime or is_in_use:
             evidence = Evidence.MAPPED
         elif cpu_only := self._cpu_only(found, evidence):
             return [cpu_only]

@@ -39,6 +39,11 @@ class Distribution(NamedTuple):
     def is_conda(self) -> bool:
         return self.metadata.endswith(".json")
 
+    @property
+    def likely_imports(self) -> tuple[str, str]:
+        """`faiss_gpu` and `faiss`, for faiss-gpu."""
+        return self.name.replace("-", "_"), self.name.partition("-")[0]
+
 
 class Installed:
     """The distributions on one `sys.path`, where the first directory that has a name wins, and those of conda."""

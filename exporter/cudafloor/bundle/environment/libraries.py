@@ -94,8 +94,7 @@ def _nearest(available: list[CudaVersion], wanted: CudaVersion) -> CudaVersion:
 def _selection(context: ReadContext, build: Build, users: Sequence[Binary]) -> Selection:
     general = [each for each in users if not _is_for_exact_gpus(context, each)]
     essential = [each for each in users if not build.row.is_optional(each.name)]
-    names = {part for each in build.distributions for part in (each.name.replace("-", "_"), each.name.split("-")[0])}
-
+    names = {name for each in build.distributions for name in each.likely_imports}
     largest = max((each.size for each in essential), default=0)
 
     def likelihood(each: Binary) -> tuple[bool, bool, bool, bool, int, int]:

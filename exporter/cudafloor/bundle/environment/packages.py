@@ -98,13 +98,15 @@ class PackageReader:
         self._claimed.update(each.path for each in binaries)
         lead = next((each.package.cuda for each in self._found if each.build.row.role is Role.FRAMEWORK), None)
         selections = libraries.selections(self._context, build, users, lead)
+        follows_framework = libraries.is_built_for_each_cuda(users)
+        own = {each.file_name: each.path for each in binaries}
         for files in selections:
-            framework = self._extended(build, files, libraries.is_built_for_each_cuda(users))
+            framework = self._extended(build, files, follows_framework)
             package = replace(package, extends=framework.row.name if framework else None)
             if framework and framework.has_cuda is False:
                 yield FoundPackage(replace(package, cpu_build=framework.label), build, Selection(None, ()))
                 return
-            described = self._described(package, build, files, {each.file_name: each.path for each in binaries})
+            described = self._described(package, build, files, own)
             yield FoundPackage(replace(described, variant=len(selections) > 1), build, files)
 
     def _binaries_of(self, build: Build) -> list[Binary]:
