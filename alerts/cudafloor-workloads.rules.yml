@@ -188,7 +188,7 @@ groups:
       - alert: CudaWorkloadAtRisk
         expr: |-
           (
-            group without (impact) (cudafloor_workload_finding{impact="risk", reason=~"cudnn_mixed|device_unusable|gpus_hidden|libcuda_not_found|libcuda_wrong"} == 1)
+            group without (impact) (cudafloor_workload_finding{impact="risk", reason=~"libcuda_not_found|libcuda_wrong|device_unusable|gpus_hidden|cudnn_mixed"} == 1)
             and ignoring (reason) cudafloor_workload_running == 1
           )
           * ignoring (reason, image, cuda, framework, framework_version, cudnn, nccl)
@@ -272,4 +272,4 @@ groups:
             {{ $labels.cuda }}.{{ end }}{{ with $labels.branch_needed }} Its CUDA needs driver branch R{{ . }} or
             newer.{{ end }} {{- with $labels.branch_present }} The node runs R{{ . }}.{{ end }}
             Runbook: cudafloor explain CudaForwardCompatInUse
-# cudafloor replaces this file only if it is unedited. Checksum: 0b394f9d040a622f
+# cudafloor replaces this file only if it is unedited. Checksum: fb7b89acbc6cbb7d

@@ -6,7 +6,8 @@ import yaml
 
 import cudafloor
 from cudafloor.cli.config import Config, NvmlSection, WorkloadsSection, load_config
-from cudafloor.rules.reasons import REASONS
+from cudafloor.rules.gap_causes import GapCause
+from cudafloor.rules.reasons import Reason
 from cudafloor.rules.tables import Tables, builtin_tables
 from cudafloor.rules.tables.packages import KnownPackage
 from cudafloor.workloads.lifecycle.container_start import TRANSITIONS
@@ -23,13 +24,11 @@ def role_defaults():
     return yaml.safe_load((TOP / "ansible/roles/cudafloor/defaults/main.yml").read_text())
 
 
-def test_every_reason_has_a_section_with_symptom_cause_and_fix():
-    source = "".join(path.read_text() for path in TOP.glob("exporter/cudafloor/rules/*.py"))
+def test_every_reason_and_gap_has_a_section_and_a_reasons_has_symptom_cause_and_fix():
     sections = dict(re.findall(r"\n## (\w+)\n(.*?)(?=\n#|\Z)", (TOP / "docs/reasons.md").read_text(), re.DOTALL))
-    only_in_a_plan = {"beyond_tables", "unreadable"}
-    assert set(REASONS) == set(re.findall(r'Finding\(\s*"(\w+)"', source)) - only_in_a_plan
-    assert set(REASONS) == set(sections)
-    assert all(f"**{part}:**" in text for text in sections.values() for part in ("Symptom", "Cause", "Fix"))
+    assert sorted(map(str, (*Reason, *GapCause))) == sorted(sections)
+    for reason in map(str, Reason):
+        assert [part for part in ("Symptom", "Cause", "Fix") if f"**{part}:**" not in sections[reason]] == []
 
 
 def test_every_config_key_is_described_and_the_examples_load(tmp_path):

@@ -11,11 +11,10 @@ from cudafloor._version import __version__
 
 TYPE_CHECKING = False  # the NVML child does without `typing`
 if TYPE_CHECKING:
+    from cudafloor.card.api import judge, with_driver
     from cudafloor.card.codec import dump_card, load_card, parse_card
-    from cudafloor.card.model import Card
+    from cudafloor.card.document import Card
     from cudafloor.inputs.errors import InputError
-    from cudafloor.rules.judge import judge
-    from cudafloor.rules.what_if import with_driver
 
 __all__ = [
     "Card",
@@ -30,13 +29,13 @@ __all__ = [
 
 # Imported on first use, so that the exporter's short-lived children start fast.
 _HOMES = {
-    "Card": "card.model",
+    "Card": "card.document",
     "InputError": "inputs.errors",
     "dump_card": "card.codec",
-    "judge": "rules.judge",
+    "judge": "card.api",
     "load_card": "card.codec",
     "parse_card": "card.codec",
-    "with_driver": "rules.what_if",
+    "with_driver": "card.api",
 }
 
 

@@ -7,7 +7,7 @@ import yaml
 
 from cudafloor.metrics.catalogue import Metric
 from cudafloor.monitoring.rule_files import rule_files
-from cudafloor.monitoring.settings import Settings, load_settings
+from cudafloor.monitoring.settings import AlertSettings, load_settings
 from tests.alerts.promtool import ALERTS, RULE_FILES, TEST_FILES, promtool
 
 RULES = [rule for path in RULE_FILES for group in yaml.safe_load(path.read_text())["groups"] for rule in group["rules"]]
@@ -64,7 +64,7 @@ def test_each_alert_has_a_runbook_with_commands():
 
 def test_the_docs_describe_each_setting():
     text = (DOCS / "alerts.md").read_text()
-    assert [key for key in Settings.__struct_fields__ if f"`{key}`" not in text] == []
+    assert [key for key in AlertSettings.__struct_fields__ if f"`{key}`" not in text] == []
 
 
 def test_the_docs_list_each_alert_with_its_severity_and_wait():

@@ -2,7 +2,7 @@
 
 import yaml
 from plugins.plugin_utils.settings import PREFIX, read_settings
-from plugins.plugin_utils.state.node import Node, Survey
+from plugins.plugin_utils.state.node import Node, NodeSurvey
 from plugins.plugin_utils.state.node_record import NodeRecord, Work
 from plugins.plugin_utils.state.owner import Origin, this_run
 from plugins.plugin_utils.state.run_record import RunRecord
@@ -25,7 +25,7 @@ def work(before=R570, after=R580, planned_at=0, **given):
 
 
 def node(host="gpu1", survey=None, recorded=None, queued=None, **given):
-    found = Survey(**{"loaded": R570, "installed": [R570], **(survey or {})})
+    found = NodeSurvey(**{"loaded": R570, "installed": [R570], **(survey or {})})
     record = NodeRecord(work=recorded, queued=queued)
     return Node(host, settings(**{"instance": host, **given}), found, record, target=R580, work=work())
 

@@ -6,7 +6,7 @@ from plugins.module_utils.drains import processes, units
 from plugins.module_utils.drains.kubernetes import is_job
 from plugins.module_utils.driver_state import mig_layout
 from plugins.module_utils.packages import driver_set
-from plugins.module_utils.packages.driver_set import Package, Wish
+from plugins.module_utils.packages.driver_set import SystemPackage, Wish
 from plugins.module_utils.programs import StepError
 from plugins.plugin_utils.clients.node_alerts import silence_matchers
 from plugins.plugin_utils.settings import VARIABLES, share_of
@@ -108,14 +108,14 @@ def test_the_driver_is_told_from_nvidias_other_packages():
         "linux-objects-nvidia-535-6.5.0-18-generic": "6.5.0",
     }
     ours = {"libnvidia-compute-570:i386": f"{R570}-1", "nvidia-driver": f"3:{R570}-1.el9", "nvlsm": "2025.06.5-1"}
-    assert [p.name for p in driver_set.members((Package(*each) for each in (others | ours).items()), R570)] == list(
-        ours
-    )
+    assert [
+        p.name for p in driver_set.members((SystemPackage(*each) for each in (others | ours).items()), R570)
+    ] == list(ours)
 
 
 def test_both_halves_of_a_half_upgraded_driver_belong_to_it():
     halves = {"kmod-nvidia-open-dkms": R570, "libnvidia-ml": R580, "nvidia-driver-cuda-libs": R570}
-    installed = [Package(name, f"3:{version}-1.el9") for name, version in halves.items()]
+    installed = [SystemPackage(name, f"3:{version}-1.el9") for name, version in halves.items()]
     assert driver_set.members(installed, R580) == installed
 
 
@@ -127,8 +127,11 @@ def test_a_prebuilt_module_must_be_there_for_the_next_kernel_since_no_rollback_c
 
 
 def test_a_package_with_no_counterpart_is_refused_until_it_is_renamed():
-    current = [Package("nvidia-utils-570", f"{R570}-1"), Package("libnvidia-extra-570", f"{R570}-1", automatic=True)]
-    offered = [Package(name, f"{R580}-1") for name in ("nvidia-smi", "nvidia-fabricmanager")]
+    current = [
+        SystemPackage("nvidia-utils-570", f"{R570}-1"),
+        SystemPackage("libnvidia-extra-570", f"{R570}-1", automatic=True),
+    ]
+    offered = [SystemPackage(name, f"{R580}-1") for name in ("nvidia-smi", "nvidia-fabricmanager")]
     with pytest.raises(StepError, match="no counterpart of nvidia-utils-570"):
         driver_set.counterparts(current, offered, Wish(R580, "6.8"))
     wish = Wish(R580, "6.8", fabric_manager=True, renames={"nvidia-utils-570": "nvidia-smi"})
@@ -141,13 +144,13 @@ def test_a_package_with_no_counterpart_is_refused_until_it_is_renamed():
 @pytest.mark.parametrize(
     ("added", "message"),
     [
-        (Package("libnvidia-gl", "595.45.04-1"), "would bring libnvidia-gl 595.45.04-1"),
-        (Package("linux-image-6.8.0-60-generic", "6.8.0-60.63"), "would bring the kernel"),
+        (SystemPackage("libnvidia-gl", "595.45.04-1"), "would bring libnvidia-gl 595.45.04-1"),
+        (SystemPackage("linux-image-6.8.0-60-generic", "6.8.0-60.63"), "would bring the kernel"),
     ],
 )
 def test_a_transaction_that_strays_is_refused(added, message):
     with pytest.raises(StepError, match=message):
-        driver_set.check_outcome([], [], [Package("nvidia-dkms", f"{R580}-1"), added], [], R580)
+        driver_set.check_outcome([], [], [SystemPackage("nvidia-dkms", f"{R580}-1"), added], [], R580)
 
 
 @pytest.mark.parametrize(
@@ -160,11 +163,13 @@ def test_a_transaction_that_strays_is_refused(added, message):
 )
 def test_an_rpms_renames_are_followed_in_both_directions(name, version, expected):
     offered = [
-        Package("nvidia-driver-common", "3:610.43.02-1", replaces=["libnvidia-ml"]),
-        Package("libnvidia-ml", f"3:{R580}-1", replaces=["nvidia-driver-NVML"]),
-        Package("nvidia-driver-NVML", "3:550.163.01-1"),
+        SystemPackage("nvidia-driver-common", "3:610.43.02-1", replaces=["libnvidia-ml"]),
+        SystemPackage("libnvidia-ml", f"3:{R580}-1", replaces=["nvidia-driver-NVML"]),
+        SystemPackage("nvidia-driver-NVML", "3:550.163.01-1"),
     ]
-    (wanted,), (leaving,) = driver_set.counterparts([Package(name, f"3:{R570}-1")], offered, Wish(version, "5.14"))
+    (wanted,), (leaving,) = driver_set.counterparts(
+        [SystemPackage(name, f"3:{R570}-1")], offered, Wish(version, "5.14")
+    )
     assert (wanted.name, leaving.name) == (expected, name)
 
 

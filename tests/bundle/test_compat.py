@@ -106,7 +106,7 @@ def test_nvidias_real_libraries_under_the_real_ldconfig(root, version, cuda, bra
 )
 def test_requirements_are_gathered_as_the_toolkit_does(variables, expressions):
     require = requirements_of(program(**variables), enforced=True)
-    assert (require and require.expressions) == expressions
+    assert (require and require.in_force) == expressions
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,9 @@
 
 import pytest
 
-from cudafloor.bundle.from_path import read_path
 from tests.support.binaries import container, library
 from tests.support.cards import by_package, on
-from tests.support.roots import program
+from tests.support.roots import program, read_path
 
 CODE = library(container("sm_90"))
 EXTENSION = library(container("sm_90"), needed=["libtorch_cuda.so"])

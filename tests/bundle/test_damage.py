@@ -5,14 +5,11 @@ import zipfile
 
 import pytest
 
-from cudafloor import judge
 from cudafloor.bundle import search
 from cudafloor.bundle.files import index
-from cudafloor.bundle.from_path import read_path
-from cudafloor.card.model import Card
 from tests.support.binaries import container, library
-from tests.support.cards import TODAY, card
-from tests.support.roots import program
+from tests.support.cards import card, judged_on
+from tests.support.roots import program, read_path
 
 FITTING = library(container("sm_90"))
 LYING = library(container("sm_90")[:8] + b"\xff" * 99)
@@ -30,7 +27,7 @@ DAMAGE = {
 
 
 def status(workload):
-    return judge(Card(host=card("570.133.20").host, workloads=(workload,)), today=TODAY).workloads[0].status
+    return judged_on(card("570.133.20").host, workload).status
 
 
 @pytest.mark.parametrize("damage", DAMAGE.values(), ids=DAMAGE)
@@ -76,14 +73,14 @@ def test_a_stray_damaged_file_hides_no_failure_and_invents_no_cuda(root, has, ex
     assert status(root.read(program("sleep"))) == expected
 
 
-def test_a_crowded_folder_of_packages_is_still_found(root, monkeypatch):
-    monkeypatch.setattr(search, "_CROWDED", 10)
+def test_a_crowded_folder_of_packages_is_still_found(root):
     root.toolkit("12.4")
     root.torch("/app/deps", "13.0")
-    for number in range(20):
+    for number in range(search.QUICK.entries):
         root.file(f"/app/deps/{number}")
     assert status(root.read()) == "fails"
-    monkeypatch.setattr(index, "MAX_ENTRIES", 20)
+    for number in range(index.MAX_ENTRIES):
+        root.file(f"/app/deps/{number}")
     beyond = read_path(str(root.path))
     assert (status(beyond), beyond.limit) == ("unknown", "entries")
 

@@ -3,10 +3,9 @@
 import pytest
 
 from cudafloor.bundle.errors import LimitHit, Unreadable
-from cudafloor.bundle.from_path import read_path
 from cudafloor.bundle.program import Program, kept_variables
 from tests.support.binaries import container, library
-from tests.support.roots import program
+from tests.support.roots import program, read_path
 
 
 def cudas(workload):

@@ -57,10 +57,9 @@ def test_a_huge_text_file_hits_a_limit(root):
         root.read()
 
 
-def test_a_crowded_site_hits_a_limit(root, monkeypatch):
-    monkeypatch.setattr(index_module, "MAX_ENTRIES", 20)
+def test_a_crowded_site_hits_a_limit(root):
     site = root.venv("/opt/app")
-    for number in range(21):
+    for number in range(index_module.MAX_ENTRIES + 1):
         root.file(f"{site}/{number}")
     with pytest.raises(LimitHit, match="entries"):
         root.read()

@@ -4,10 +4,9 @@ import zipfile
 
 import pytest
 
-from cudafloor.bundle.from_path import read_path
 from tests.support.binaries import container, library
 from tests.support.cards import by_package, findings, on
-from tests.support.roots import program
+from tests.support.roots import program, read_path
 
 PYTHON = "/opt/app/bin/python"
 

@@ -5,10 +5,9 @@ import json
 import pytest
 
 from cudafloor.bundle.environment import binaries
-from cudafloor.bundle.from_path import read_path
 from tests.support.binaries import container, library
 from tests.support.cards import by_package, findings, on
-from tests.support.roots import program
+from tests.support.roots import program, read_path
 
 CODE_12, CODE_13 = library(container("sm_90")), library(container("sm_90", release="13.0"))
 PYTHON = "/opt/app/bin/python"

@@ -14,9 +14,9 @@ from cudafloor.bundle.facts.ld_cache import ld_cache
 from cudafloor.bundle.facts.linkage import linkage
 from cudafloor.bundle.facts.nvidia_binaries import compat_note, tool_release
 from cudafloor.bundle.files.node import Blob
-from cudafloor.bundle.from_path import read_path
 from tests.support import downloads, needs
 from tests.support.binaries import compat_libcuda, container, library
+from tests.support.roots import read_path
 
 PARSERS = (gpu_code, built_with, linkage, compat_note, tool_release, ld_cache, text.shebang, text.python_literals)
 VALID = [

@@ -4,10 +4,13 @@ import shutil
 
 import pytest
 
-from cudafloor import Card, judge, with_driver
+from cudafloor import judge, with_driver
 from cudafloor.bundle.compat import Injection
 from cudafloor.bundle.path_to_gpu import path_to_gpu
+from cudafloor.card.document import unjudged_card
+from cudafloor.card.node import NodeFacts
 from cudafloor.collect.root_contents import read
+from cudafloor.rules.tables import builtin_tables
 from cudafloor.workloads.model.reading import Layers, Request
 from tests.bundle.test_compat import COMPAT, SYSTEM, ship
 from tests.support import binaries, downloads
@@ -23,7 +26,7 @@ def install(root, directory, version="580.95.05"):
 
 
 def libcudas(root, *programs):
-    return [(str(each.version), each.mapped) for each in path_to_gpu(root.index(), programs).libcuda]
+    return [(str(each.version), each.mapped) for each in path_to_gpu(root.index(), builtin_tables(), programs).libcuda]
 
 
 def test_the_loader_decides_until_a_process_has_mapped_one(root):
@@ -36,14 +39,16 @@ def test_the_loader_decides_until_a_process_has_mapped_one(root):
 def test_a_shells_variables_do_not_speak_for_the_process_that_has_loaded_cuda(root):
     install(root, "/usr/local/nvidia/lib64")
     shell = program("sh", LD_LIBRARY_PATH="/usr/local/nvidia/lib64")
-    path = path_to_gpu(root.index(), [shell, program("app", mapped=[RUNTIME], CUDA_VISIBLE_DEVICES="-1,0")])
+    path = path_to_gpu(
+        root.index(), builtin_tables(), [shell, program("app", mapped=[RUNTIME], CUDA_VISIBLE_DEVICES="-1,0")]
+    )
     assert path.libcuda == ()
     assert path.visible_devices == ("-1",)
 
 
 def test_one_worker_without_a_gpu_hides_nothing(root):
     workers = [program("app", mapped=[RUNTIME], CUDA_VISIBLE_DEVICES=""), program("app", mapped=[RUNTIME])]
-    assert path_to_gpu(root.index(), workers).visible_devices == ()
+    assert path_to_gpu(root.index(), builtin_tables(), workers).visible_devices == ()
 
 
 @pytest.mark.slow
@@ -51,9 +56,9 @@ def test_one_worker_without_a_gpu_hides_nothing(root):
 def test_nvidias_real_stub_is_known_under_any_name(root, version):
     stub = next(downloads.conda(f"cuda-driver-dev_linux-64={version}").glob("**/stubs/libcuda.so"))
     shutil.copy(stub, root.file(f"{SYSTEM}/libcuda.so.1"))
-    assert path_to_gpu(root.index(), [program("app")]).libcuda[0].stub
+    assert path_to_gpu(root.index(), builtin_tables(), [program("app")]).libcuda[0].stub
     shutil.copy(downloads.debian_driver() / "libcuda.so.1", root.file(f"{SYSTEM}/libcuda.so.1"))
-    assert not path_to_gpu(root.index(), [program("app")]).libcuda[0].stub
+    assert not path_to_gpu(root.index(), builtin_tables(), [program("app")]).libcuda[0].stub
 
 
 @pytest.mark.parametrize(
@@ -69,8 +74,13 @@ def test_cudnn_is_mixed_only_within_one_major_and_one_process(root, other, expec
     site = root.venv("/opt/venv")
     root.package(site, "nvidia_cudnn_cu13", "9.20.0.48")
     wheels = f"{site}/nvidia/cudnn/lib/libcudnn_graph.so.9"
-    assert path_to_gpu(root.index(), [program("app", mapped=[wheels, other])]).mixed_cudnn == expected
-    assert path_to_gpu(root.index(), [program("a", mapped=[wheels]), program("b", mapped=[other])]).mixed_cudnn == ()
+    assert path_to_gpu(root.index(), builtin_tables(), [program("app", mapped=[wheels, other])]).mixed_cudnn == expected
+    assert (
+        path_to_gpu(
+            root.index(), builtin_tables(), [program("a", mapped=[wheels]), program("b", mapped=[other])]
+        ).mixed_cudnn
+        == ()
+    )
 
 
 @pytest.mark.parametrize(("also", "is_use"), [((), False), ((RUNTIME,), True)])
@@ -81,7 +91,7 @@ def test_the_libcuda_that_hami_preloads_is_no_use(also, is_use):
 
 def on(driver, workload, toolkit=None):
     host = card({"driver": "570.133.20", "gpus": [H100], "container_toolkit": toolkit}).host
-    now = Card(host=host, workloads=(workload,))
+    now = unjudged_card(NodeFacts(host, (workload,)))
     return judge(with_driver(now, driver) if driver else now, today=TODAY).workloads[0]
 
 
@@ -90,7 +100,7 @@ def test_a_compat_library_that_enroot_has_mounted_is_in_use(root):
     install(root, SYSTEM)
     running = program("app", mapped=[f"{SYSTEM}/libcuda.so.580.95.05"])._replace(is_running=True, maps_gpu=True)
     assert findings(on(None, root.read(running))) == {"compat_in_use": "risk"}
-    assert path_to_gpu(root.index(), [running]).libcuda[0].compat
+    assert path_to_gpu(root.index(), builtin_tables(), [running]).libcuda[0].compat
 
 
 @pytest.mark.parametrize(("is_same_file", "reason"), [(True, "compat_in_use"), (False, "driver_below_floor")])
@@ -106,7 +116,7 @@ def test_the_hosts_libcuda_of_the_same_name_does_not_survive_a_downgrade(root, i
 
 def test_the_note_alone_makes_no_compat_library(root):
     root.file(f"{SYSTEM}/libcuda.so.1", binaries.compat_libcuda("12.9", [535, 570]))
-    (library,) = path_to_gpu(root.index(), [program("app")]).libcuda
+    (library,) = path_to_gpu(root.index(), builtin_tables(), [program("app")]).libcuda
     assert (library.compat, library.branches) == (False, (535, 570))
 
 

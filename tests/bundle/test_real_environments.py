@@ -7,11 +7,11 @@ import zipfile
 
 import pytest
 
-from cudafloor.bundle.from_path import read_path
 from tests.support import downloads, needs
 from tests.support.binaries import container, library
 from tests.support.cards import by_package, on
 from tests.support.processes import cudafloor
+from tests.support.roots import read_path
 
 pytestmark = pytest.mark.slow
 TORCH = library(container("sm_75", "sm_90"))

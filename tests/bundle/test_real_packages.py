@@ -7,9 +7,9 @@ import subprocess
 
 import pytest
 
-from cudafloor.bundle.from_path import read_path
 from tests.support import downloads
 from tests.support.processes import cudafloor
+from tests.support.roots import read_path
 
 pytestmark = pytest.mark.slow
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from cudafloor.bundle.from_path import read_path
 from tests.support.binaries import container, library
 from tests.support.cards import on
 from tests.support.processes import cudafloor
+from tests.support.roots import read_path
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,7 @@ def test_a_directory_with_no_software_is_not_known(tmp_path, files, status):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
     result = cudafloor("check", tmp_path, "--driver", "470.256.02", "--gpu", "V100")
     assert result.returncode == status
-    assert ("no environment, program or library was found in it" in result.stdout) == (status == 3)
+    assert ("Status: not known" in result.stdout) == (status == 3)
 
 
 def test_many_tools_that_link_one_gpu_library_are_one_bundle(root):

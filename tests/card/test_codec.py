@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 
 from cudafloor import InputError, dump_card, judge, load_card, parse_card
-from tests.support.cards import card, judged
+from tests.support.cards import H100, card, judged
 from tests.support.strategies import cards
 
 SAMPLE = '{"format": 1, "host": {"driver": 550.120}, "workloads": [{"name": "caf\u00e9", "cuda": 12.10}]}'
@@ -36,7 +36,9 @@ def test_null_and_missing_stay_apart():
 
 
 def test_unknown_keys_are_ignored_and_stale_verdicts_replaced():
-    result = judged({"driver": "580.95.05", "colour": "green"}, {"cuda": "13.0", "status": "fails", "later": {}})
+    result = judged(
+        {"driver": "580.95.05", "colour": "green", "gpus": [H100]}, {"cuda": "13.0", "status": "fails", "later": {}}
+    )
     assert result.status == "ok"
 
 
@@ -49,7 +51,7 @@ def test_missing_and_repeated_names_become_unique():
     [
         ("", "is empty"),
         ("[]", 'no "format" key'),
-        ('{"format": 2}', "has format '2'"),
+        ('{"format": 3}', "has format '3'"),
         ('{"format": 1, "workloads": [{"last_failure": "nan"}]}', "last_failure: expected a number"),
         ('{"format": 1,}', "line 1, column"),
         ('{"format": 1, "format": 1}', "twice"),

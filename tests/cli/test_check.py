@@ -61,7 +61,9 @@ def test_bad_input_gets_one_line_and_exit_2(tmp_path, arguments, complaint):
 
 def test_with_a_driver_and_a_path_this_machine_is_not_probed(root, r570_host):
     root.torch(root.venv("/opt/app"), "13.0")
-    result = cudafloor("check", "--json", "--driver", "580", *r570_host.flags, root.path, env=r570_host.env)
+    result = cudafloor(
+        "check", "--json", "--driver", "580", "--gpu", "H100", *r570_host.flags, root.path, env=r570_host.env
+    )
     assert (json.loads(result.stdout)["status"], r570_host.nvml_calls()) == ("ok", [])
     assert cudafloor("check", *r570_host.flags, root.path, env=r570_host.env).returncode == 1
 
@@ -78,13 +80,14 @@ def test_the_hosts_toolkit_never_matters(root):
 def test_the_card_for_people(save):
     stack = {"framework": "torch", "framework_version": "2.14.1", "cuda": "13.0", "cudnn": "9.24", "nccl": "2.30"}
     card = save(
-        {"driver": "615.71.09", "gpus": [H100, H100]},
-        {"name": "[red]a\x1b[2J\n", **stack},
+        {"driver": "615.71.09", "gpus": [H100, H100], "has_libcuda": True, "fabric_manager": {"required": False}},
+        {"name": "[red]a\x1b[2J\n", "kernels": [{"cubin": ["sm_90"]}], **stack},
         {"name": "b", "cpu_only": True},
     )
     assert cudafloor("check", "--card", card).stdout == (
         "Driver  615.71.09 (R615 new feature), CUDA up to 13.4\n"
         "GPUs    2 x H100, compute capability 9.0 (Hopper): BF16, FP8, FlashAttention\n"
+        "Fabric  Fabric Manager is not needed\n"
         "\n"
         "Workloads\n"
         "  fails  b                CPU-only build\n"
@@ -95,6 +98,10 @@ def test_the_card_for_people(save):
         "  fatal  b: cpu_only_build\n"
         "         this workload is a build without CUDA, so the GPU that it was given stays idle.\n"
         "         Fix: Install a CUDA build of the framework, or stop giving it a GPU.\n"
+        "\n"
+        "Not checked\n"
+        "  [red]a\\x1b[2J\\n: libcuda, device files (not_observed). Its own libcuda or device files were not seen."
+        " Try it with `cudafloor smoke`.\n"
         "\n"
         "Status: fails\n"
     )

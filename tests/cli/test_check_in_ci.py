@@ -54,7 +54,7 @@ def test_the_text_says_what_was_accepted_and_shows_vllm_as_vllm(check):
     assert "vLLM 0.33.0 (CUDA 13.0) with torch 2.9.0, CUDA 12.8\n" in result.stdout
     assert "also faiss-gpu 1.0\n" in result.stdout
     assert ": driver_below_floor (accepted)\n" in result.stdout
-    assert result.stderr == "cudafloor: without the accepted findings, the status is at_risk\n"
+    assert result.stderr == "cudafloor: without the accepted findings, the exit status is 0\n"
 
 
 def test_accepting_a_finding_does_not_hide_that_something_is_not_known(root, site, check):

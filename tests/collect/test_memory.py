@@ -5,15 +5,14 @@ from cudafloor.card.versions import CudaVersion
 from cudafloor.card.workload import Workload
 from cudafloor.collect import memory as memory_module
 from cudafloor.collect.memory import Memory
-from cudafloor.rules.judge import judge_workload
 from cudafloor.rules.tables import builtin_tables
 from cudafloor.workloads.model.precedence import doubted
 from cudafloor.workloads.model.sighting import Ending, Identity, Sighting
-from tests.support.cards import card
+from tests.support.cards import card, facts, judged_on
 from tests.support.clock import ManualClock
 
 BOOTED = 1_800_000_000
-R570, R580 = card("570.133.20").host, card("580.95.05").host
+R570, R580 = facts("570.133.20").host, facts("580.95.05").host
 
 
 @pytest.fixture
@@ -22,7 +21,7 @@ def memory():
 
 
 def sighting(at, ending=None, name="app", content="image", **workload):
-    reading = card({}, {"cuda": "13.0", **workload}).workloads[0]
+    reading = facts({}, {"cuda": "13.0", **workload}).workloads[0]
     return Sighting(Identity("docker", name), at, content, reading, (), True, ending, at + 1 if ending else None)
 
 
@@ -58,19 +57,19 @@ def test_the_late_end_of_an_earlier_start_does_not_end_its_successor(memory):
 def test_a_young_start_keeps_what_the_last_one_mapped(memory):
     memory.note(sighting(0, Ending.FAILED, evidence="mapped"), R570, 1)
     memory.note(sighting(10, cuda="12.8", evidence="toolkit"), R570, 10)
-    assert [str(memory.workloads(R570, now)[0].cuda) for now in (11, 71)] == ["13.0", "12.8"]
+    assert [str(memory.workloads(R570, now)[0].bundle.cuda) for now in (11, 71)] == ["13.0", "12.8"]
 
 
 def test_another_image_under_that_name_is_believed_at_once(memory):
     memory.note(sighting(0, Ending.FAILED, evidence="mapped"), R570, 1)
     memory.note(sighting(10, content="mended", cuda="12.8", evidence="toolkit"), R570, 10)
-    assert str(memory.workloads(R570, 11)[0].cuda) == "12.8"
+    assert str(memory.workloads(R570, 11)[0].bundle.cuda) == "12.8"
 
 
 def test_on_a_new_driver_automatic_compat_is_worked_out_again(memory):
     compat = {"driver": "580.65.06", "active": True, "activation": "automatic"}
     memory.note(sighting(0, Ending.FAILED, compat=compat), R570, 1)
-    assert [memory.workloads(host, 2)[0].compat.active for host in (R570, R580)] == [True, False]
+    assert [memory.workloads(host, 2)[0].bundle.compat.active for host in (R570, R580)] == [True, False]
 
 
 def test_a_requirement_that_did_not_stop_it_is_not_enforced(memory):
@@ -101,7 +100,7 @@ def test_only_a_limit_that_the_same_start_hits_is_believed_at_once(memory, start
     memory.note(sighting(0, cuda="12.8", evidence="toolkit"), R570, 0)
     memory.note(sighting(started)._replace(reading=Workload(error="it failed", limit=limit)), R570, 5)
     (workload,) = memory.workloads(R570, 6)
-    assert workload.known_cuda == (shown and CudaVersion(shown))
+    assert workload.bundle.known_cuda == (shown and CudaVersion(shown))
 
 
 def test_what_a_program_showed_outranks_a_guess_though_a_later_reading_failed(memory):
@@ -110,7 +109,7 @@ def test_what_a_program_showed_outranks_a_guess_though_a_later_reading_failed(me
     memory.note(shown._replace(reading=doubted(shown.reading, Workload(error="it failed"))), R570, 1)
     memory.note(sighting(10, cuda="12.4", evidence="toolkit"), R570, 10)
     (workload,) = memory.workloads(R570, 20)
-    assert (str(workload.cuda), workload.recent_failures) == ("13.0", 1)
+    assert (str(workload.bundle.cuda), workload.recent_failures) == ("13.0", 1)
 
 
 def test_an_application_that_dies_while_it_loads_builds_up_failures_and_a_healthy_restart_does_not(memory):
@@ -118,7 +117,7 @@ def test_an_application_that_dies_while_it_loads_builds_up_failures_and_a_health
     stack = {"cuda": "12.8", "framework": "torch", "packages": packages}
 
     def status(now):
-        return judge_workload(memory.workloads(R570, now)[0], R570, builtin_tables()).status
+        return judged_on(R570, memory.workloads(R570, now)[0]).status
 
     memory.note(sighting(0, Ending.FAILED, **stack), R570, 1)
     assert status(2) == "fails"

@@ -9,7 +9,7 @@ from cudafloor.workloads.model.sighting import Ending, Identity, Sighting
 
 def test_too_many_workloads_keep_those_with_gpus_and_do_not_pass_for_all(r570_host, monkeypatch):
     monkeypatch.setattr(node, "MAX_WORKLOADS", 2)
-    source = node.Node(NodeSettings(Paths(*map(str, r570_host.flags[1::2]))), builtin_tables())
+    source = node.LiveNode(NodeSettings(Paths(*map(str, r570_host.flags[1::2]))), builtin_tables())
     source._host = source._host_reader.read()
     source._workloads.succeeded(0)
     for name in "abc":
@@ -22,7 +22,7 @@ def test_too_many_workloads_keep_those_with_gpus_and_do_not_pass_for_all(r570_ho
 
 def test_a_full_memory_is_a_limit_reached(r570_host, monkeypatch):
     monkeypatch.setattr(memory, "MAX_REMEMBERED", 1)
-    source = node.Node(NodeSettings(Paths(*map(str, r570_host.flags[1::2]))), builtin_tables())
+    source = node.LiveNode(NodeSettings(Paths(*map(str, r570_host.flags[1::2]))), builtin_tables())
     source._host = source._host_reader.read()
     source._report(
         Sighting(Identity("docker", "a"), 0, None, Workload(gpu_access=True), (), True, Ending.FAILED, Clock().now())

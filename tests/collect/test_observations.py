@@ -3,11 +3,10 @@
 import pytest
 
 from cudafloor.collect.memory import Memory
-from cudafloor.rules.judge import judge_workload
 from cudafloor.rules.tables import builtin_tables
 from cudafloor.workloads.model.sighting import Ending, ProcessUse
 from tests.collect.test_memory import R570, R580, sighting
-from tests.support.cards import findings
+from tests.support.cards import findings, judged_on
 
 REFUSED = {"cuda": "12.8", "evidence": "program", "path_to_gpu": {"refusal": {"cause": "nvml"}}}
 
@@ -18,7 +17,7 @@ def memory():
 
 
 def judged(memory, host, now):
-    return judge_workload(memory.workloads(host, now)[0], host, builtin_tables())
+    return judged_on(host, memory.workloads(host, now)[0])
 
 
 def test_a_refusal_is_a_fact_of_the_latest_start(memory):

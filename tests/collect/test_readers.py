@@ -50,7 +50,7 @@ def test_those_that_cannot_be_killed_stop_others_only_while_they_hold_memory(rea
         assert ask(readers, "a", root.path)().error == "an earlier read of its files is still hanging"
         assert (readers.trouble() is None, ask(readers, "c", root.path)().was_read) == (can_free, can_free)
     eventually(lambda: not readers.trouble() and not readers.count_stuck())
-    assert str(ask(readers, "a", root.path)().cuda) == "13.0"
+    assert str(ask(readers, "a", root.path)().bundle.cuda) == "13.0"
 
 
 @pytest.mark.parametrize("error", ["its reader process sent an invalid reply", "its reader process died"])
@@ -64,7 +64,7 @@ def test_children_of_another_version_are_trouble_until_one_works(readers, root, 
         assert ([ask(readers, owner, root.path)().error for owner in "aab"], readers.trouble()) == ([error] * 3, None)
         ask(readers, "c", root.path)()
         assert readers.trouble().endswith("if cudafloor was upgraded, restart it")
-    assert (str(ask(readers, "a", root.path)().cuda), readers.trouble()) == ("13.0", None)
+    assert (str(ask(readers, "a", root.path)().bundle.cuda), readers.trouble()) == ("13.0", None)
 
 
 def test_workloads_with_the_same_files_share_one_reading(readers, root):
@@ -78,7 +78,7 @@ def test_a_thread_that_could_not_be_started_is_not_waited_for(readers, root, mon
     with monkeypatch.context() as at_the_limit, pytest.raises(RuntimeError):  # noqa: PT012
         at_the_limit.setattr(threading.Thread, "start", refuse)
         ask(readers, "a", root.path)
-    assert str(ask(readers, "b", root.path)().cuda) == "13.0"
+    assert str(ask(readers, "b", root.path)().bundle.cuda) == "13.0"
 
 
 def test_trouble_ends_without_a_new_workload_once_readers_work_again(readers, root, monkeypatch):
@@ -105,7 +105,7 @@ def test_an_idle_reader_keeps_no_filesystem_busy(readers, tmp_path):
     subprocess.run(["mount", "-t", "tmpfs", "none", tmp_path / "disk"], check=True)
     disk = Root(tmp_path / "disk/root")
     disk.torch(disk.venv("/opt/app"), "13.0")
-    assert str(ask(readers, "a", disk.path)().cuda) == "13.0"
+    assert str(ask(readers, "a", disk.path)().bundle.cuda) == "13.0"
     assert subprocess.run(["umount", tmp_path / "disk"]).returncode == 0
 
 
@@ -130,6 +130,6 @@ def test_a_namespace_that_is_slow_to_let_go_delays_no_reading(readers, root):
     held = SlowRoot(os.open(root.path, os.O_PATH), -1, None)
     readers.submit("a", Request((program("sleep"),), held=held), lambda _: None)
     try:
-        assert str(ask(readers, "b", root.path)().cuda) == "13.0"
+        assert str(ask(readers, "b", root.path)().bundle.cuda) == "13.0"
     finally:
         has_unmounted.set()

@@ -10,9 +10,10 @@ import tarfile
 from pathlib import Path
 
 from cudafloor.bundle.errors import Malformed, Unreadable
-from cudafloor.bundle.facts import cuda_use, fatbin, ld_cache, linkage, metadata, nvidia_binaries, text
+from cudafloor.bundle.facts import cuda_use, fatbin, ld_cache, linkage, metadata, nvidia_binaries, project, text
 from cudafloor.bundle.files.node import Blob
 from cudafloor.card.codec import dump_card, parse_card
+from cudafloor.card.document import facts_of, judged_card
 from cudafloor.cli.config import load_config
 from cudafloor.image import tar
 from cudafloor.image.streams import Damaged
@@ -21,7 +22,6 @@ from cudafloor.inputs.yaml_file import load_yaml
 from cudafloor.metrics.renderer import Renderer
 from cudafloor.render.page import render_page
 from cudafloor.render.summary import summarize
-from cudafloor.rules.judge import judge
 from cudafloor.rules.tables import builtin_tables
 from cudafloor.server.web_config import WebConfig
 from cudafloor.workloads.linux.mounts import overlay_at
@@ -60,8 +60,14 @@ def fatbin_section(data):
 
 
 def small_files(data):
-    records = (metadata.recorded_binaries, metadata.conda_binaries, metadata.required_names, metadata.editable_project)
-    lists = (text.listed_folders, text.added_folders, *records)
+    records = (
+        metadata.wheel_record,
+        metadata.conda_record,
+        metadata.top_level_names,
+        metadata.required_names,
+        metadata.editable_project,
+    )
+    lists = (text.listed_folders, text.added_folders, *records, *project.PROJECT_PARSERS.values())
     _parse(
         data, ld_cache.ld_cache, text.python_literals, text.toolkit_version, text.venv_settings, text.shebang, *lists
     )
@@ -70,10 +76,9 @@ def small_files(data):
 def card(data):
     with contextlib.suppress(InputError):
         tables, today = builtin_tables(), datetime.date(2026, 1, 1)
-        judged = judge(parse_card(data), tables, today)
-        Renderer().render(judged, tables, today)
-        render_page(summarize(judged, tables)).encode()
-        dump_card(judged).encode()
+        node = Renderer().render(facts_of(parse_card(data)), tables, today).node
+        render_page(summarize(node, tables)).encode()
+        dump_card(judged_card(node)).encode()
 
 
 def requirement(data):

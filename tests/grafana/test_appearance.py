@@ -2,7 +2,7 @@
 
 import pytest
 
-from cudafloor.rules.reasons import REASONS
+from cudafloor.rules.reasons import Reason
 from tests.grafana.viewer import DASHBOARDS, panels_of, settings_of
 
 # In pixels, as @grafana/ui draws them.
@@ -55,7 +55,7 @@ def test_each_column_has_room_for_its_heading_and_its_contents(panel):
     widths = column_widths(panel)
     for title, settings in settings_of(panel, "byName").items():
         icons = (title in sorted_by) + settings.get("custom.filterable", False)
-        longest = max(map(len, REASONS if title == "Reason" else words_in(settings)), default=0)
+        longest = max(map(len, map(str, Reason) if title == "Reason" else words_in(settings)), default=0)
         assert widths[title] >= CELL_PADDING + CHARACTER * len(title) + HEADER_ICON * icons, title
         assert widths[title] >= CELL_PADDING + CHARACTER * longest, title
         assert widths[title] >= LONG_NAMES.get(title, 0), title

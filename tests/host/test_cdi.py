@@ -8,7 +8,9 @@ import yaml
 from cudafloor.card.host import Host
 from cudafloor.card.versions import DriverVersion
 from cudafloor.host.cdi import CdiReader
-from cudafloor.rules.cdi import cdi_spec_stale
+from cudafloor.rules.cdi import cdi_specs_are_current
+from cudafloor.rules.situation import HostSituation
+from cudafloor.rules.wording import words_of
 from cudafloor.system.paths import Paths
 from tests.stand_in.host import R570, R580, Gpu
 
@@ -40,7 +42,7 @@ def problems(host):
 
     def problems():
         facts = Host(driver=DriverVersion(R580), uvm_major=509, cdi_specs=reader.read(None, [0]))
-        return " ".join(finding.message for finding in cdi_spec_stale(facts))
+        return " ".join(words_of(each).message for each in cdi_specs_are_current(HostSituation(facts, None, None)))
 
     return problems
 

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from cudafloor.host.driver import container_toolkit
+from cudafloor.host.toolkit import container_toolkit
 from cudafloor.system.paths import Paths
 from tests.stand_in.host import R570, R580, Gpu
 from tests.support import downloads

@@ -5,10 +5,11 @@ import os
 import pytest
 
 from cudafloor.image.cache import Cache
-from cudafloor.image.reader import Toolkit, read_image
-from cudafloor.image.sources.documents import Platform
-from cudafloor.image.sources.source import Access
+from cudafloor.image.reader import read_image
+from cudafloor.image.sources.documents import ImagePlatform
+from cudafloor.image.sources.source import ImageAccess
 from tests.image.layouts import Layout
+from tests.support.cards import as_on_card
 from tests.support.processes import cudafloor
 
 
@@ -20,8 +21,8 @@ class Reader:
 
     def __call__(self, reference, platform=None):
         self.layers = []
-        access = Access(platform and Platform.named(platform))
-        return read_image(reference, access, Toolkit(), Cache(str(self.cache)), self._progress)
+        access = ImageAccess(platform and ImagePlatform.named(platform))
+        return as_on_card(read_image(reference, access, Cache(str(self.cache)), self._progress))
 
     def cached(self):
         return sorted(path for path in self.cache.rglob("*") if path.is_file())

@@ -13,9 +13,9 @@ from typing import NamedTuple
 import zstandard
 from isal import igzip
 
-from cudafloor.image.sources.documents import Platform
+from cudafloor.card.host import architecture_named
 
-ARCHITECTURE = Platform.here().architecture
+ARCHITECTURE = architecture_named(os.uname().machine)
 FOLDER = object()
 _TYPE = "application/vnd.oci.image"
 

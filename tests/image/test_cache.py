@@ -1,6 +1,3 @@
-import contextlib
-import sqlite3
-
 import pytest
 
 from cudafloor.inputs.errors import InputError
@@ -58,19 +55,6 @@ def test_a_wrong_layer_is_an_error_and_poisons_nothing(layout, read, compression
     assert read.cached() == []
     layout.blob(layer).write_bytes(whole)
     assert str(read(image).cuda) == "13.0"
-
-
-def test_the_first_releases_listings_still_serve(layout, read):
-    """It had no parser for conda's lists of files, and another for RECORD, so those layers are read again."""
-    image = layout.image({"etc/os-release": "ID=debian"}, BASE | {f"{SITE}/six-1.16.dist-info/RECORD": "six.py,,"})
-    first = read(image)
-    (current,) = read.cache.iterdir()
-    current.rename(read.cache / "layers-1408de3002ce")
-    for entry in read.cached():
-        with contextlib.closing(sqlite3.connect(entry)) as listing, listing:
-            listing.execute("UPDATE facts SET parser = 'recorded_libraries' WHERE parser = 'recorded_binaries'")
-    assert (read(image), read.layers) == (first, [2])
-    assert (read(image), read.layers) == (first, [])
 
 
 def test_packages_of_every_kind_cost_one_reading(layout, read):

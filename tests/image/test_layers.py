@@ -9,6 +9,7 @@ import pytest
 import zstandard
 from msgspec.structs import replace
 
+from cudafloor.card.workload import Source
 from tests.image.layouts import FOLDER, HardLink, Symlink, tar_bytes, torch
 from tests.support import binaries, needs
 from tests.support.roots import program
@@ -162,5 +163,5 @@ def test_every_fact_is_as_on_disk_after_one_reading(layout, read, root, command)
     assert on_disk.kernels
     assert on_disk.compat.branches == (535, 570)
     for layers in ([1], []):
-        assert replace(read(image), name="", image=None) == on_disk
+        assert replace(read(image), name="", image=None, source=Source.NODE, architecture=None) == on_disk
         assert read.layers == layers

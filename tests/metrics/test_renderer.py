@@ -7,14 +7,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from cudafloor import Card, dump_card, judge
+from cudafloor import dump_card, judge
+from cudafloor.card.document import facts_of, judged_card, unjudged_card
+from cudafloor.card.node import NodeFacts
 from cudafloor.card.versions import CudaVersion
+from cudafloor.card.workload import Bundle
 from cudafloor.metrics import assessment, renderer
 from cudafloor.metrics.renderer import Renderer
 from cudafloor.rules import driver_change
 from cudafloor.rules.tables import builtin_tables
 from tests.support import strategies
-from tests.support.cards import TODAY, card
+from tests.support.cards import TODAY, facts
 from tests.support.exporter import Metrics
 
 TABLES = builtin_tables()
@@ -29,7 +32,7 @@ edits = st.fixed_dictionaries(
         "name": st.sampled_from(["a", "b", "\n", "\\n"]),
         "pod": st.sampled_from(["p-0", "p-1"]),
         "image": st.sampled_from(["app:1", "app:2"]),
-        "cuda": st.sampled_from(["12", "12.0", "13.0"]).map(CudaVersion),
+        "bundle": st.sampled_from(["12", "12.0", "13.0"]).map(lambda cuda: Bundle(cuda=CudaVersion(cuda))),
         "gpu_access": st.booleans(),
         "running": st.booleans(),
         "recent_failures": st.integers(0, 3),
@@ -71,7 +74,7 @@ def next_card(draw, current, others):
 
 
 @settings(max_examples=100)
-@given(st.lists(strategies.cards, min_size=1, max_size=3), st.data())
+@given(st.lists(strategies.cards.map(facts_of), min_size=1, max_size=3), st.data())
 def test_any_sequence_of_cards_gives_the_bytes_of_a_fresh_rendering(cards, data):
     kept, current = Renderer(), cards[0]
     for _ in range(10):
@@ -80,7 +83,7 @@ def test_any_sequence_of_cards_gives_the_bytes_of_a_fresh_rendering(cards, data)
         limits = data.draw(st.sampled_from([(), (), ("workloads",)]))
         rendering = kept.render(current, tables, today, limits)
         assert rendering.families == Renderer().render(current, tables, today, limits).families
-        assert dump_card(rendering.card) == dump_card(judge(current, tables, today))
+        assert dump_card(judged_card(rendering.node)) == dump_card(judge(unjudged_card(current), tables, today))
 
 
 @pytest.fixture
@@ -97,8 +100,8 @@ def work(monkeypatch):
 
         monkeypatch.setattr(module, function, watched)
 
-    watch(assessment, "judge_workload", "judged", lambda workload: str(workload.cuda))
-    watch(driver_change, "judge_workload", "judged", lambda workload: str(workload.cuda))
+    watch(assessment, "judge_workload", "judged", lambda workload: str(workload.bundle.cuda))
+    watch(driver_change, "judge_workload", "judged", lambda workload: str(workload.bundle.cuda))
     watch(renderer, "workload_series", "written", lambda workload: workload.name)
     return done
 
@@ -107,19 +110,19 @@ def work(monkeypatch):
 def kept(work):
     """A renderer that has seen OLD on R580."""
     kept = Renderer()
-    kept.render(card("580", OLD), TABLES, TODAY)
+    kept.render(facts("580", OLD), TABLES, TODAY)
     for done in work.values():
         done.clear()
     return kept
 
 
 def test_an_unchanged_workload_is_not_judged_or_written_again(kept, work):
-    kept.render(card("580", NEW, OLD), TABLES, TODAY)
+    kept.render(facts("580", NEW, OLD), TABLES, TODAY)
     assert work == {"judged": {"13.0"}, "written": {"new"}}
 
 
 def test_a_replica_is_written_without_being_judged(kept, work):
-    kept.render(card("580", OLD, OLD | {"name": "twin", "image": "other:1"}), TABLES, TODAY)
+    kept.render(facts("580", OLD, OLD | {"name": "twin", "image": "other:1"}), TABLES, TODAY)
     assert work == {"judged": set(), "written": {"twin"}}
 
 
@@ -127,12 +130,12 @@ def test_a_replica_is_written_without_being_judged(kept, work):
     ("driver", "tables", "today"), [("570", TABLES, TODAY), ("580", FEWER_BRANCHES, TODAY), ("580", TABLES, LATER)]
 )
 def test_another_host_table_or_date_has_everything_judged_again(kept, work, driver, tables, today):
-    kept.render(card(driver, OLD), tables, today)
+    kept.render(facts(driver, OLD), tables, today)
     assert work == {"judged": {"12.8"}, "written": {"old"}}
 
 
 def test_an_unchanged_card_gives_the_very_same_rendering(kept):
-    assert kept.render(card("580", OLD), TABLES, TODAY) is kept.render(card("580", OLD), TABLES, TODAY)
+    assert kept.render(facts("580", OLD), TABLES, TODAY) is kept.render(facts("580", OLD), TABLES, TODAY)
 
 
 def test_nothing_is_kept_of_a_workload_that_has_gone(monkeypatch):
@@ -146,21 +149,21 @@ def test_nothing_is_kept_of_a_workload_that_has_gone(monkeypatch):
 
     monkeypatch.setattr(assessment.Assessor, "assess", watched)
     kept = Renderer()
-    kept.render(card("580", OLD, NEW), TABLES, TODAY)
-    kept.render(card("580", NEW), TABLES, TODAY)
-    assert [str(each.judged.cuda) for each in made] == ["13.0"]
+    kept.render(facts("580", OLD, NEW), TABLES, TODAY)
+    kept.render(facts("580", NEW), TABLES, TODAY)
+    assert [each.verdict.required_branch for each in made] == [580]
 
 
 def test_equal_versions_keep_their_own_spelling():
     kept = Renderer()
     for driver, cuda in [("580.65.06", "12"), ("580.65.06", "12.0"), ("580.65.6", "12.0")]:
-        served = metrics(kept.render(card(driver, {"cuda": cuda}), TABLES, TODAY))
+        served = metrics(kept.render(facts(driver, {"cuda": cuda}), TABLES, TODAY))
         assert served.labels("driver_info")["version"] == driver
         assert served.labels("workload_info")["cuda"] == cuda
 
 
 def test_names_that_print_alike_give_one_series():
-    served = metrics(Renderer().render(card("580", OLD | {"name": "\n"}, OLD | {"name": "\\n"}), TABLES, TODAY))
+    served = metrics(Renderer().render(facts("580", OLD | {"name": "\n"}, OLD | {"name": "\\n"}), TABLES, TODAY))
     assert len(served.find("workload_running")) == 1
     assert len(served.find("card_workload")) == 1
     assert served.value("card_host") == 1
@@ -168,5 +171,5 @@ def test_names_that_print_alike_give_one_series():
 
 def test_no_workloads_is_not_the_same_as_unknown_workloads():
     kept = Renderer()
-    assert metrics(kept.render(Card(workloads=()), TABLES, TODAY)).find("branch_blockers")
-    assert not metrics(kept.render(Card(workloads=None), TABLES, TODAY)).find("branch_blockers")
+    assert metrics(kept.render(NodeFacts(workloads=()), TABLES, TODAY)).find("branch_blockers")
+    assert not metrics(kept.render(NodeFacts(workloads=None), TABLES, TODAY)).find("branch_blockers")

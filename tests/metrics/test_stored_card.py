@@ -6,6 +6,7 @@ from hypothesis import given
 from msgspec.structs import replace
 
 from cudafloor import judge, load_card, with_driver
+from cudafloor.card.document import unjudged_card
 from cudafloor.metrics.stored_card import Contents, Incomplete, StoredHost, StoredWorkload
 from tests.support import strategies
 from tests.support.cards import H100, TODAY, V100, card, exposition
@@ -22,7 +23,7 @@ def read_back(text):
         contents.add(chunk.labels)
     (host,) = metrics.find("card_host")
     running = {StoredWorkload.read(s.labels): s.value > 0 for s in metrics.find("card_workload")}
-    return contents.card(StoredHost.read(host.labels, host.value), running)
+    return unjudged_card(contents.card(StoredHost.read(host.labels, host.value), running))
 
 
 def verdicts(written):
@@ -43,7 +44,7 @@ def test_a_card_read_back_is_judged_the_same_on_any_driver(written, driver):
 
 
 def test_format_1_as_an_earlier_exporter_wrote_it_is_still_read():
-    rebuilt = read_back((DATA / "node.prom").read_text())
+    rebuilt = read_back((DATA / "node-format-1.prom").read_text())
     assert verdicts(rebuilt) == verdicts(load_card(DATA / "node.json"))
     assert [(w.runtime, w.name, w.image, w.running) for w in rebuilt.workloads] == [
         ("docker", "serve", None, True),
@@ -87,7 +88,7 @@ def test_without_any_one_series_it_is_not_a_card():
 
 @pytest.mark.parametrize(
     ("old", "new", "complaint"),
-    [('card_data="e', 'card_data="f', "is missing"), ('card_format="1"', 'card_format="2"', "format '2'")],
+    [('card_data="e', 'card_data="f', "is missing"), ('card_format="2"', 'card_format="3"', "format '3'")],
 )
 def test_a_changed_chunk_or_a_newer_format_is_not_a_card(old, new, complaint):
     with pytest.raises(Incomplete, match=complaint):

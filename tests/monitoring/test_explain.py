@@ -9,7 +9,8 @@ from click.testing import CliRunner
 
 from cudafloor.cli.main import main
 from cudafloor.monitoring.runbooks import explanations
-from cudafloor.rules.reasons import REASONS
+from cudafloor.rules.gap_causes import GapCause
+from cudafloor.rules.reasons import Reason
 from tests.alerts.promtool import RULE_FILES
 from tests.support.processes import CUDAFLOOR
 
@@ -22,7 +23,7 @@ def explain(*arguments):
 
 def test_it_lists_every_alert_and_every_reason():
     assert sorted(explain().output.split()) == sorted(
-        [*ALERTS, "CudaRolloutStranded", "CudaRolloutInterrupted", *REASONS]
+        [*ALERTS, "CudaRolloutStranded", "CudaRolloutInterrupted", *map(str, Reason), *map(str, GapCause)]
     )
 
 
@@ -30,7 +31,8 @@ def test_each_text_is_one_whole_section_with_no_link_to_a_file():
     for name, text in explanations().items():
         assert re.findall(r"(?m)^#+ .*", re.sub(r"(?s)```.*?```", "", text)) == [f"## {name}"]
         assert not re.search(r"\]\((?!https?:)", text), name
-        assert ("```sh" if name.startswith("Cuda") else "**Fix:**") in text
+        if name not in map(str, GapCause):
+            assert ("```sh" if name.startswith("Cuda") else "**Fix:**") in text
 
 
 @pytest.mark.parametrize("name", ["CudaFloorViolated", "cudafloorviolated"])

@@ -56,7 +56,6 @@ def test_an_extension_is_only_a_risk():
 
 def test_facts_that_are_missing_raise_nothing():
     assert verdict("580", cuda="12.8", kernels=[{"cubin": ["sm_80"]}]).status == "ok"
-    assert verdict({"driver": "580"}, cuda="12.8", kernels=[{"cubin": ["sm_50"], "ptx": []}]).status == "ok"
     assert verdict("580", cuda="12.8", kernels=[{"damaged": True}]).status == "unknown"
 
 

@@ -9,7 +9,7 @@ from cudafloor.card.versions import DriverVersion
 from cudafloor.rules.tables import builtin_tables
 from tests.stand_in.host import library
 from tests.support import downloads, strategies
-from tests.support.cards import findings, judged, verdict
+from tests.support.cards import findings, gpu, judged, verdict
 from tests.support.processes import cudafloor
 
 RUNTIMES = [f"nvidia-cuda-runtime-cu12==12.{minor}.*" for minor in (0, 1, 2, 3, 4, 5, 6, 8, 9)]
@@ -43,7 +43,7 @@ INSUFFICIENT_DRIVER = 35
     ],
 )
 def test_the_floor(cuda, driver, floor, branch):
-    workload = verdict({"driver": driver}, cuda=cuda)
+    workload = verdict({"driver": driver, "gpus": [gpu("7.5")]}, cuda=cuda)
     assert (workload.floor, workload.required_branch) == (floor, branch)
     assert workload.status == {"unsatisfied": "fails", "unknown": "unknown"}.get(floor, "ok")
 
@@ -107,7 +107,11 @@ def test_alternatives_fail_only_if_all_do():
 
 def test_processes_of_one_workload_fail_if_any_does():
     workload = verdict("570", cuda="12.8", others=[{"cuda": "13.0"}])
-    assert (workload.status, workload.required_branch, str(workload.deciding_bundle.cuda)) == ("fails", 580, "13.0")
+    assert (workload.status, workload.required_branch, str(workload.bundles[workload.deciding].cuda)) == (
+        "fails",
+        580,
+        "13.0",
+    )
 
 
 @given(strategies.cudas, strategies.drivers, strategies.drivers)

@@ -5,6 +5,7 @@ from cudafloor.card.versions import DriverVersion
 from cudafloor.rules.driver_change import DriverChange, Fate
 from cudafloor.rules.fabric import fabric_ready, manager_state
 from cudafloor.rules.gpu_models import gpu_named
+from cudafloor.rules.judge import judge_workload
 from cudafloor.rules.tables import builtin_tables
 from tests.support.cards import H100, V100, card, findings, gpu, judged
 
@@ -73,20 +74,24 @@ def test_the_fabric(driver, manager, gpu_state, state, ready):
 def test_what_if_moves_the_whole_driver():
     manager = {"required": True, "running": True, "version": "570.133.20"}
     broken = {"driver": "570.133.20", "installed_driver": "575.57.08", "driver_cuda": "12.8", "fabric_manager": manager}
-    before = card(broken | {"nvml_error": "LibRmVersionMismatch", "errors": ["nvml"]}, {"cuda": "13.0"})
+    before = card(broken | {"nvml_error": "LibRmVersionMismatch", "errors": ["nvml"], "gpus": [H100]}, {"cuda": "13.0"})
     after = judge(with_driver(before, "R580"))
     assert (judge(before).status, after.status, after.host.driver_cuda) == ("fails", "ok", None)
+
+
+def fate(change, workload):
+    return change.fate(workload, judge_workload(workload, change.before, TABLES))
 
 
 def test_blockers_count_regressions_only():
     forced = {"cuda": "13.0", "compat": {"driver": "580.95.05", "active": True, "activation": "forced"}}
     now = judged("570.133.20", forced, {"cuda": "13.0"}, {"cuda": "12.8"}, {}, forced | {"gpu_access": False})
     change = DriverChange(now.host, DriverVersion("595"), TABLES)
-    fates = [change.fate(workload) for workload in now.workloads]
+    fates = [fate(change, workload) for workload in now.workloads]
     assert fates == [Fate.BREAKS, Fate.NO_WORSE, Fate.NO_WORSE, Fate.UNKNOWN, Fate.NO_WORSE]
     on_volta = judged({"driver": "570", "gpus": [V100]}, {"cuda": "12.8"})
     changes = [DriverChange(on_volta.host, DriverVersion(branch), TABLES) for branch in ("580", "595")]
-    assert [change.fate(on_volta.workloads[0]) for change in changes] == [Fate.NO_WORSE, Fate.BREAKS]
+    assert [fate(change, on_volta.workloads[0]) for change in changes] == [Fate.NO_WORSE, Fate.BREAKS]
 
 
 @pytest.mark.parametrize(
@@ -146,7 +151,11 @@ def test_words_may_be_spelled_as_nvidia_smi_does():
 
 @pytest.mark.parametrize(
     ("expected", "severity", "fix"),
-    [(None, "fatal", "set --expected-gpus 1. "), (2, "fatal", "other GPUs allow: use R470"), (1, "risk", "No action")],
+    [
+        (None, "fatal", "set --expected-gpus 1."),
+        (2, "fatal", "Use R470. The other GPUs must allow"),
+        (1, "risk", "No action"),
+    ],
 )
 def test_an_old_card_for_the_monitor_can_be_left_out(expected, severity, fix):
     gpus = [H100, gpu("3.5") | {"lost": "is bound to nouveau"}]

@@ -1,15 +1,23 @@
 import msgspec
 import pytest
 
-from cudafloor.card.finding import Severity
+from cudafloor.card.host import Host
 from cudafloor.card.next_boot import NextBoot
 from cudafloor.card.versions import DriverVersion
-from cudafloor.rules.next_boot import next_boot_no_driver
+from cudafloor.rules.next_boot import next_boot_has_driver
+from cudafloor.rules.reason_row import Severity
+from cudafloor.rules.situation import HostSituation
+from cudafloor.rules.wording import word_finding
+
+
+def found(next_boot, installed):
+    host = Host(next_boot=next_boot, installed_driver=DriverVersion.maybe(installed))
+    return list(map(word_finding, next_boot_has_driver(HostSituation(host, None, None))))
 
 
 def findings(installed="580.95.05", **facts):
     next_boot = msgspec.convert({"kernel": "6.8.0-60", **facts}, NextBoot, dec_hook=lambda kind, text: kind(text))
-    return list(next_boot_no_driver(next_boot, DriverVersion.maybe(installed)))
+    return found(next_boot, installed)
 
 
 @pytest.mark.parametrize(
@@ -36,7 +44,7 @@ def test_what_is_found(facts, severities):
 
 
 def test_a_next_boot_that_is_not_known_is_silent():
-    assert list(next_boot_no_driver(None, DriverVersion("580.95.05"))) == []
+    assert found(None, "580.95.05") == []
 
 
 def test_the_fix_names_missing_headers():

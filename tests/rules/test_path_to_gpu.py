@@ -5,8 +5,9 @@ import pytest
 from cudafloor import judge, with_driver
 from cudafloor.card.versions import DriverVersion
 from cudafloor.rules.driver_change import DriverChange
+from cudafloor.rules.judge import judge_node
 from cudafloor.rules.tables import builtin_tables
-from tests.support.cards import H100, TODAY, card, findings, judged, verdict
+from tests.support.cards import H100, TODAY, card, facts, findings, judged, verdict
 
 R570, R580 = "570.133.20", "580.95.05"
 HOST = {"driver": R580, "uvm_major": 509, "gpus": [H100 | {"uuid": "GPU-aa11"}, H100 | {"uuid": "GPU-bb22"}]}
@@ -122,9 +123,10 @@ def test_a_context_never_excuses_missing_gpu_code():
 
 @pytest.mark.parametrize(("driver", "breaks"), [("595.45.04", []), (R570, [("breaks", "driver_below_floor")])])
 def test_in_a_plan_a_broken_path_is_neither_fixed_nor_hides_what_breaks(driver, breaks):
-    now = judged(HOST, {"cuda": "13.0", "path_to_gpu": {"not_injected": True}})
-    outcome = DriverChange(now.host, DriverVersion(driver), builtin_tables()).on_workload(now.workloads[0])
-    listed = [(kind, finding.reason) for kind, finding in outcome.findings]
+    node = facts(HOST, {"cuda": "13.0", "path_to_gpu": {"not_injected": True}})
+    ((workload, now),) = judge_node(node, builtin_tables(), TODAY).workloads
+    outcome = DriverChange(node.host, DriverVersion(driver), builtin_tables()).on_workload(workload, now)
+    listed = [(kind, result.name) for kind, result in outcome.results]
     assert listed == [("failing_now", "gpu_not_injected"), *breaks]
 
 
@@ -159,4 +161,4 @@ def test_a_plan_lists_a_defect_of_the_target_and_nothing_of_the_node_as_it_is():
     seen = {"cdi_specs": [{"driver": "560.35.05"}], "next_boot": {"module": "present", "module_version": "560.35.05"}}
     host = card({"driver": "560.35.05", "installed_driver": "560.35.05", "gpus": MIXED} | seen).host
     outcome = DriverChange(host, DriverVersion("570.124.06"), builtin_tables()).on_host(TODAY)
-    assert [(kind, finding.reason) for kind, finding in outcome.findings] == [("risks", "driver_known_defect")]
+    assert [(kind, result.name) for kind, result in outcome.results] == [("risks", "driver_known_defect")]

@@ -2,26 +2,26 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cudafloor.rules.requirement_grammar import Facts, Outcome, evaluate
+from cudafloor.rules.requirement_grammar import HostValues, Truth, evaluate
 from tests.support.cards import H100, RTX_4090, findings, verdict
 
-FACTS = Facts(cuda=(12, 2), driver=(535, 54, 3), arch=(8, 6), brand="nvidia")
+FACTS = HostValues(cuda=(12, 2), driver=(535, 54, 3), arch=(8, 6), brand="nvidia")
 
 
 @pytest.mark.parametrize(
     ("outcome", "expressions"),
     [
         (
-            Outcome.MET,
+            Truth.MET,
             ["", "  ,", "cuda>=12.2", "CUDA=12.2.0", "driver>535", "arch<8.9", "brand=NVIDIA", "brand!tesla"],
         ),
-        (Outcome.MET, ["cuda>=12.8 brand=nvidia,driver>=535,driver<536", "cuda>=12 nonsense", "cuda>=13,? arch>8"]),
+        (Truth.MET, ["cuda>=12.8 brand=nvidia,driver>=535,driver<536", "cuda>=12 nonsense", "cuda>=13,? arch>8"]),
         (
-            Outcome.UNMET,
+            Truth.UNMET,
             ["cuda>=12.10", "driver=535", "driver<=535", "cuda>=12,brand=tesla", "cuda>13 arch>9", "cuda>13,?"],
         ),
         (
-            Outcome.INVALID,
+            Truth.INVALID,
             ["cuda==12.2", "cuda=>12", "cuda", "cuda>=", ">=12", "gpu=1", "brand>a", "cuda>=12.x", "? cuda>1"],
         ),
     ],
@@ -34,13 +34,13 @@ def test_the_grammar(outcome, expressions):
 
 def test_a_missing_fact_decides_nothing():
     unbranded = FACTS._replace(brand=None)
-    assert evaluate("cuda>=12.8 brand=tesla,driver>=535,driver<536", unbranded) is Outcome.UNKNOWN
-    assert evaluate("cuda>=12.8 brand=tesla,driver>=470,driver<471", unbranded) is Outcome.UNMET
+    assert evaluate("cuda>=12.8 brand=tesla,driver>=535,driver<536", unbranded) is Truth.UNKNOWN
+    assert evaluate("cuda>=12.8 brand=tesla,driver>=470,driver<471", unbranded) is Truth.UNMET
 
 
 @given(st.text() | st.lists(st.sampled_from([*"<>=!, .", "cuda", "brand", "12", "9" * 5000, "\u0663"])).map("".join))
 def test_any_text_has_an_outcome(expression):
-    assert evaluate(expression, FACTS) in (Outcome.MET, Outcome.UNMET, Outcome.INVALID)
+    assert evaluate(expression, FACTS) in (Truth.MET, Truth.UNMET, Truth.INVALID)
 
 
 @pytest.mark.parametrize(("enforced", "severity"), [(True, "fatal"), (False, "risk"), (None, "risk")])

@@ -4,20 +4,23 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from cudafloor import Card, judge
-from cudafloor.card.finding import Status
+from cudafloor import judge
+from cudafloor.card.api import with_driver
+from cudafloor.card.document import unjudged_card
+from cudafloor.card.node import NodeFacts
 from cudafloor.card.versions import Capability, DriverVersion
 from cudafloor.rules.boundaries import listed_branches, listed_capabilities
 from cudafloor.rules.gpu_models import gpu_named, typical_gpu
+from cudafloor.rules.policy import LENIENT, USUAL
+from cudafloor.rules.status import Status
 from cudafloor.rules.tables import builtin_tables
-from cudafloor.rules.what_if import with_driver, with_gpus
 from cudafloor.scheduling.allowed import AllowedNodes
 from cudafloor.scheduling.needs import Needs
 from cudafloor.scheduling.node_affinity import node_affinity
 from cudafloor.scheduling.slurm_features import constraint, constraint_terms, node_features
 from tests.scheduling.constraints import affinity_matcher, constraint_admits, discovered_labels
 from tests.support import strategies
-from tests.support.cards import TODAY, card
+from tests.support.cards import TODAY, card, with_gpus
 
 TABLES = builtin_tables()
 BRANCHES, CAPABILITIES = listed_branches(TABLES), listed_capabilities(TABLES)
@@ -38,13 +41,13 @@ def read(fields):
 
 
 def allowed_for(*written, gpus=(), strict=False):
-    all_needs = [Needs(read(fields), TABLES, TODAY, strict=strict) for fields in written]
+    all_needs = [Needs(read(fields), TABLES, TODAY, USUAL if strict else LENIENT) for fields in written]
     return AllowedNodes(all_needs, [gpu_named(name, TABLES) for name in gpus], TABLES)
 
 
 def checked(workload, driver, capability):
     """As `check --driver --gpu` does."""
-    on_gpu = with_gpus(Card(workloads=(workload,)), (typical_gpu(capability, TABLES),), TABLES)
+    on_gpu = with_gpus(unjudged_card(NodeFacts(workloads=(workload,))), typical_gpu(capability, TABLES))
     return judge(with_driver(on_gpu, driver), TABLES, TODAY)
 
 

@@ -10,13 +10,21 @@ import bcrypt
 import pytest
 
 from cudafloor.cli.config import ServerSection
-from cudafloor.cli.exporter_client import ask_exporter
+from cudafloor.cli.exporter_client import ExporterClient, ExporterSilent
 from cudafloor.host.rollout import RECORD
+from cudafloor.scheduling.readiness import Readiness
 from tests.stand_in.host import HANG, R570, R580, Gpu
 from tests.support import fuse
 from tests.support.cards import H100
 from tests.support.exporter import serving
 from tests.support.processes import CUDAFLOOR, cudafloor, eventually, free_port, running
+
+
+def ask_exporter(settings, seconds):
+    try:
+        return ExporterClient(settings).readiness(seconds)
+    except ExporterSilent as error:
+        return Readiness.not_known(str(error))
 
 
 @pytest.fixture

@@ -61,7 +61,7 @@ def test_a_workload_that_cannot_be_read_gets_no_constraint(needs, app, tmp_path,
     (tmp_path / "empty").mkdir()
     result = needs(app, tmp_path / "empty", "--format", form, "--gpu", "H100")
     assert (result.returncode, result.stdout) == (3, "")
-    assert "empty: its CUDA is not known: no environment" in result.stderr
+    assert "empty: Its CUDA software could not be read: no environment" in result.stderr
 
 
 def test_damaged_gpu_code_is_not_known(needs, root):

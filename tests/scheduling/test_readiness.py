@@ -2,8 +2,8 @@
 
 import pytest
 
-from cudafloor.card.finding import Status
 from cudafloor.host.rollout import Rollout
+from cudafloor.rules.status import Status
 from cudafloor.rules.tables import builtin_tables
 from cudafloor.scheduling.readiness import readiness_of
 from cudafloor.scheduling.slurm import REASON, SlurmNodeState, next_step
@@ -30,8 +30,8 @@ def readiness(host, uptime=None):
         (HEALTHY | {"gpus": [H100 | {"recovery_action": "a reset"}]}, "at risk: gpu_needs_recovery: H100 has had a"),
         (MISMATCH, "fails: driver_mismatch: The loaded kernel module is 580.95.05, but"),
         (MISMATCH | HUNG, "fails: driver_mismatch"),
-        (HUNG, "not known: no answer from nvml (Hung)"),
-        (NO_GPU, "not known: no NVIDIA GPU was found"),
+        (HUNG, "not known: collector_failed: The collector nvml gave no answer (Hung)"),
+        (NO_GPU, "not known: no_gpu_found: No NVIDIA GPU was found"),
         (NO_GPU | {"gpus_expected": 0}, "ok: this host has no GPU"),
         (NO_GPU | {"gpus_expected": 8}, "fails: gpu_missing, driver_missing: 8 GPUs are expected"),
     ],

@@ -14,7 +14,7 @@ import requests
 import yaml
 
 from cudafloor.inputs.yaml_file import load_yaml
-from cudafloor.server.access import Access
+from cudafloor.server.access import WebAccess
 from cudafloor.server.web_config import WebConfig
 from tests.support import needs, prometheus
 from tests.support.processes import CUDAFLOOR, cudafloor, eventually, free_port, running
@@ -137,7 +137,7 @@ def test_each_password_is_checked_once_even_across_a_renewal(tmp_path, web, monk
     checked, check = [], bcrypt.checkpw
     monkeypatch.setattr(bcrypt, "checkpw", lambda given, hashed: checked.append(given) or check(given, hashed))
     web.write_text(json.dumps({"tls_server_config": TLS, "basic_auth_users": {"alice": HASH}}))
-    access = Access(str(web), lambda path: load_yaml(path, WebConfig))
+    access = WebAccess(str(web), lambda path: load_yaml(path, WebConfig))
 
     async def ask(*passwords):
         headers = (f"Basic {base64.b64encode(f'alice:{password}'.encode()).decode()}" for password in passwords)

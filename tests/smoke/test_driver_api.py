@@ -4,7 +4,8 @@ import subprocess
 
 import pytest
 
-from cudafloor.rules.cuda_errors import explain, library_version
+from cudafloor.rules.cuda_errors import library_version, reason_for
+from cudafloor.rules.reasons import Reason
 from tests.stand_in.host import library
 from tests.support import downloads
 from tests.support.processes import cudafloor
@@ -56,13 +57,13 @@ def test_a_wrong_result_a_hang_and_a_crash_fail_by_name(fault, words):
     ("module", "reason"), [("595.45.04", "compat_older_than_driver"), ("560.35", "compat_unsupported_branch")]
 )
 def test_803_from_a_compat_library_is_told_apart(module, reason):
-    assert explain("", 803, None, "/usr/local/cuda/compat/libcuda.so.580.95.05", module)[0] == reason
+    assert str(reason_for("", 803, "/usr/local/cuda/compat/libcuda.so.580.95.05", module)) == reason
 
 
 @pytest.mark.parametrize(("library", "reason"), [("libcudart.so.12", "library_missing"), ("libcuda.so.1", None)])
 def test_a_library_that_cannot_be_opened(library, reason):
     message = f"ImportError: {library}: cannot open shared object file: No such file or directory"
-    assert explain(message, None, None, None, "580.95.05")[0] == reason
+    assert reason_for(message, None, None, "580.95.05") is (reason and Reason[reason.upper()])
 
 
 @pytest.mark.parametrize(

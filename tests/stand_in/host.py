@@ -103,13 +103,14 @@ class GpuHost:
         _write(self.proc / f"{pid}/comm", f"{name[:15]}\n")
         _write(self.proc / f"{pid}/stat", f"{pid} ({name[:15]}) S 1" + " 1" * 48)
 
-    def install(self, version, name="libnvidia-ml"):
-        """The libraries on disk, as a package upgrade leaves them."""
-        real = self.libraries / f"{name}.so.{version}"
-        if not real.exists():
-            shutil.copy(library("nvml"), real)
-        (self.libraries / "new").symlink_to(real.name)
-        (self.libraries / "new").rename(self.libraries / f"{name}.so.1")
+    def install(self, version, *names):
+        """The libraries on disk, as a package upgrade leaves them. The default is NVML and libcuda."""
+        for name in names or ("libnvidia-ml", "libcuda"):
+            real = self.libraries / f"{name}.so.{version}"
+            if not real.exists():
+                shutil.copy(library("libcuda" if name == "libcuda" else "nvml"), real)
+            (self.libraries / "new").symlink_to(real.name)
+            (self.libraries / "new").rename(self.libraries / f"{name}.so.1")
         return self
 
     def load(self, version, flavor="open", nvml=0, cuda=None, fabric_structure=3):

@@ -3,8 +3,15 @@
 import datetime
 import json
 
-from cudafloor import Card, judge, parse_card
+from msgspec import UNSET
+
+from cudafloor import judge, parse_card
+from cudafloor.card.document import facts_of, unjudged_card
+from cudafloor.card.node import NodeFacts
+from cudafloor.card.versions import CudaVersion
+from cudafloor.card.workload import Bundle, Workload
 from cudafloor.metrics.renderer import Renderer
+from cudafloor.rules.scenario import Scenario
 from cudafloor.rules.tables import builtin_tables
 
 TODAY = datetime.date(2026, 12, 25)
@@ -22,12 +29,21 @@ def card(host, *workloads):
     return parse_card(json.dumps({"format": 1, "host": host, "workloads": list(workloads)}))
 
 
+def facts(host, *workloads):
+    return facts_of(card(host, *workloads))
+
+
 def judged(host, *workloads):
     return judge(card(host, *workloads), today=TODAY)
 
 
 def exposition(written, today=TODAY):
-    return b"".join(Renderer().render(written, builtin_tables(), today).families).decode()
+    return b"".join(Renderer().render(facts_of(written), builtin_tables(), today).families).decode()
+
+
+def of_bundle(cuda=UNSET, evidence=None, **fields):
+    """A workload whose own bundle has that CUDA."""
+    return Workload(Bundle(cuda=CudaVersion(cuda) if cuda else cuda, evidence=evidence), **fields)
 
 
 def verdict(host, **workload):
@@ -37,7 +53,24 @@ def verdict(host, **workload):
 def on(driver, capability, workload):
     """The verdict on a workload that was read from files."""
     host = card({"driver": driver, "gpus": [gpu(capability)]}).host
-    return judge(Card(host=host, workloads=(workload,)), today=TODAY).workloads[0]
+    return judged_on(host, workload)
+
+
+def judged_on(host, workload):
+    return judge(unjudged_card(NodeFacts(host, (workload,))), today=TODAY).workloads[0]
+
+
+def as_on_card(workload):
+    """With the keys of its own bundle as attributes."""
+    return unjudged_card(NodeFacts(workloads=(workload,))).workloads[0]
+
+
+def with_gpus(written, *gpus):
+    return unjudged_card(Scenario(gpus=gpus).applied_to(facts_of(written), builtin_tables()))
+
+
+def gaps(part):
+    return {gap.cause for gap in part.gaps}
 
 
 def by_package(part):

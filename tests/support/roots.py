@@ -2,12 +2,14 @@
 
 import json
 
+from cudafloor.bundle import from_path
 from cudafloor.bundle.compat import Injection
 from cudafloor.bundle.files.disk import DiskNode
 from cudafloor.bundle.files.index import Index
 from cudafloor.bundle.program import Program, kept_variables
 from cudafloor.bundle.resolve import Resolver
 from tests.support import binaries
+from tests.support.cards import as_on_card
 
 
 class Root:
@@ -76,8 +78,13 @@ class Root:
     def index(self, cache=None):
         return Index(DiskNode.root(str(self.path)), cache)
 
-    def read(self, *programs, hook=False, kept=True):
-        return Resolver(self.index(), Injection(hook, kept)).workload(programs or [Program()])
+    def read(self, *programs, hook=False, kept=True, thorough=None):
+        resolver = Resolver(self.index(), Injection(hook, kept), thorough=thorough)
+        return as_on_card(resolver.workload(programs or [Program()]))
+
+
+def read_path(path, tables=None):
+    return as_on_card(from_path.read_path(path, tables))
 
 
 def program(*arguments, mapped=(), cwd="/", **variables):

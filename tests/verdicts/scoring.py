@@ -5,7 +5,7 @@ from typing import NamedTuple
 from cudafloor import judge, parse_card, with_driver
 from cudafloor.rules.gpu_models import gpu_named
 from cudafloor.rules.tables import builtin_tables
-from cudafloor.rules.what_if import with_gpus
+from tests.support.cards import with_gpus
 from tests.support.processes import cudafloor
 from tests.verdicts.setups import installed
 
@@ -41,5 +41,5 @@ def cells(setup):
     for truth, by_driver in setup["truth"].items():
         for driver, names in by_driver.items():
             for name in names:
-                on_gpu = with_gpus(card, (gpu_named(name, tables),), tables)
+                on_gpu = with_gpus(card, gpu_named(name, tables))
                 yield Cell(setup["id"], driver, name, truth, str(judge(with_driver(on_gpu, driver)).status))

@@ -10,6 +10,8 @@ from ..plugin_utils import release_archive
 from ..plugin_utils.node_action import NodeAction
 from ..plugin_utils.package import Config, InputError, convert
 
+_LOOPBACK = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "[::]": "[::1]"}
+
 
 class ActionModule(NodeAction):
     def act(self, **arguments: Any) -> dict[str, Any]:
@@ -26,5 +28,13 @@ class ActionModule(NodeAction):
         # The count never falls by itself, or a rerun would make a lost GPU look as planned.
         gpus = max(release_archive.hardware_of(self, platform)["gpus"], node["recorded_gpus"])
         config = {"expected_gpus": gpus, **arguments["config"]}
+        # With TLS or a password, only the operator knows how the node's commands can reach the exporter.
+        if not any(flag.startswith("--web.config.file") for flag in arguments["flags"]):
+            config["exporter"] = {"url": _own_url(arguments["listen_address"]), **(config.get("exporter") or {})}
         service = {"command": releases.command(release), "config": config, "device_groups": node["device_groups"]}
         return {"changed": is_missing, **service}
+
+
+def _own_url(listen_address: str) -> str:
+    host, _, port = listen_address.rpartition(":")
+    return f"http://{_LOOPBACK.get(host, host)}:{port}"

@@ -103,7 +103,7 @@ def _wish(version: str, renames: dict[str, str], hardware: dict[str, Any]) -> dr
     return driver_set.Wish(version, hardware["next_kernel"], *needs, renames)
 
 
-def _present_driver(manager: PackageManager, installed: list[driver_set.Package]) -> transaction.Driver:
+def _present_driver(manager: PackageManager, installed: list[driver_set.SystemPackage]) -> transaction.Driver:
     driver = transaction.present_driver(manager, installed, driver_state.library())
     if not driver:
         raise StepError("it has no driver packages to upgrade")

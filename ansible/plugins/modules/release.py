@@ -8,10 +8,12 @@ description: >-
 author: The cudafloor authors
 options:
   config: {description: The exporter's config file., type: dict, required: true}
+  flags: {description: The exporter's extra flags., type: list, elements: str, required: true}
+  listen_address: {description: Where the exporter listens., type: str, required: true}
 """
 
 RETURN = """
 command: {description: The path of the command C(cudafloor)., type: str, returned: success}
-config: {description: The config with C(expected_gpus)., type: dict, returned: success}
+config: {description: The config with C(expected_gpus) and C(exporter)., type: dict, returned: success}
 device_groups: {description: The groups that the service needs for the GPUs' devices., type: list, returned: success}
 """

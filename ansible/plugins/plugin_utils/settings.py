@@ -56,7 +56,7 @@ class Settings(msgspec.Struct, frozen=True, rename=lambda name: PREFIX + name):
     task_timeout: _Positive
     reboot_timeout: _Positive
     gate_timeout: _Positive
-    gate_scrapes: _Positive
+    gate_scrapes: Annotated[int, msgspec.Meta(ge=1, le=100)]
     settle: _Seconds
     page_after: Annotated[int, msgspec.Meta(ge=10, le=86400)]
     runbook_url: str

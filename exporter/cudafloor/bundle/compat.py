@@ -5,10 +5,12 @@ from __future__ import annotations
 import posixpath
 from typing import NamedTuple
 
+from cudafloor.bundle.errors import within
 from cudafloor.bundle.facts.nvidia_binaries import compat_note
 from cudafloor.bundle.files.index import Index
 from cudafloor.bundle.loader import SYSTEM_FOLDERS, configured_folders, find_library
 from cudafloor.bundle.program import Program
+from cudafloor.bundle.toolkit import MAX_TOOLKITS
 from cudafloor.card.versions import DriverVersion
 from cudafloor.card.workload import Activation, Compat
 
@@ -118,7 +120,7 @@ def _shipped(index: Index) -> list[str]:
     versioned = [f"/usr/local/{name}/compat" for name in index.names("/usr/local") if name.startswith("cuda-")]
     paths = (
         index.file(f"{folder}/{name}")
-        for folder in (_HOOK_FOLDER, _NGC_FOLDER, *versioned[:-17:-1])
+        for folder in (_HOOK_FOLDER, _NGC_FOLDER, *reversed(within(versioned, MAX_TOOLKITS, "CUDA toolkits")))
         for name in index.names(folder)
         if name.startswith("libcuda.so.") and name.count(".") >= 3
     )

@@ -1,7 +1,13 @@
 """Why a bundle could not be read."""
 
+import itertools
+from collections.abc import Iterable
+from typing import TypeVar
+
 from cudafloor.card.workload import Workload
 from cudafloor.inputs.text import printable
+
+_T = TypeVar("_T")
 
 
 class Unreadable(Exception):
@@ -31,3 +37,11 @@ class LimitHit(Unreadable):
 
 class Malformed(Exception):
     """A file is not what its parser expects."""
+
+
+def within(items: Iterable[_T], limit: int, what: str) -> list[_T]:
+    """Return all the items. Raises LimitHit if there are too many, since those left out could hide a fault."""
+    taken = list(itertools.islice(items, limit + 1))
+    if len(taken) > limit:
+        raise LimitHit("entries", f"it has more than {limit} {what}")
+    return taken

@@ -7,14 +7,16 @@ import os
 from msgspec.structs import replace
 
 from cudafloor.bundle import sys_path, toolkit
+from cudafloor.bundle.context import ReadContext
 from cudafloor.bundle.errors import Unreadable
 from cudafloor.bundle.facts.elf import is_elf
 from cudafloor.bundle.files.disk import DiskNode
 from cudafloor.bundle.files.index import Index
 from cudafloor.bundle.program import Program, kept_variables
-from cudafloor.bundle.resolve import Resolver, assemble
-from cudafloor.bundle.search import holds_software
-from cudafloor.card.workload import Bundle, Evidence, Setting, Workload
+from cudafloor.bundle.project import note_missing_in_project
+from cudafloor.bundle.resolve import Resolver
+from cudafloor.bundle.search import ON_REQUEST, holds_software
+from cudafloor.card.workload import NO_CUDA, Bundle, Evidence, Setting, Source, Workload
 from cudafloor.inputs.errors import InputError
 from cudafloor.inputs.text import printable
 from cudafloor.rules.tables import Tables
@@ -37,7 +39,10 @@ def read_path(path: str, tables: Tables | None = None) -> Workload:
         workload = error.as_workload()
     except OSError as error:
         workload = Workload(error=f"it could not be read: {error.strerror}")
-    return replace(workload, name=name)
+    built_for = {package.architecture for bundle in workload.bundles for package in bundle.packages} - {None}
+    return replace(
+        workload, name=name, source=Source.PATH, architecture=built_for.pop() if len(built_for) == 1 else None
+    )
 
 
 def _read(path: str, name: str, tables: Tables | None) -> Workload:
@@ -45,12 +50,12 @@ def _read(path: str, name: str, tables: Tables | None) -> Workload:
         return _read_wheel(path, name, tables)
     index = Index(DiskNode.root("/"))
     if _is_root_filesystem(index, path):
-        root = Index(DiskNode.root(path))
-        workload = Resolver(root, tables=tables).workload([Program()])
-        if workload == Workload(cuda=None):
-            _require_software(root, "/")
+        resolver = Resolver(Index(DiskNode.root(path)), tables=tables, thorough=ON_REQUEST)
+        workload = resolver.workload([Program()])
+        if workload == NO_CUDA:
+            _require_software(resolver.context(Program()), "/")
         return workload
-    resolver = Resolver(index, setting=Setting.ENVIRONMENT, tables=tables)
+    resolver = Resolver(index, setting=Setting.ENVIRONMENT, tables=tables, thorough=ON_REQUEST)
     variables = kept_variables(f"{key}={os.environ[key]}" for key in _INHERITED if key in os.environ)
     program = Program((path,), variables, os.getcwd())
     if os.path.isdir(path):
@@ -61,7 +66,12 @@ def _read(path: str, name: str, tables: Tables | None) -> Workload:
         raise InputError(f"{name}: not an environment, a wheel, a 64-bit program or a root filesystem")
     if not found and index.denied:
         raise Unreadable(f"no permission to read {index.denied}")
-    return assemble([found] if found else [])
+    project, is_in_venv, _ = f"{path}/".partition("/.venv/")
+    if is_in_venv or not sys_path.is_environment(index, path):
+        note_missing_in_project(resolver.context(program), project, resolver.environments)
+    if not found and not resolver.environments and not index.unread and os.path.isdir(path):
+        _require_software(resolver.context(program), path)
+    return resolver.assemble([found] if found else [])
 
 
 def _is_root_filesystem(index: Index, path: str) -> bool:
@@ -80,14 +90,11 @@ def _read_folder(index: Index, resolver: Resolver, program: Program, path: str) 
         return found
     if cuda := toolkit.toolkit_at(index, path):
         return [Bundle(cuda, evidence=Evidence.TOOLKIT, location=printable(path))]
-    found = resolver.found_under(program, path)
-    if not found and not index.denied:
-        _require_software(index, path)
-    return found
+    return resolver.found_under(program, path)
 
 
-def _require_software(index: Index, path: str) -> None:
-    if not holds_software(index, path):
+def _require_software(context: ReadContext, path: str) -> None:
+    if not holds_software(context, path):
         raise Unreadable("no environment, program or library was found in it")
 
 
@@ -103,4 +110,4 @@ def _read_wheel(path: str, name: str, tables: Tables | None) -> Workload:
     with archive:
         resolver = Resolver(WheelIndex(archive), setting=Setting.WHEEL, tables=tables)
         found = resolver.of_sites(Program(), ["/"], Evidence.PROGRAM)
-    return assemble([[replace(bundle, location=os.path.basename(name)) for bundle in found]] if found else [])
+    return resolver.assemble([[replace(bundle, location=os.path.basename(name)) for bundle in found]] if found else [])

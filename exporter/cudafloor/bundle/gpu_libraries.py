@@ -18,12 +18,6 @@ from cudafloor.inputs.text import printable
 from cudafloor.rules.tables import Tables
 from cudafloor.rules.tables.packages import KnownPackage
 
-# The architectures of NVIDIA's and the frameworks' helper libraries mislead: a working torch
-# has a libcufft with sm_75 alone.
-_HELPER = re.compile(
-    r"lib(cu(blas|dart|dadev|densitymat|dla|dnn|dss|fft|file|inj|obj|pauli|pti|rand|solver|sparse|statevec|tensor)"
-    r"|nv|npp|nccl|torch_(?!cuda\.so)|magma)"
-)
 # These come with the host's driver, and say nothing of the workload.
 _DRIVERS_OWN = re.compile(r"lib(cuda\.so|cudadebugger|nvidia-|nvcuvid|nvoptix)")
 # Of NVIDIA's libraries only these take their soname from the CUDA major.
@@ -36,10 +30,10 @@ def plain_name(path: str) -> str:
     return _COPY_MARK.sub("", posixpath.basename(path))
 
 
-def is_helper(path: str) -> bool:
+def is_helper(tables: Tables, path: str) -> bool:
     """Whether it is NVIDIA's, or another library whose GPU code says nothing of the workload."""
     name = posixpath.basename(path)
-    return bool(_HELPER.match(name) or _DRIVERS_OWN.match(name))
+    return tables.is_helper_library(name) or bool(_DRIVERS_OWN.match(name))
 
 
 def framework_of(tables: Tables, path: str) -> KnownPackage | None:
@@ -66,17 +60,17 @@ def is_damaged_library(index: Index, path: str) -> bool:
     return is_damaged(index, path) or bool(index.file(path) and not index.facts(path, has_sections))
 
 
-def has_gpu_code(index: Index, path: str) -> bool:
+def has_gpu_code(index: Index, tables: Tables, path: str) -> bool:
     """Whether it holds the workload's own GPU code, which shows which GPUs the workload runs on."""
-    code = None if is_helper(path) else index.facts(path, gpu_code)
+    code = None if is_helper(tables, path) else index.facts(path, gpu_code)
     return bool(code and not code.damaged)
 
 
-def helper_major(index: Index, path: str) -> CudaVersion | None:
+def helper_major(index: Index, tables: Tables, path: str) -> CudaVersion | None:
     """The CUDA major of a helper library, such as cuFFT or TensorRT, whose soname does not give it."""
     name = posixpath.basename(path)
     # CUDA 13's cuFile is built with CUDA 11.
-    tells = _HELPER.match(name) and not _DRIVERS_OWN.match(name) and not name.startswith("libcufile")
+    tells = tables.is_helper_library(name) and not _DRIVERS_OWN.match(name) and not name.startswith("libcufile")
     cuda = cuda_of(index, path) if tells else None
     return CudaVersion(str(cuda.major)) if cuda else None
 
@@ -96,6 +90,11 @@ def cuda_of(index: Index, path: str) -> CudaVersion | None:
     linked = newest(map(cuda_in_name, links.needed if links else ()))
     built = index.facts(path, built_with)
     return refined(linked, [built]) if linked else built
+
+
+def architecture_of(index: Index, path: str) -> str | None:
+    links = index.facts(path, linkage)
+    return links.architecture if links else None
 
 
 def newest(versions: Iterable[CudaVersion | None]) -> CudaVersion | None:

@@ -84,12 +84,13 @@ def environment_nvjitlink(
 
 
 def triton_of(installed: Installed, program: Program) -> Triton | None:
-    found = installed.matching(r"(pytorch-)?triton")
-    if not found:
+    row = next((row for row in installed.tables.packages if row.assemblers), None)
+    found = installed.matching((row.name, *row.distributions)) if row else []
+    if not row or not found:
         return None
 
     def release(name: str, variable: str) -> CudaVersion | None:
-        bundled = installed.path(f"triton/backends/nvidia/bin/{name}")
+        bundled = installed.path(f"{row.assemblers}/{name}")
         path = program.absolute(program.get(variable)) if program.get(variable) and bundled else bundled
         return installed.index.facts(path, tool_release) if path else None
 

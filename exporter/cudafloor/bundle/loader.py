@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
+from cudafloor.bundle.errors import LimitHit, within
 from cudafloor.bundle.facts.ld_cache import ld_cache
 from cudafloor.bundle.facts.linkage import linkage
 from cudafloor.bundle.facts.text import listed_folders
@@ -22,8 +23,8 @@ SYSTEM_FOLDERS = (
     "/lib",
 )
 _DEFAULT_PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
-_MAX_DEPENDENCIES = 300
-_MAX_FOLDERS = 64
+_MAX_DEPENDENCIES = 2000
+_MAX_DIRECTORIES = 2000
 
 
 def find_command(index: Index, program: Program, word: str) -> str | None:
@@ -63,24 +64,25 @@ def dependencies(index: Index, program: Program, start: str) -> dict[str, str | 
         caller = queue.pop(0)
         links = index.facts(caller, linkage)
         for name in links.needed if links else ():
-            if name not in found and len(found) < _MAX_DEPENDENCIES:
+            if name not in found:
                 path = find_library(index, program, name, caller) or find_library(index, program, name, start)
                 found[name] = index.file(path) if path else None
                 queue += [path] if path else []
+        if len(found) > _MAX_DEPENDENCIES:
+            raise LimitHit("entries", f"a program links more than {_MAX_DEPENDENCIES} libraries")
     return found
 
 
-def configured_folders(index: Index) -> Iterator[tuple[str, str]]:
+def configured_folders(index: Index) -> list[tuple[str, str]]:
     """Each file of /etc/ld.so.conf.d with each directory that it names, in ldconfig's order."""
-    for name in index.names("/etc/ld.so.conf.d", at_most=_MAX_FOLDERS * 4):
-        if name.endswith(".conf"):
-            for folder in index.facts(f"/etc/ld.so.conf.d/{name}", listed_folders) or ():
-                yield name, folder
+    names = [name for name in index.names("/etc/ld.so.conf.d") if name.endswith(".conf")]
+    listed = ((name, each) for name in names for each in index.facts(f"/etc/ld.so.conf.d/{name}", listed_folders) or ())
+    return within(listed, _MAX_DIRECTORIES, "directories in /etc/ld.so.conf.d")
 
 
 def _expanded(search_path: str, origin: str) -> list[str]:
     entries = search_path.replace("${ORIGIN}", origin).replace("$ORIGIN", origin).split(":")
-    return [entry for entry in entries if entry.startswith("/")][:_MAX_FOLDERS]
+    return [entry for entry in entries if entry.startswith("/")]
 
 
 def _first(index: Index, folders: Iterable[str], name: str) -> str | None:

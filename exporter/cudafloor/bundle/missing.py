@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 from cudafloor.bundle import toolkit
 from cudafloor.bundle.context import ReadContext
+from cudafloor.bundle.errors import LimitHit
 from cudafloor.bundle.facts.linkage import linkage
 from cudafloor.bundle.gpu_libraries import plain_name
 from cudafloor.bundle.loader import find_library
 from cudafloor.card.package import MissingLibrary
 from cudafloor.inputs.text import printable
 
-_MAX_FOLLOWED = 300
+_MAX_FOLLOWED = 2000
 # auditwheel copies only the front of cuDNN into a wheel, which then opens the real parts by their plain names.
 _COPIED_CUDNN = re.compile(r"libcudnn[-.][0-9a-f]{8}\.so\.(\d)")
 
@@ -47,8 +48,10 @@ class LibraryFinder:
         wanted = [(name, caller.path, caller.is_main) for name in (*caller.opens, *self._linked(caller.path, own))]
         seen: set[str] = set()
         for name, needer, is_required in wanted:
-            if name in seen or len(seen) >= _MAX_FOLLOWED:
+            if name in seen:
                 continue
+            if len(seen) >= _MAX_FOLLOWED:
+                raise LimitHit("entries", f"a package links more than {_MAX_FOLLOWED} libraries")
             seen.add(name)
             if copied := _COPIED_CUDNN.match(name):
                 part = "libcudnn_ops_infer" if copied[1] < "9" else "libcudnn_ops"

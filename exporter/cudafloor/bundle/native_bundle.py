@@ -13,6 +13,7 @@ from cudafloor.bundle import gpu_libraries, toolkit
 from cudafloor.bundle.context import ReadContext
 from cudafloor.bundle.environment.binaries import Binaries
 from cudafloor.bundle.environment.installed import Distribution, Installed
+from cudafloor.bundle.errors import within
 from cudafloor.bundle.facts.linkage import linkage
 from cudafloor.bundle.facts.nvidia_binaries import has_static_runtime
 from cudafloor.bundle.facts.text import shebang
@@ -24,17 +25,16 @@ from cudafloor.card.package import MissingLibrary, Package
 from cudafloor.card.versions import CudaVersion
 from cudafloor.card.workload import Bundle, Evidence
 from cudafloor.inputs.text import printable
+from cudafloor.rules.tables.packages import ends_like
 
-_BACKEND = "libggml-cuda.so"
-_LOADS_GGML_BACKENDS = re.compile(r"ollama|llama|libggml|whisper")
+_MAX_WITH_CODE = 200
 _NVIDIA_WHEEL = re.compile(r"(.*)/nvidia/\w+/lib/[^/]+")
-_MAX_MAPPED = 1000
 
 
 def of_mapped(context: ReadContext) -> list[Bundle]:
     """From the libraries that a process has loaded; nothing if none of them is CUDA's or holds GPU code."""
     program = context.program
-    libraries = {posixpath.basename(path): path for path in program.mapped[:_MAX_MAPPED]}
+    libraries = {posixpath.basename(path): path for path in program.mapped}
     bundle = _bundle(context, None, libraries, Evidence.MAPPED)
     if bundle and program.executable:
         bundle = _bundle(context, program.executable, libraries, Evidence.MAPPED)
@@ -54,11 +54,12 @@ def of_file(context: ReadContext, path: str, evidence: Evidence) -> list[Bundle]
         return [_damaged(index, real, evidence)]
     if not links:
         return []
-    if not any(map(_LOADS_GGML_BACKENDS.match, (posixpath.basename(real), *links.needed))):
+    loaders = tuple(pattern for row in context.tables.packages for pattern in row.backend_loaders)
+    if not any(ends_like(name, loaders) for name in (real, *links.needed)):
         # In an image, the toolkit or the loaded libraries give the version. Here there is no other evidence.
         is_untold = not context.uses_image and index.facts(real, has_static_runtime)
         return [Bundle(evidence=evidence, location=printable(real))] if is_untold else []
-    backends = dict.fromkeys(filter(None, map(index.file, backends_near(index, posixpath.dirname(real)))))
+    backends = dict.fromkeys(filter(None, map(index.file, backends_near(context, posixpath.dirname(real)))))
     backends.pop(real, None)
     found = (
         _bundle(context, backend, dependencies(index, program, backend), evidence)
@@ -74,7 +75,7 @@ def behind_wrapper(context: ReadContext, script: str, evidence: Evidence) -> lis
     prefix, _, name = (index.file(script) or "").rpartition("/bin/")
     if not name or not index.folder(f"{prefix}/conda-meta") or not index.facts(script, shebang):
         return []
-    installed = Installed(index, (), prefix or "/")
+    installed = Installed(index, context.tables, (), prefix or "/")
     binaries = Binaries(installed)
     owner = next((each for each in installed.conda.values() if f"bin/{name}" in binaries.listed(each)), None)
     programs = [each.path for each in binaries.of(owner) if not each.is_library] if owner else []
@@ -93,33 +94,25 @@ def _damaged(index: Index, path: str, evidence: Evidence) -> Bundle:
     return Bundle(evidence=evidence, location=printable(path), kernels=(kernels,) if kernels else ())
 
 
-def _ollama_backends(index: Index, prefix: str) -> Iterator[str]:
-    folder = f"{prefix}/lib/ollama"
-    yield f"{folder}/{_BACKEND}"
-    yield from (f"{folder}/{name}/{_BACKEND}" for name in index.names(folder) if name.startswith("cuda"))
-
-
-def backends_near(index: Index, folder: str) -> Iterator[str]:
-    """Where a ggml program in that directory looks for its CUDA backend."""
-    yield f"{folder}/{_BACKEND}"
-    yield f"{folder}/../lib/{_BACKEND}"
-    yield from _ollama_backends(index, f"{folder}/..")
-    yield from _ollama_backends(index, folder)
+def backends_near(context: ReadContext, directory: str) -> Iterator[str]:
+    """Yield the places where a program in that directory may look for a CUDA backend."""
+    for pattern in (pattern for row in context.tables.packages for pattern in row.backends):
+        yield from context.index.expanded(directory, pattern)
 
 
 def _bundle(
     context: ReadContext, start: str | None, libraries: Mapping[str, str | None], evidence: Evidence
 ) -> Bundle | None:
-    index, program = context.index, context.program
+    index, program, tables = context.index, context.program, context.tables
     files = list(dict.fromkeys(filter(None, (start, *libraries.values()))))
     frameworks = {
         name: row for name in (*files, *libraries) if (row := gpu_libraries.framework_of(context.tables, name))
     }
-    with_code = [path for path in files if gpu_libraries.has_gpu_code(index, path)]
+    with_code = [path for path in files if gpu_libraries.has_gpu_code(index, tables, path)]
     named = [cuda for name in (*libraries, *files) if (cuda := gpu_libraries.cuda_in_name(name))]
     damaged = [path for path in files if path in frameworks and gpu_libraries.is_damaged_library(index, path)]
     if not with_code and not named:
-        named = [cuda for path in files if (cuda := gpu_libraries.helper_major(index, path))]
+        named = [cuda for path in files if (cuda := gpu_libraries.helper_major(index, tables, path))]
         if not named:
             return _damaged(index, damaged[0], evidence) if damaged else None
     if start and start not in damaged and gpu_libraries.is_damaged(index, start):
@@ -132,17 +125,26 @@ def _bundle(
     required = set(mains) or ({start} if start in with_code else set(with_code) if len(with_code) == 1 else set())
     required.update(damaged)
     kernels = tuple(
-        filter(None, (gpu_libraries.kernels_of(index, p, p in required) for p in (*damaged, *with_code[:24])))
+        filter(
+            None,
+            (
+                gpu_libraries.kernels_of(index, p, p in required)
+                for p in (*damaged, *within(with_code, _MAX_WITH_CODE, "libraries with GPU code"))
+            ),
+        )
     )
     # A helper library, such as TensorRT's, names the framework only where no library with GPU code does.
-    row = next((frameworks[name] for name in (*mains, *filter(gpu_libraries.is_helper, frameworks))), None)
-    version = toolkit.system_version(index, program, "nvinfer") if row and not mains else None
+    helpers = (name for name in frameworks if gpu_libraries.is_helper(tables, name))
+    row = next((frameworks[name] for name in (*mains, *helpers)), None)
+    version = toolkit.system_version(index, program, row.system_library) if row and row.system_library else None
     location = start or files[0]
     # It is named for its GPU code, so that the many tools that link one library stay one bundle.
     name = row.name if row else next((each.library for each in kernels if each.required), "")
     linker = nvjitlink_of(index, program, cuda, files) if cuda else None
     missing = () if evidence is Evidence.MAPPED else _missing(context, Caller(name, location, True), libraries)
-    package = Package(name, version, cuda, kernels, missing, nvjitlink=linker)
+    package = Package(
+        name, version, cuda, gpu_libraries.architecture_of(index, location), kernels, missing, nvjitlink=linker
+    )
     return Bundle(
         cuda=cuda or UNSET,
         framework=row.name if row else None,
@@ -159,7 +161,7 @@ def _bundle(
 
 
 def _missing(context: ReadContext, program: Caller, libraries: Mapping[str, str | None]) -> tuple[MissingLibrary, ...]:
-    own = {name: path for name, path in libraries.items() if path and not gpu_libraries.is_helper(name)}
+    own = {name: path for name, path in libraries.items() if path and not gpu_libraries.is_helper(context.tables, name)}
     return tuple(LibraryFinder(context).missing(program, own, loads_wheels=False))
 
 
@@ -169,7 +171,7 @@ def _runtime_releases(context: ReadContext, files: list[str]) -> Iterator[CudaVe
         if "libcudart" not in posixpath.basename(path):
             continue
         if wheel := _NVIDIA_WHEEL.fullmatch(path):
-            yield from Installed(context.index, [wheel[1]]).runtimes
+            yield from Installed(context.index, context.tables, [wheel[1]]).runtimes
         elif context.uses_image:
             yield toolkit.toolkit_at(context.index, posixpath.dirname(posixpath.dirname(path)))
 

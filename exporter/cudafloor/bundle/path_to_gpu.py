@@ -13,11 +13,13 @@ from cudafloor.bundle.compat import is_compat
 from cudafloor.bundle.facts.nvidia_binaries import compat_note, is_driver_stub
 from cudafloor.bundle.files.index import Index
 from cudafloor.bundle.files.node import Kind
+from cudafloor.bundle.gpu_libraries import framework_of
 from cudafloor.bundle.loader import find_library
 from cudafloor.bundle.program import Program
 from cudafloor.card.path_to_gpu import Libcuda, PathToGpu
 from cudafloor.card.versions import DriverVersion
 from cudafloor.inputs.text import printable
+from cudafloor.rules.tables import Tables
 
 _MAX_LISTED = 8
 _NEEDED_DEVICES = ("/dev/nvidiactl", "/dev/nvidia-uvm")
@@ -25,7 +27,7 @@ _CUDNN_PART = re.compile(r"libcudnn\w*\.so\.(\d+)(\.\d+\.\d+)?[.\d]*")
 _CUDNN_WHEEL = re.compile(r"nvidia_cudnn\w*-(\d+\.\d+\.\d+)[\w.]*\.dist-info")
 
 
-def path_to_gpu(index: Index, programs: Sequence[Program]) -> PathToGpu:
+def path_to_gpu(index: Index, tables: Tables, programs: Sequence[Program]) -> PathToGpu:
     # A shell above them has variables of its own, which say nothing once a process has loaded CUDA.
     users = [program for program in programs if program.has_loaded_cuda] or programs
     visible = [dict(program.variables).get("CUDA_VISIBLE_DEVICES") for program in users]
@@ -33,7 +35,7 @@ def path_to_gpu(index: Index, programs: Sequence[Program]) -> PathToGpu:
     return PathToGpu(
         runtime_mapped=any(program.maps_runtime for program in programs),
         driver_used=any(program.uses_driver for program in programs),
-        libcuda=_libcudas(index, users),
+        libcuda=_libcudas(index, tables, users),
         visible_devices=() if None in visible or len(first_entries) > _MAX_LISTED else tuple(sorted(first_entries)),
         mixed_cudnn=next(filter(None, (_mixed_cudnn(index, program) for program in programs)), ()),
     )
@@ -48,18 +50,19 @@ def with_devices(path: PathToGpu, index: Index, gpus: int) -> PathToGpu:
     return replace(path, gpu_devices=gpus, missing_devices=missing, uvm_major=None if uvm is None else os.major(uvm))
 
 
-def _libcudas(index: Index, programs: Sequence[Program]) -> tuple[Libcuda, ...] | None:
+def _libcudas(index: Index, tables: Tables, programs: Sequence[Program]) -> tuple[Libcuda, ...] | None:
     mapped = [path for program in programs for path in program.maps("libcuda.so")]
-    paths = mapped or [path for program in programs if (path := _would_load(index, program))]
+    paths = mapped or [path for program in programs if (path := _would_load(index, tables, program))]
     if not paths and (index.denied or any(program.maps_more for program in programs)):
         return None
     real = dict.fromkeys(index.file(path) or path for path in paths)
     return tuple(_libcuda(index, path, bool(mapped)) for path in list(real)[:_MAX_LISTED])
 
 
-def _would_load(index: Index, program: Program) -> str | None:
+def _would_load(index: Index, tables: Tables, program: Program) -> str | None:
     """Whichever library opens it may have a search path of its own, as on NixOS."""
-    callers = (program.executable, *program.maps("libcudart")[:_MAX_LISTED], *program.maps("libtorch_cuda.so"))
+    frameworks = (path for path in program.maps("lib") if framework_of(tables, path))
+    callers = (program.executable, *program.maps("libcudart"), *frameworks)
     found = (find_library(index, program, "libcuda.so.1", caller) for caller in reversed(callers))
     return next(filter(None, (*program.preloaded("libcuda.so"), *found)), None)
 

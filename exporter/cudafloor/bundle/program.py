@@ -15,7 +15,7 @@ from cudafloor.rules.tables import builtin_tables
 
 _KEPT_VARIABLE = re.compile(
     r"PATH|HOME|LD_LIBRARY_PATH|LD_PRELOAD|PYTHONPATH|PYTHONNOUSERSITE|VIRTUAL_ENV|CONDA_PREFIX"
-    r"|CUDA_HOME|CUDA_VERSION|CUDA_VISIBLE_DEVICES|CUDNN_VERSION|NCCL_VERSION|NV_CUDNN_VERSION|NV_CUDA_CUDART_VERSION"
+    r"|UV_PROJECT_ENVIRONMENT|CUDA_HOME|CUDA_VERSION|CUDA_VISIBLE_DEVICES|CUDNN_VERSION|NCCL_VERSION|NV_CUDNN_VERSION|NV_CUDA_CUDART_VERSION"
     r"|NVIDIA_(REQUIRE_\w+|DISABLE_REQUIRE|VISIBLE_DEVICES|DRIVER_CAPABILITIES)"
     r"|_CUDA_COMPAT_PATH|TRITON_PTXAS(_BLACKWELL)?_PATH"
     r"|SLURM_(JOB_GPUS|STEP_GPUS|GPUS_ON_NODE)|SINGULARITY_CONTAINER",
@@ -27,7 +27,7 @@ _BEFORE_A_COMMAND = re.compile(r"|[;&|(]|-[a-z]*[cmu]|--|exec|run|(.*/)?python[\
 MAX_ARGUMENTS = 64
 _MAX_VARIABLE_BYTES = 16384
 _MAX_PATH_LIST_BYTES = 128 << 10  # Linux's own limit. Spack and Bazel list a directory for each package.
-_MAX_VARIABLES = 64
+_MAX_REQUIREMENTS = 64
 _MAX_FOLDERS = 2000
 
 
@@ -69,6 +69,11 @@ class Program(NamedTuple):
         preloaded = {*self.maps("libvgpu.so"), *self.maps("libcuda.so"), *self.maps("libnvidia-ml.so")}
         return self._replace(mapped=tuple(path for path in self.mapped if path not in preloaded))
 
+    @property
+    def words(self) -> list[str]:
+        """The words of its command line, including those of a script that it gives to a shell."""
+        return re.findall(r"[^\s;&|()'\"]+", " ".join(self.arguments)[:8192])
+
     def get(self, name: str) -> str:
         return next((value for key, value in self.variables if key == name), "")
 
@@ -108,7 +113,9 @@ def kept_variables(environment: Iterable[str]) -> tuple[tuple[str, str], ...]:
         if (_KEPT_VARIABLE.fullmatch(name) or name in _version_variables())
         and (name in _PATH_LISTS or len(name) + len(value) < _MAX_VARIABLE_BYTES)
     }
-    return tuple(sorted(kept.items()))[:_MAX_VARIABLES]
+    # Only these can be many, and they must not push the others out.
+    surplus = set(sorted(name for name in kept if name.startswith("NVIDIA_REQUIRE_"))[_MAX_REQUIREMENTS:])
+    return tuple(sorted(pair for pair in kept.items() if pair[0] not in surplus))
 
 
 @functools.cache

@@ -20,6 +20,5 @@ def requirements_of(launch: Program, enforced: bool) -> Require | None:
         if value and name.startswith("NVIDIA_REQUIRE_") and not name.startswith("NVIDIA_REQUIRE_JETPACK")
     ]
     legacy_cuda = CudaVersion.maybe(launch.get("CUDA_VERSION"))
-    if enforced and legacy_cuda and not launch.get("NVIDIA_REQUIRE_CUDA"):
-        expressions.append(f"cuda>={legacy_cuda}")
-    return Require(tuple(expressions), enforced) if expressions else None
+    implied = f"cuda>={legacy_cuda}" if legacy_cuda and not launch.get("NVIDIA_REQUIRE_CUDA") else None
+    return Require(tuple(expressions), enforced, implied) if expressions or implied else None

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import posixpath
-import re
 from collections.abc import Iterable, Sequence
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from cudafloor.bundle import native_bundle, sys_path, toolkit
 from cudafloor.bundle.compat import Injection, compat_of
@@ -17,15 +16,15 @@ from cudafloor.bundle.errors import LimitHit, Unreadable, Untold
 from cudafloor.bundle.files.index import Index
 from cudafloor.bundle.loader import find_command
 from cudafloor.bundle.program import Program
-from cudafloor.bundle.search import search
+from cudafloor.bundle.project import note_missing_at_start
+from cudafloor.bundle.search import QUICK, SearchLimits, Sightings, search
 from cudafloor.card.package import Kernels
-from cudafloor.card.workload import Bundle, Evidence, Setting, Workload
+from cudafloor.card.workload import NO_CUDA, Bundle, Evidence, Setting, UnreadKind, Workload
 from cudafloor.rules.tables import Tables, builtin_tables
 
 _NO_INJECTION = Injection()
 _MAX_BUNDLES = 32
 _MAX_ENVIRONMENTS = 64
-_MAX_WORDS = 64
 _SWITCHES_ENVIRONMENT = {"activate", "conda", "mamba", "micromamba", "uv", "poetry", "pixi"}
 
 
@@ -38,7 +37,12 @@ class Resolver:
         injection: Injection = _NO_INJECTION,
         setting: Setting = Setting.ROOT,
         tables: Tables | None = None,
+        thorough: SearchLimits | None = None,
     ) -> None:
+        """`thorough` is for a workload that is meant to use a GPU, so that finding no CUDA in it needs more proof."""
+        self._thorough = thorough
+        self.environments: list[Installed] = []
+        """Those that have been read so far."""
         self._index = index
         self._injection = injection
         self._setting = setting
@@ -64,7 +68,9 @@ class Resolver:
             raise Unreadable(f"no permission to read {self._index.denied}")
         if not groups and uses_driver:
             raise Untold("it has loaded libcuda, and nothing shows which CUDA it was built with")
-        return assemble(groups)
+        if self._thorough and self._uses_image and not (groups and groups[0][0].evidence is Evidence.MAPPED):
+            note_missing_at_start(self.context(programs[0]), self.environments)
+        return self.assemble(groups)
 
     def loaded(self, programs: Sequence[Program]) -> Workload:
         """Only what they have loaded. A monitoring script loads libcuda, and says nothing of the torch beside it."""
@@ -76,7 +82,7 @@ class Resolver:
                 groups.append(group)
         if not groups and any(program.maps_runtime for program in programs):
             raise Unreadable("it has loaded a CUDA runtime that could not be read")
-        return assemble(groups)
+        return self.assemble(groups)
 
     def of_program(self, program: Program) -> list[Bundle]:
         """The alternatives that one process's own command line and mappings show."""
@@ -86,11 +92,11 @@ class Resolver:
             filter(None, (sys_path.interpreter_of(index, program, c) for c in (command, program.executable) if c)),
             None,
         )
-        sites = sys_path.sites_of_interpreter(index, program, interpreter) if interpreter else []
+        sites = sys_path.sites_of_interpreter(self.context(program), interpreter) if interpreter else []
         sites = [*(site for site in sys_path.mapped_sites(index, program) if site not in sites), *sites]
         found = self.of_sites(program, sites, Evidence.PROGRAM)
         if _strength(found) < Evidence.MAPPED.strength:
-            found = native_bundle.of_mapped(self._context(program)) or found
+            found = native_bundle.of_mapped(self.context(program)) or found
         if not found and not interpreter and (path := program.executable or command):
             found = self._of_file(program, path, Evidence.PROGRAM)
         return self.with_compat(found, program)
@@ -98,26 +104,61 @@ class Resolver:
     def of_sites(self, program: Program, sites: Sequence[str], evidence: Evidence) -> list[Bundle]:
         if not sites:
             return []
-        return Environment(self._context(program), Installed(self._index, sites)).bundles(evidence)
+        return self._of_installed(program, Installed(self._index, self._tables, sites), evidence)
 
     def of_prefix(self, program: Program, prefix: str, evidence: Evidence) -> list[Bundle]:
-        installed = Installed(self._index, sys_path.sites_of_prefix(self._index, program, prefix), prefix)
+        installed = Installed(
+            self._index, self._tables, sys_path.sites_of_prefix(self.context(program), prefix), prefix
+        )
         if not installed.sites and not installed.conda:
             return []
-        found = Environment(self._context(program), installed).bundles(evidence)
+        found = self._of_installed(program, installed, evidence)
         if not installed.conda or any(bundle.packages and not bundle.cpu_only for bundle in found):
             return found
         # A program that was built or unpacked into the environment is in none of conda's lists.
-        backends = native_bundle.backends_near(self._index, f"{prefix}/bin")
+        backends = native_bundle.backends_near(self.context(program), f"{prefix}/bin")
         return _flattened(self._of_file(program, backend, evidence) for backend in backends) or found
 
     def found_under(self, program: Program, start: str) -> list[Bundle]:
-        """Every environment with CUDA that a short search finds, or else every program with CUDA."""
-        index, seen = self._index, search(self._index, start)
-        files = seen.files
+        """Every environment with CUDA that a search finds, or else every program with CUDA."""
+        found: list[Bundle] = []
+        for limits in filter(None, (QUICK, self._thorough)):
+            seen = search(self.context(program), start, limits)
+            found = self._among(program, seen, start)
+            if not seen.is_cut_short or any(not bundle.cpu_only for bundle in found):
+                return found
+        if self._thorough:
+            self._index.note_unread(UnreadKind.NOT_SEARCHED, start)
+        return found
+
+    def assemble(self, groups: Sequence[list[Bundle]]) -> Workload:
+        """Return a workload that needs one bundle of each group."""
+        singles = _distinct(group[0] for group in groups if len(group) == 1)
+        singles.sort(key=lambda b: (b.cuda.major, b.cuda.minor) if b.cuda else (0, 0), reverse=True)
+        choices = _distinct(bundle for group in groups if len(group) > 1 for bundle in group)
+        if len(singles) + len(choices) > _MAX_BUNDLES:
+            raise LimitHit("environments", f"it has more than {_MAX_BUNDLES} different bundles")
+        if not choices:
+            own = singles[0] if singles else NO_CUDA.bundle
+            return Workload(own, others=tuple(singles[1:]), unread=self._index.unread)
+        selecting = {name for row in self._tables.packages for name in row.selects_in}
+        return Workload(
+            Bundle(evidence=choices[0].evidence),
+            alternatives=tuple(choices),
+            selects_alternative=all(selecting.intersection((each.location or "").split("/")) for each in choices),
+            others=tuple(singles),
+            unread=self._index.unread,
+        )
+
+    def _of_installed(self, program: Program, installed: Installed, evidence: Evidence) -> list[Bundle]:
+        self.environments.append(installed)
+        return Environment(self.context(program), installed).bundles(evidence)
+
+    def _among(self, program: Program, seen: Sightings, start: str) -> list[Bundle]:
+        index, files = self._index, seen.files
         if start == "/":
             seen.prefixes.extend(filter(None, map(index.folder, ("/usr", program.absolute(".venv")))))
-            files = [*native_bundle.backends_near(index, "/usr/bin"), *files]
+            files = [*native_bundle.backends_near(self.context(program), "/usr/bin"), *files]
         if len(seen.prefixes) + len(seen.sites) > _MAX_ENVIRONMENTS:
             raise LimitHit("environments", f"it has more than {_MAX_ENVIRONMENTS} Python environments")
         groups = [self.of_prefix(program, prefix, Evidence.SEARCH) for prefix in dict.fromkeys(seen.prefixes)]
@@ -138,11 +179,11 @@ class Resolver:
         compat = compat_of(self._index, program, self._injection, self._uses_image)
         return [replace(bundle, compat=compat) for bundle in bundles]
 
-    def _context(self, program: Program) -> ReadContext:
+    def context(self, program: Program) -> ReadContext:
         return ReadContext(self._index, program, self._setting, self._tables)
 
     def _of_file(self, program: Program, path: str, evidence: Evidence) -> list[Bundle]:
-        context = self._context(program)
+        context = self.context(program)
         return _distinct(
             native_bundle.of_file(context, path, evidence) or native_bundle.behind_wrapper(context, path, evidence)
         )
@@ -152,14 +193,14 @@ class Resolver:
 
         An agent that uses only NVML is often built on a CUDA base image, and has no use for it.
         """
-        words = re.findall(r"[^\s;&|()'\"]+", " ".join(program.arguments[1:])[:8192])[:_MAX_WORDS]
+        words = program.words[1:]
         found = (
             _flattened(self._named_by(program, word) for word in words)
             or ([] if _SWITCHES_ENVIRONMENT.intersection(words) else self._activated(program))
             or self.found_under(program, "/")
         )
         if not found and not only_monitors:
-            found = toolkit.toolkits(self._context(program)) or toolkit.from_variables(self._context(program))
+            found = toolkit.toolkits(self.context(program)) or toolkit.from_variables(self.context(program))
             found = [_with_kernels(bundle, self._damage) for bundle in found]
         return self.with_compat(found, program)
 
@@ -172,7 +213,7 @@ class Resolver:
             return self.of_prefix(program, command.removesuffix("/bin/activate"), Evidence.SEARCH)
         if interpreter := sys_path.interpreter_of(index, program, command):
             # A bare `python` may mean another by the time that the script gets to it.
-            sites = sys_path.sites_of_interpreter(index, program, interpreter) if "/" in word else []
+            sites = sys_path.sites_of_interpreter(self.context(program), interpreter) if "/" in word else []
             return self.of_sites(program, sites, Evidence.SEARCH)
         return self._of_file(program, command, Evidence.SEARCH)
 
@@ -185,23 +226,6 @@ class Resolver:
                 return self.of_prefix(program, prefix, Evidence.SEARCH)
         sites = list(filter(None, map(self._index.folder, program.folders("PYTHONPATH"))))
         return self.of_sites(program, sites, Evidence.SEARCH)
-
-
-def assemble(groups: Sequence[list[Bundle]]) -> Workload:
-    """A workload that needs one bundle of each group."""
-    singles = _distinct(group[0] for group in groups if len(group) == 1)
-    singles.sort(key=lambda b: (b.cuda.major, b.cuda.minor) if b.cuda else (0, 0), reverse=True)
-    choices = _distinct(bundle for group in groups if len(group) > 1 for bundle in group)
-    if len(singles) + len(choices) > _MAX_BUNDLES:
-        raise LimitHit("environments", f"it has more than {_MAX_BUNDLES} different bundles")
-    if choices:
-        return Workload(
-            alternatives=tuple(choices),
-            selects_alternative=all("/ollama/" in (bundle.location or "") for bundle in choices),
-            others=tuple(singles),
-            evidence=choices[0].evidence,
-        )
-    return Workload(**asdict(singles[0]), others=tuple(singles[1:])) if singles else Workload(cuda=None)
 
 
 def _strength(group: Sequence[Bundle]) -> int:

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-import itertools
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
 
+from cudafloor.bundle.context import ReadContext
+from cudafloor.bundle.errors import within
 from cudafloor.bundle.facts.text import added_folders, shebang, venv_settings
 from cudafloor.bundle.files.index import Index
 from cudafloor.bundle.loader import find_command
 from cudafloor.bundle.program import PYTHON_NAME, Program
 
 _MAPPED_SITE = re.compile(r".*/(?:site|dist)-packages(?=/)")
-_MAX_PTH_FILES = 64
+_MAX_ADDED = 5000
 
 
 def is_environment(index: Index, prefix: str) -> bool:
@@ -25,6 +26,12 @@ def has_packages(index: Index, folder: str) -> bool:
     return any(name.endswith(".dist-info") for name in index.names(folder))
 
 
+def has_gpu_software(context: ReadContext, directory: str) -> bool:
+    """Whether it holds a framework or NVIDIA's wheels itself, judged by a few names."""
+    namespaces = (name for row in context.tables.packages for name in row.namespaces)
+    return any(context.index.find(f"{directory}/{name}") for name in (*context.tables.framework_marks(), *namespaces))
+
+
 def interpreter_of(index: Index, program: Program, command: str) -> str | None:
     """The Python that `command` is, or that its shebang names."""
     if PYTHON_NAME.fullmatch(posixpath.basename(command)):
@@ -34,16 +41,18 @@ def interpreter_of(index: Index, program: Program, command: str) -> str | None:
     return word and (word if word.startswith("/") else find_command(index, program, word))
 
 
-def sites_of_interpreter(index: Index, program: Program, interpreter: str) -> list[str]:
+def sites_of_interpreter(context: ReadContext, interpreter: str) -> list[str]:
+    index = context.index
     prefix = _prefix_of(interpreter)
     real = PYTHON_NAME.fullmatch(posixpath.basename(path := index.file(interpreter) or ""))
     if real and not index.file(f"{prefix}/pyvenv.cfg"):
         prefix = _prefix_of(path)
-    return sites_of_prefix(index, program, prefix, real[1] if real else None)
+    return sites_of_prefix(context, prefix, real[1] if real else None)
 
 
-def sites_of_prefix(index: Index, program: Program, prefix: str, version: str | None = None) -> list[str]:
+def sites_of_prefix(context: ReadContext, prefix: str, version: str | None = None) -> list[str]:
     """PYTHONPATH, then the environment's own directories and those that it inherits."""
+    index, program = context.index, context.program
     settings = index.facts(f"{prefix}/pyvenv.cfg", venv_settings)
     own = _sites_under(index, prefix, version) or _sites_under(index, prefix, None if settings else version)
     if own and not version and (match := re.search(r"/python(\d\.\d+t?)/", own[0])):
@@ -56,7 +65,7 @@ def sites_of_prefix(index: Index, program: Program, prefix: str, version: str | 
         sites = own + user + _sites_under(index, posixpath.dirname(settings.get("home", "/usr/bin")), version)
     else:
         sites = own
-    extended = (folder for site in sites for folder in (site, *_added_by(index, site)))
+    extended = (folder for site in sites for folder in (site, *_added_by(context, site)))
     return _existing(index, [*program.folders("PYTHONPATH"), *extended])
 
 
@@ -65,14 +74,15 @@ def mapped_sites(index: Index, program: Program) -> list[str]:
     return _existing(index, (match[0] for path in program.mapped if (match := _MAPPED_SITE.match(path))))
 
 
-def _added_by(index: Index, site: str) -> Iterator[str]:
+def _added_by(context: ReadContext, site: str) -> Iterator[str]:
     """What its .pth files add, as `uv run --with`, a layered venv or a torch built in place has them."""
-    files = [name for name in index.names(site) if name.endswith(".pth")][:_MAX_PTH_FILES]
+    index = context.index
+    files = within((name for name in index.names(site) if name.endswith(".pth")), _MAX_ADDED, ".pth files")
     listed = (entry for name in files for entry in index.facts(f"{site}/{name}", added_folders) or ())
-    for folder in itertools.islice((posixpath.join(site, entry) for entry in listed), _MAX_PTH_FILES):
+    for folder in within((posixpath.join(site, entry) for entry in listed), _MAX_ADDED, "directories in .pth files"):
         # Most lead to a project's own source, which has no CUDA.
         is_site = folder.rstrip("/").endswith(("/site-packages", "/dist-packages"))
-        if is_site or index.file(f"{folder}/torch/version.py") or index.folder(f"{folder}/nvidia"):
+        if is_site or has_gpu_software(context, folder):
             yield folder
 
 

@@ -6,6 +6,7 @@ import posixpath
 import re
 
 from cudafloor.bundle.context import ReadContext
+from cudafloor.bundle.errors import within
 from cudafloor.bundle.facts.text import toolkit_version
 from cudafloor.bundle.files.index import Index
 from cudafloor.bundle.gpu_libraries import cuda_in_name, newest, refined
@@ -17,6 +18,7 @@ from cudafloor.card.workload import Bundle, Evidence
 from cudafloor.inputs.text import printable
 
 _LIBRARY_FOLDERS = ("lib64", "lib", "targets/x86_64-linux/lib", "targets/sbsa-linux/lib")
+MAX_TOOLKITS = 64
 _NUMBERS = re.compile(r"\d{1,4}(?:\.\d{1,4}){1,3}", re.ASCII)
 
 
@@ -31,7 +33,7 @@ def toolkit_at(index: Index, home: str) -> CudaVersion | None:
 def library_directories(index: Index) -> list[str]:
     """Those of every toolkit under /usr/local."""
     homes = [f"/usr/local/{name}" for name in index.names("/usr/local") if name.startswith("cuda")]
-    return [path for home in homes[:16] for folder in _LIBRARY_FOLDERS if index.folder(path := f"{home}/{folder}")]
+    return [path for home in _bounded(homes) for folder in _LIBRARY_FOLDERS if index.folder(path := f"{home}/{folder}")]
 
 
 def toolkits(context: ReadContext) -> list[Bundle]:
@@ -44,7 +46,7 @@ def toolkits(context: ReadContext) -> list[Bundle]:
             chosen = [(home, cuda)]
     if not chosen:
         homes = [f"/usr/local/{name}" for name in index.names("/usr/local") if name.startswith("cuda-")]
-        found = [(home, toolkit_at(index, home)) for home in homes[:16]]
+        found = [(home, toolkit_at(index, home)) for home in _bounded(homes)]
         found += [(folder, _runtime_in(index, folder)) for folder in SYSTEM_FOLDERS[:3]]
         chosen = list({cuda: (place, cuda) for place, cuda in found if cuda}.values())
     return [_bundle(context, cuda, Evidence.TOOLKIT, place) for place, cuda in chosen]
@@ -57,13 +59,17 @@ def from_variables(context: ReadContext) -> list[Bundle]:
 
 
 def system_version(index: Index, program: Program, library: str) -> str | None:
-    """The version of `cudnn`, `nccl` or `nvinfer` outside any Python environment."""
+    """The version of a library such as `cudnn` or `nccl` outside any Python environment."""
     sonames = [f"lib{library}.so.{major}" for major in {"nccl": (2,)}.get(library, range(12, 6, -1))]
     paths = program.maps(f"lib{library}.so") or (find_library(index, program, name) for name in sonames)
     for path in filter(None, paths):
         if version := _number((index.file(path) or "").partition(".so.")[2]):
             return version
     return _number(program.get(f"{library.upper()}_VERSION") or program.get(f"NV_{library.upper()}_VERSION"))
+
+
+def _bounded(homes: list[str]) -> list[str]:
+    return within(homes, MAX_TOOLKITS, "CUDA toolkits")
 
 
 def _runtime_in(index: Index, folder: str) -> CudaVersion | None:
@@ -80,7 +86,8 @@ def _bundle(context: ReadContext, cuda: CudaVersion, evidence: Evidence, place: 
     index, program = context.index, context.program
     rows = (row for row in context.tables.packages if row.version_variable)
     named = [(row.name, _number(program.get(row.version_variable or ""))) for row in rows]
-    named.append(("tensorrt", system_version(index, program, "nvinfer")))
+    in_system = (row for row in context.tables.packages if row.system_library)
+    named += [(row.name, system_version(index, program, row.system_library or "")) for row in in_system]
     framework, version = next((pair for pair in named if pair[1]), (None, None))
     return Bundle(
         cuda=cuda,

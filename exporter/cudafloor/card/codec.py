@@ -9,13 +9,21 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from cudafloor.card.model import FORMAT, Card
-from cudafloor.card.workload import Workload
+from cudafloor.card.as_json import to_builtins
+from cudafloor.card.document import FORMAT, Card, CardWorkload
+from cudafloor.card.node import with_unique_names
+from cudafloor.card.workload import Bundle
 from cudafloor.inputs.errors import InputError
 from cudafloor.inputs.reading import convert, decode_text, naming, read_text
 
 # Everywhere else `null` is the same as a missing key.
 _NULL_IS_A_FACT = ("driver", "cuda")
+
+
+class _OwnBundles(msgspec.Struct):
+    """A card, with each workload read as its own bundle."""
+
+    workloads: tuple[Bundle, ...]
 
 
 def load_card(path: str | os.PathLike[str]) -> Card:
@@ -39,33 +47,23 @@ def parse_card(text: str | bytes) -> Card:
         raise InputError(str(error)) from error
     if not isinstance(data, dict) or "format" not in data:
         raise InputError('is not a card: it has no "format" key')
-    if str(data["format"]) != str(FORMAT):
-        raise InputError(f"has format {str(data['format'])[:20]!r}; this cudafloor reads format {FORMAT}")
+    if str(data["format"]) not in map(str, range(1, FORMAT + 1)):
+        raise InputError(f"has format {str(data['format'])[:20]!r}; this cudafloor reads formats 1 to {FORMAT}")
     card = convert(data, Card)
-    return replace(card, workloads=with_unique_names(card.workloads)) if card.workloads else card
+    if not card.workloads:
+        return card
+    pairs = zip(card.workloads, convert(data, _OwnBundles).workloads, strict=True)
+    return replace(card, workloads=with_unique_names(tuple(replace(each, bundle=own) for each, own in pairs)))
 
 
 def dump_card(card: Card) -> str:
     """The card as JSON, which `parse_card` reads back unchanged."""
-    data = {"format": card.format, **msgspec.to_builtins(card, enc_hook=str)}
+    data = {"format": card.format, **to_builtins(card)}
     if card.workloads:
         data["workloads"] = [
             _spelled_out(workload, fields) for workload, fields in zip(card.workloads, data["workloads"], strict=True)
         ]
     return json.dumps(data, indent=2) + "\n"
-
-
-def with_unique_names(workloads: tuple[Workload, ...]) -> tuple[Workload, ...]:
-    """A name labels series, so one that is missing or repeated gets a number."""
-    taken: set[tuple[str, str]] = set()
-    named = []
-    for position, workload in enumerate(workloads, 1):
-        name = workload.name or f"workload-{position}"
-        while (key := (workload.runtime or "other", name)) in taken:
-            name = f"{name}#{position}"
-        taken.add(key)
-        named.append(replace(workload, name=name))
-    return tuple(named)
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -84,7 +82,7 @@ def _encodable(value: Any) -> Any:
     return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
 
 
-def _spelled_out(workload: Workload, fields: dict[str, Any]) -> dict[str, Any]:
+def _spelled_out(workload: CardWorkload, fields: dict[str, Any]) -> dict[str, Any]:
     """With the name first, and the defaults that a reader of the JSON should not have to know."""
     for kernels in fields.get("kernels", ()):
         kernels.setdefault("required", True)

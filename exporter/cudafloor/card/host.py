@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from msgspec import UNSET, UnsetType
+from msgspec.structs import replace
 
 from cudafloor.card.cdi import CdiSpec
-from cudafloor.card.finding import Finding, Status
 from cudafloor.card.next_boot import NextBoot
 from cudafloor.card.value import Count, Value, Word
 from cudafloor.card.versions import Capability, CudaVersion, DriverVersion
@@ -23,7 +23,19 @@ class Platform(Word):
     JETSON = "jetson"
 
 
+class ToolkitMode(Word):
+    """How the NVIDIA Container Toolkit starts a container."""
+
+    CDI = "cdi"
+    """It switches a forward-compatibility library on, and ignores NVIDIA_REQUIRE_*."""
+    LEGACY = "legacy"
+    """It switches that library on, and enforces NVIDIA_REQUIRE_*."""
+    NONE = "none"
+
+
 class Gpu(Value, frozen=True):
+    """One GPU of a host."""
+
     name: str | None = None
     compute_capability: Capability | None = None
     brand: str | None = None
@@ -72,13 +84,21 @@ class FabricManager(Value, frozen=True):
 
 
 class Host(Value, frozen=True):
+    """The facts about one node, without its workloads."""
+
     driver: DriverVersion | UnsetType | None = UNSET
     """The loaded kernel module. None: no module is loaded. UNSET: not known."""
     installed_driver: DriverVersion | None = None
+    has_libcuda: bool | None = None
+    """Whether the driver's libcuda is on disk."""
+    driver_hung: bool = False
+    """It has not answered for `HUNG_SECONDS`."""
     driver_cuda: CudaVersion | None = None
     """The highest CUDA that the driver supports, as NVML reported it."""
     module_flavor: Flavor | None = None
     platform: Platform | None = None
+    architecture: str | None = None
+    """Of its CPU, as images name it: `amd64` or `arm64`."""
     gpus: tuple[Gpu, ...] | None = None
     gpus_counted: bool = True
     """False if NVML did not answer. A GPU may then be lost without being marked `lost`."""
@@ -90,18 +110,24 @@ class Host(Value, frozen=True):
     """The major number of /dev/nvidia-uvm, which can change with each load. 0: that module is not loaded."""
     container_toolkit: str | None = None
     """The version of the NVIDIA Container Toolkit."""
+    toolkit_modes: tuple[ToolkitMode, ...] = ()
+    """The ways in which its runtimes may start a container. Empty if that is not known."""
     cdi_specs: tuple[CdiSpec, ...] = ()
     next_boot: NextBoot | None = None
     fabric_manager: FabricManager | None = None
     nvml_error: str | None = None
     errors: tuple[str, ...] = ()
     """The collectors that failed."""
-    status: Status | None = None
-    findings: tuple[Finding, ...] | None = None
+    assumed: bool = False
+    """It is no real node, and has only the driver and the GPUs that somebody named."""
 
     @property
     def loaded_driver(self) -> DriverVersion | None:
         return self.driver or None
+
+    def without_workloads(self) -> Host:
+        """The host as if nobody had tried to list its workloads. A tenant can make that fail, by starting too many."""
+        return replace(self, errors=tuple(name for name in self.errors if name != "workloads"))
 
     @property
     def usable_gpus(self) -> int | None:
@@ -110,5 +136,11 @@ class Host(Value, frozen=True):
         return sum(gpu.lost is None for gpu in self.gpus)
 
 
+HUNG_SECONDS = 300
 NVML_MISMATCH = "LibRmVersionMismatch"
 """`nvml_error` for NVML's error 18. The names are pynvml's."""
+
+
+def architecture_named(machine: str) -> str:
+    """Return the name that images use for what `uname -m` prints."""
+    return {"x86_64": "amd64", "aarch64": "arm64"}.get(machine, machine)

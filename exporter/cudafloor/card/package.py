@@ -46,6 +46,8 @@ class Package(Value, frozen=True, cache_hash=True):
     name: str = ""
     version: str | None = None
     cuda: CudaVersion | None = None
+    architecture: str | None = None
+    """The CPU that its main library was built for."""
     kernels: tuple[Kernels, ...] = ()
     """`required` marks its main library."""
     missing: tuple[MissingLibrary, ...] = ()

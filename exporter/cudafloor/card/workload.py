@@ -5,7 +5,6 @@ from __future__ import annotations
 from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
-from cudafloor.card.finding import Finding, Floor, Status
 from cudafloor.card.host import Gpu
 from cudafloor.card.package import Kernels, NvJitLink, Package
 from cudafloor.card.path_to_gpu import PathToGpu
@@ -67,6 +66,12 @@ class Require(Value, frozen=True):
 
     expressions: tuple[str, ...] = ()
     enforced: bool | None = None
+    implied: str | None = None
+    """What the legacy hook adds for an image that states its CUDA version and no requirement."""
+
+    @property
+    def in_force(self) -> tuple[str, ...]:
+        return (*self.expressions, self.implied) if self.implied and self.enforced else self.expressions
 
 
 class Triton(Value, frozen=True):
@@ -115,8 +120,43 @@ class Bundle(Value, frozen=True):
         return self.location or "this workload"
 
 
-class Workload(Bundle, frozen=True):
+class Source(Word):
+    """Where a workload was read from."""
+
+    NODE = "node"
+    """It was started on the host."""
+    PATH = "path"
+    IMAGE = "image"
+
+
+class UnreadKind(Word):
+    """Why a part of a workload is missing from its bundles."""
+
+    DAMAGED = "damaged"
+    """An installer's list of a package's files is damaged."""
+    NOT_SEARCHED = "not_searched"
+    """The search for CUDA reached its limit."""
+    NOT_INSTALLED = "not_installed"
+    """A project's file declares GPU packages that are not installed."""
+
+
+class Unread(Value, frozen=True):
+    """A part of a workload that could not be read, although the rest could."""
+
+    kind: UnreadKind
+    path: str = ""
+    packages: tuple[str, ...] = ()
+
+
+class Workload(Value, frozen=True):
+    """The facts about a container, a job, a process, a path or an image."""
+
+    bundle: Bundle = Bundle()
+    """Its own. In JSON, its keys are the workload's."""
     name: str = ""
+    source: Source = Source.NODE
+    architecture: str | None = None
+    """The CPU that an image or a path was built for: `amd64` or `arm64`."""
     runtime: str | None = None
     container: str | None = None
     namespace: str | None = None
@@ -144,17 +184,12 @@ class Workload(Bundle, frozen=True):
     """Why it could not be read."""
     limit: str | None = None
     """The limit of ours that it exceeded, if that is why."""
-    status: Status | None = None
-    floor: Floor | None = None
-    required_branch: int | None = None
-    findings: tuple[Finding, ...] | None = None
-    deciding: int = 0
-    """Which of `bundles` gave the verdict."""
+    unread: tuple[Unread, ...] = ()
 
     @property
     def choices(self) -> tuple[Bundle, ...]:
         """The bundles of which one is enough."""
-        own = (self,) if self.was_read or not self.alternatives else ()
+        own = (self.bundle,) if self.bundle.was_read or not self.alternatives else ()
         return (*own, *map(self._with_own_compat, self.alternatives))
 
     @property
@@ -162,8 +197,13 @@ class Workload(Bundle, frozen=True):
         return (*self.choices, *map(self._with_own_compat, self.others))
 
     @property
-    def deciding_bundle(self) -> Bundle:
-        return self.bundles[self.deciding]
+    def observed_path(self) -> PathToGpu:
+        """What was seen of its path to the GPU. It is empty if nothing was, or if it has no GPU."""
+        return self.path_to_gpu if self.path_to_gpu and self.gpu_access else PathToGpu()
+
+    @property
+    def has_loaded_runtime(self) -> bool:
+        return self.observed_path.runtime_mapped or any(b.cuda and b.evidence is Evidence.MAPPED for b in self.bundles)
 
     @property
     def has_failed(self) -> bool:
@@ -173,7 +213,7 @@ class Workload(Bundle, frozen=True):
     @property
     def has_no_cuda(self) -> bool:
         """All of it was read, and none of it has CUDA."""
-        return all(bundle.cuda is None for bundle in self.bundles)
+        return not self.unread and all(bundle.cuda is None for bundle in self.bundles)
 
     @property
     def is_of_interest(self) -> bool:
@@ -186,5 +226,27 @@ class Workload(Bundle, frozen=True):
             return self
         return replace(self, path_to_gpu=None, gpu_in_use=None)
 
+    def anonymous(self) -> Workload:
+        """The workload without the facts that differ between replicas and do not affect a verdict."""
+        return replace(
+            self,
+            name="",
+            runtime=None,
+            container=None,
+            namespace=None,
+            pod=None,
+            hpc_job=None,
+            image=None,
+            running=True,
+            refused=False,
+            recent_failures=REPEATED_FAILURES if self.has_failed else 0,
+            last_failure=None,
+        )
+
     def _with_own_compat(self, bundle: Bundle) -> Bundle:
-        return replace(bundle, compat=self.compat) if self.compat and not bundle.compat else bundle
+        compat = self.bundle.compat
+        return replace(bundle, compat=compat) if compat and not bundle.compat else bundle
+
+
+NO_CUDA = Workload(Bundle(cuda=None))
+"""A workload that was read in full, and has no CUDA."""

@@ -3,36 +3,40 @@
 from __future__ import annotations
 
 import datetime
+import functools
 from typing import NoReturn
 
 import click
-from msgspec.structs import replace
 
 from cudafloor.card.codec import dump_card, load_card
-from cudafloor.card.finding import Status
-from cudafloor.card.model import Card
+from cudafloor.card.document import facts_of, judged_card
+from cudafloor.card.host import Host
+from cudafloor.card.node import NodeFacts
 from cudafloor.card.versions import DriverVersion
 from cudafloor.card.workload import Workload
 from cudafloor.cli.config import Config
-from cudafloor.cli.exit_status import NO, exit_status, note_acceptance
+from cudafloor.cli.exit_status import NO, exit_status_under_policy
 from cudafloor.cli.given import read_workloads
 from cudafloor.cli.image_options import ImageFlags, image_options
 from cudafloor.cli.options import (
     NodeFlags,
-    accept_option,
     common_options,
     driver_version,
     max_age_option,
     node_options,
     output_format,
+    policy_options,
 )
 from cudafloor.cli.prometheus_options import PrometheusFlags, prometheus_options
 from cudafloor.inputs.errors import InputError
-from cudafloor.rules.accepting import Accepted
+from cudafloor.rules.finding import Gap
 from cudafloor.rules.gpu_models import gpu_named
-from cudafloor.rules.judge import judge
+from cudafloor.rules.judge import judge_node
+from cudafloor.rules.model import JudgedNode
+from cudafloor.rules.policy import Policy
+from cudafloor.rules.scenario import Scenario
+from cudafloor.rules.status import Status
 from cudafloor.rules.tables import Tables
-from cudafloor.rules.what_if import restarted_on, with_driver, with_expected_gpus, with_gpus
 from cudafloor.system.health import Health
 
 
@@ -61,8 +65,7 @@ from cudafloor.system.health import Health
     help="The output format.",
 )
 @click.option("--json", "as_json", is_flag=True, help="The same as --format json.")
-@click.option("--strict", is_flag=True, help='Exit 1 also when the status is "at risk".')
-@accept_option
+@policy_options(strict_help='Exit 1 also when the status is "at risk".')
 @click.option("--require-cuda", is_flag=True, help="Exit 1 for a PATH or image that has no CUDA.")
 @image_options
 @prometheus_options
@@ -77,8 +80,7 @@ def check(
     gpus: tuple[str, ...],
     form: str | None,
     as_json: bool,
-    strict: bool,
-    accepted: Accepted,
+    policy: Policy,
     require_cuda: bool,
     images: ImageFlags,
     prometheus: PrometheusFlags,
@@ -99,84 +101,63 @@ def check(
     if require_cuda and not is_given:
         raise InputError("--require-cuda needs a PATH or --image")
     tables, today = config.all_tables(), datetime.date.today()
+    policy = policy._replace(tables=tables)
+    scenario = Scenario(driver, tuple(gpu_named(name, tables) for name in gpus), images.toolkit_mode)
+    read_given = functools.partial(read_workloads, paths, images, tables)
     # A URL in the config file alone must not turn a check of this host into one of the fleet.
     if prometheus.given or prometheus.headers or instances:
         from cudafloor.cli.check_fleet import check_fleet
+        from cudafloor.fleet.check.survey import Surveyor
 
         if not is_given:
             raise InputError("give a PATH or --image to check against the fleet; `plan` judges what already runs")
         if card_file or gpus or form == "prometheus":
             raise InputError("--card, --gpu and --format prometheus cannot be used when checking against the fleet")
-        survey = check_fleet(
-            lambda: read_workloads(paths, images, tables),
-            driver,
-            prometheus,
-            instances,
-            max_age,
-            form,
-            config,
-            accepted,
-        )
-        _exit(survey.status, strict, survey.workloads if require_cuda else ())
-    assumed_gpus = tuple(gpu_named(name, tables) for name in gpus)
-    saved = load_card(card_file) if card_file else None
-    workloads = read_workloads(paths, images, tables)
-    if saved:
-        card = with_expected_gpus(saved, node.expected(config))
-        health = dict.fromkeys(card.host.errors, Health())
+        surveyor = Surveyor(read_given, scenario, policy, tables, today)
+        survey, counted = check_fleet(surveyor, prometheus, instances, max_age, form, config)
+        _exit(survey.status, counted, survey.workloads if require_cuda else ())
+    health: dict[str, Health] = {}
+    gaps: tuple[Gap, ...] = ()
+    if card_file:
+        facts = facts_of(load_card(card_file)).with_expected_gpus(node.expected_of_card(config))
+        health = dict.fromkeys(facts.host.errors, Health())
     elif is_given and driver:
-        card, health = Card(), {}
+        facts = NodeFacts(Host(assumed=True))
     else:
-        card, health = _this_node(node, config, tables, with_workloads=not is_given)
-        if assumed_gpus and not driver and card.host.driver is None and not card.host.gpus_on_bus:
+        from cudafloor.cli.this_node import read_this_node
+
+        facts, health, gaps = read_this_node(node, config, tables, with_workloads=not is_given)
+        if gpus and not driver and facts.host.driver is None and not facts.host.gpus_on_bus:
             raise InputError("--gpu: this machine has no driver; give --driver too")
+    given = read_given(facts.host.architecture)
     if is_given:
-        host = replace(card.host, errors=tuple(name for name in card.host.errors if name != "workloads"))
-        started = tuple(restarted_on(host, w, tables) if w.image else w for w in workloads)
-        card = replace(card, host=host, workloads=started)
-    if assumed_gpus:
-        card = with_gpus(card, assumed_gpus, tables)
-    card = judge(with_driver(card, driver, tables) if driver else card, tables, today)
-    _print(form, card, health, tables, today, accepted)
-    status = judge(card, tables, today, without=accepted).status if accepted.entries else card.status
-    note_acceptance(card.status, status)
-    _exit(status, strict, workloads if require_cuda else ())
+        facts = NodeFacts(facts.host.without_workloads(), given)
+    judged = judge_node(scenario.applied_to(facts, tables), tables, today, policy)
+    judged = judged._replace(host=judged.host.with_results(gaps))
+    _print(form, judged, health, tables, today, policy)
+    _exit(policy.status(*judged.verdicts), policy.counted(*judged.verdicts), given if require_cuda else ())
 
 
-def _exit(status: Status | None, strict: bool, must_have_cuda: tuple[Workload, ...]) -> NoReturn:
+def _exit(shown: Status, counted: Status, must_have_cuda: tuple[Workload, ...]) -> NoReturn:
     lacking = [workload for workload in must_have_cuda if workload.has_no_cuda]
     for workload in lacking:
         click.echo(f"cudafloor: {workload.name} has no CUDA, and --require-cuda was given", err=True)
-    click.get_current_context().exit(NO if lacking else exit_status(status, strict))
-
-
-def _this_node(node: NodeFlags, config: Config, tables: Tables, with_workloads: bool) -> tuple[Card, dict[str, Health]]:
-    from cudafloor.collect.node import Node
-
-    source = Node(node.settings(config), tables, with_workloads)
-    try:
-        source.start()
-        while not source.is_settled():
-            source.wait(1)
-        snapshot = source.snapshot()
-    finally:
-        source.close()
-    return snapshot.card or Card(), snapshot.health
+    click.get_current_context().exit(NO if lacking else exit_status_under_policy(shown, counted))
 
 
 def _print(
-    form: str | None, card: Card, health: dict[str, Health], tables: Tables, today: datetime.date, accepted: Accepted
+    form: str | None, node: JudgedNode, health: dict[str, Health], tables: Tables, today: datetime.date, policy: Policy
 ) -> None:
     if form == "json":
-        click.echo(dump_card(card), nl=False)
+        click.echo(dump_card(judged_card(node, policy)), nl=False)
     elif form == "prometheus":
         from cudafloor.metrics.from_health import health_series
         from cudafloor.metrics.renderer import Renderer
 
-        families = Renderer().render(card, tables, today).families
+        families = Renderer().render(node.facts, tables, today).families
         click.echo(b"".join(families) + health_series(health).text(), nl=False)
     else:
         from cudafloor.render.summary import summarize
         from cudafloor.render.terminal import print_summary
 
-        print_summary(summarize(card, tables, accepted))
+        print_summary(summarize(node, tables, policy))

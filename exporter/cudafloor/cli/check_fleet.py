@@ -2,59 +2,49 @@
 
 from __future__ import annotations
 
-import datetime
-from collections.abc import Callable
-
 import click
-import msgspec
+from msgspec.structs import replace
 
-from cudafloor.card.finding import Status
-from cudafloor.card.versions import DriverVersion
-from cudafloor.card.workload import Workload
 from cudafloor.cli.config import Config
-from cudafloor.cli.exit_status import note_acceptance
 from cudafloor.cli.prometheus_options import PrometheusFlags
-from cudafloor.fleet.check.survey import Survey, Surveyor, current_fleet
+from cudafloor.fleet.check.survey import Survey, Surveyor, dump_survey
 from cudafloor.fleet.prometheus.client import NoAnswer
-from cudafloor.rules.accepting import Accepted
+from cudafloor.fleet.prometheus.nodes import read_fleet
+from cudafloor.rules.status import Status
+
+_DOWN_FOR_SECONDS = 86400
+"""A target that fails is still one of the fleet's nodes if it has answered within this time."""
 
 
 def check_fleet(
-    read_workloads: Callable[[], tuple[Workload, ...]],
-    driver: DriverVersion | None,
+    surveyor: Surveyor,
     prometheus: PrometheusFlags,
     instances: tuple[str, ...],
     max_age: float,
     form: str | None,
     config: Config,
-    accepted: Accepted,
-) -> Survey:
-    """Prints the survey, and returns it without the accepted findings.
+) -> tuple[Survey, Status]:
+    """Print the survey, and return it with the status that its policy counts.
 
     Prometheus is asked first: a wrong URL should not cost a download.
     """
-    scope, tables = prometheus.scope(config, instances), config.all_tables()
-    counted = None
-    survey = Survey(status=Status.UNKNOWN, node_label=scope.node_label)
+    scope = prometheus.scope(config, instances)
+    survey, counted = Survey(status=Status.UNKNOWN, node_label=scope.node_label), Status.UNKNOWN
     try:
-        fleet = current_fleet(prometheus.client(config), scope, max_age)
+        fleet = read_fleet(prometheus.client(config), scope, 0, max_age, _DOWN_FOR_SECONDS)
     except NoAnswer as error:
-        survey = msgspec.structs.replace(survey, prometheus_error=str(error))
+        survey = replace(survey, prometheus_error=str(error))
     else:
         if fleet.nodes:
-            surveyor = Surveyor(read_workloads(), driver, tables, datetime.date.today())
-            survey = surveyor.survey(fleet, scope.node_label)
-            if accepted.entries:
-                counted = surveyor._replace(without=accepted).survey(fleet, scope.node_label)
+            survey, counted = surveyor.survey(fleet, scope.node_label)
     if not survey.groups:
         empty = "Prometheus has no cudafloor metrics; check --selector, and any tenant header"
         why = "none of the selected nodes has a GPU" if survey.without_gpus else empty
         click.echo(f"cudafloor: {survey.prometheus_error or why}", err=True)
     if form == "json":
-        click.echo(msgspec.json.format(msgspec.json.encode(survey, enc_hook=str), indent=1))
+        click.echo(dump_survey(survey))
     elif survey.groups:
         from cudafloor.render.survey_table import print_survey
 
-        print_survey(survey, tables)
-    note_acceptance(survey.status, (counted or survey).status)
-    return counted or survey
+        print_survey(survey, config.all_tables())
+    return survey, counted

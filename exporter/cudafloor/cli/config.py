@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import Annotated
 
 import msgspec
@@ -11,11 +12,12 @@ from cudafloor.inputs.errors import InputError
 from cudafloor.inputs.yaml_file import load_yaml
 from cudafloor.rules.tables import Tables, builtin_tables
 
+DEFAULT_PATH = "/etc/cudafloor/config.yml"
 _AbsolutePath = Annotated[str, msgspec.Meta(pattern="^/")]
 _Text = Annotated[str, msgspec.Meta(min_length=1)]
 
 
-class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class ConfigSection(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A key with no value is the same as no key."""
 
     def __post_init__(self) -> None:
@@ -25,7 +27,7 @@ class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                 raise InputError(f"`{name}` must be at least 100ms")
 
 
-class WorkloadsSection(Section, frozen=True):
+class WorkloadsSection(ConfigSection, frozen=True):
     remember: Duration | None = None
     rescan: Duration | None = None
     read_timeout: Duration | None = None
@@ -34,12 +36,12 @@ class WorkloadsSection(Section, frozen=True):
     docker_data: tuple[_AbsolutePath, ...] | None = None
 
 
-class NvmlSection(Section, frozen=True):
+class NvmlSection(ConfigSection, frozen=True):
     interval: Duration | None = None
     timeout: Duration | None = None
 
 
-class ServerSection(Section, frozen=True):
+class ServerSection(ConfigSection, frozen=True):
     url: str | None = None
     headers: dict[str, str] | None = None
     bearer_token_file: str | None = None
@@ -58,13 +60,13 @@ class PrometheusSection(ServerSection, frozen=True):
     retries: Annotated[int, msgspec.Meta(ge=0, le=10)] | None = None
 
 
-class WaiverRow(Section, frozen=True):
+class WaiverRow(ConfigSection, frozen=True):
     image: _Text
     reason: _Text
     why: str | None = None
 
 
-class Config(Section, frozen=True):
+class Config(ConfigSection, frozen=True):
     expected_gpus: Annotated[int, msgspec.Meta(ge=0, le=1024)] | None = None
     workloads: WorkloadsSection | None = None
     nvml: NvmlSection | None = None
@@ -77,5 +79,14 @@ class Config(Section, frozen=True):
         return builtin_tables().extended(self.tables) if self.tables else builtin_tables()
 
 
+class DefaultConfig(Config, frozen=True):
+    """The config at `DEFAULT_PATH`, which describes this machine and which nobody has named."""
+
+
 def load_config(path: str | None) -> Config:
-    return load_yaml(path, Config) if path else Config()
+    """Read that file, or else the default one if there is one. Raises InputError."""
+    if path is None:
+        return load_yaml(DEFAULT_PATH, DefaultConfig) if os.path.lexists(DEFAULT_PATH) else Config()
+    if not path.strip():  # an unset shell variable must not be taken to mean no config
+        raise InputError("--config.file: the file's name is empty; /dev/null means no config")
+    return load_yaml(path, Config)

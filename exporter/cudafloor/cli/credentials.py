@@ -5,18 +5,20 @@ from __future__ import annotations
 import re
 import ssl
 import urllib.parse
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from cudafloor.cli.config import ServerSection
 from cudafloor.fleet.prometheus.connection import Connection
 from cudafloor.inputs.errors import InputError
 from cudafloor.inputs.reading import naming, read_text
+from cudafloor.inputs.spelling import Spelling
 
-_Namer = Callable[[str], str]
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 
-def connection_to(settings: ServerSection, named: _Namer = str, headers: Iterable[tuple[str, str]] = ()) -> Connection:
+def connection_to(
+    settings: ServerSection, named: Spelling = str, headers: Iterable[tuple[str, str]] = ()
+) -> Connection:
     """`named` gives the name by which the user knows a key. `headers` override those in the settings."""
     url, login = _url_and_login(settings, named)
     token = _secret(settings.bearer_token_file) if settings.bearer_token_file else None
@@ -28,7 +30,7 @@ def connection_to(settings: ServerSection, named: _Namer = str, headers: Iterabl
     return Connection(url, sent, token, login, settings.ca_file, _certificate(settings, named))
 
 
-def _url_and_login(settings: ServerSection, named: _Namer) -> tuple[str, tuple[str, str] | None]:
+def _url_and_login(settings: ServerSection, named: Spelling) -> tuple[str, tuple[str, str] | None]:
     try:
         parts = urllib.parse.urlsplit((settings.url or "").strip())
         host = (parts.hostname or "").encode("idna")
@@ -56,7 +58,7 @@ def _secret(path: str) -> str:
     return text
 
 
-def _headers(pairs: Iterable[tuple[str, str]], named: _Namer) -> dict[str, str]:
+def _headers(pairs: Iterable[tuple[str, str]], named: Spelling) -> dict[str, str]:
     headers = {}
     for name, value in ((name.strip(), value.strip()) for name, value in pairs):
         if not (_HEADER_NAME.fullmatch(name) and value and value.isascii() and value.isprintable()):
@@ -65,7 +67,7 @@ def _headers(pairs: Iterable[tuple[str, str]], named: _Namer) -> dict[str, str]:
     return headers
 
 
-def _certificate(settings: ServerSection, named: _Namer) -> tuple[str, str] | None:
+def _certificate(settings: ServerSection, named: Spelling) -> tuple[str, str] | None:
     """The client's certificate and key, once all the TLS files have proved usable."""
 
     def no_passphrase() -> str:

@@ -1,48 +1,91 @@
-"""Asking a running exporter whether its host can run GPU work."""
+"""Asking a running exporter for its verdict on the host, or for its card."""
 
 from __future__ import annotations
 
 import dataclasses
 import json
-import queue
+import socket
 import threading
+import urllib.parse
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from typing import TypeVar
 
 from msgspec.structs import replace
 
+from cudafloor.card.codec import parse_card
+from cudafloor.card.document import facts_of
+from cudafloor.card.node import NodeFacts
 from cudafloor.cli.config import ServerSection
 from cudafloor.cli.credentials import connection_to
-from cudafloor.fleet.prometheus.connection import Connection
 from cudafloor.inputs.reading import convert
 from cudafloor.scheduling.readiness import READINESS_PATH, Readiness
 
+_T = TypeVar("_T")
 _HINTS = {401: "; set `exporter.username` and `exporter.password_file` in the config file", 404: "; is it up to date?"}
 
 
-def ask_exporter(settings: ServerSection, seconds: float) -> Readiness:
-    """Anything but the exporter's own answer is "not known". Raises InputError for bad settings."""
-    url = (settings.url or "").strip().rstrip("/").removesuffix(READINESS_PATH).removesuffix("/metrics")
-    connection = connection_to(
-        replace(settings, url=url), lambda key: "--exporter" if key == "url" else f"exporter.{key}"
-    )
-    connection = dataclasses.replace(connection, headers={**connection.headers, "Accept": "application/json"})
-    # The timeout of requests bounds each wait, but not their sum or the look-up of a name.
-    answers: queue.SimpleQueue[Readiness] = queue.SimpleQueue()
-    threading.Thread(target=lambda: answers.put(_ask(connection, seconds)), daemon=True).start()
-    try:
-        return answers.get(timeout=seconds)
-    except queue.Empty:
-        return Readiness.not_known(f"the exporter at {connection.url} gave no answer within {seconds:g} s")
+class ExporterSilent(Exception):
+    """The exporter gave no answer of its own. The message says why."""
 
 
-def _ask(connection: Connection, seconds: float) -> Readiness:
-    try:
-        response = connection.request("GET", READINESS_PATH, seconds)
-    except OSError as error:
-        return Readiness.not_known(f"cannot reach the exporter at {connection.url}: {connection.root_cause(error)}")
-    try:
-        return convert(json.loads(response.content), Readiness)
-    except ValueError:  # a proxy's 503 says nothing of the GPUs
-        status = response.status_code
-        return Readiness.not_known(
-            f"{connection.url} did not return a verdict: HTTP status {status}{_HINTS.get(status, '')}"
+class ExporterClient:
+    """One exporter. Its methods raise ExporterSilent."""
+
+    def __init__(self, settings: ServerSection) -> None:
+        """Raises InputError for bad settings."""
+        url = (settings.url or "").strip().rstrip("/").removesuffix(READINESS_PATH).removesuffix("/metrics")
+        connection = connection_to(
+            replace(settings, url=url), lambda key: "--exporter" if key == "url" else f"exporter.{key}"
         )
+        self._connection = dataclasses.replace(connection, headers={**connection.headers, "Accept": "application/json"})
+
+    def is_local(self, seconds: float) -> bool:
+        """Whether its address is one of this machine's."""
+        name = urllib.parse.urlsplit(self._connection.url).hostname
+        return self._within(seconds, lambda: _is_own_address(name))
+
+    def readiness(self, seconds: float) -> Readiness:
+        return self._get(READINESS_PATH, seconds, lambda body: convert(json.loads(body), Readiness))
+
+    def facts(self, seconds: float) -> NodeFacts:
+        return self._get("/card.json", seconds, lambda body: facts_of(parse_card(body)))
+
+    def _get(self, path: str, seconds: float, parse: Callable[[bytes], _T]) -> _T:
+        connection = self._connection
+        try:
+            response = self._within(seconds, lambda: connection.request("GET", path, seconds))
+        except OSError as error:
+            cause = connection.root_cause(error)
+            raise ExporterSilent(f"cannot reach the exporter at {connection.url}: {cause}") from error
+        try:
+            return parse(response.content)
+        except ValueError as error:  # a proxy's 503 says nothing of the GPUs
+            status = response.status_code
+            why = f"{connection.url} did not return a verdict: HTTP status {status}{_HINTS.get(status, '')}"
+            raise ExporterSilent(why) from error
+
+    def _within(self, seconds: float, call: Callable[[], _T]) -> _T:
+        """The timeout of requests bounds each wait, but not their sum or the look-up of a name."""
+        answer: Future[_T] = Future()
+
+        def run() -> None:
+            try:
+                answer.set_result(call())
+            except Exception as error:
+                answer.set_exception(error)
+
+        threading.Thread(target=run, daemon=True).start()
+        if not wait([answer], seconds).done:
+            raise ExporterSilent(f"the exporter at {self._connection.url} gave no answer within {seconds:g} s")
+        return answer.result()
+
+
+def _is_own_address(name: str | None) -> bool:
+    try:
+        family, kind, _, _, address = socket.getaddrinfo(name, 0, type=socket.SOCK_DGRAM)[0]
+        with socket.socket(family, kind) as probe:
+            probe.bind(address)
+    except OSError:
+        return False
+    return True

@@ -10,7 +10,7 @@ import click
 from cudafloor.inputs.errors import InputError
 
 if TYPE_CHECKING:
-    from cudafloor.monitoring.settings import Settings
+    from cudafloor.monitoring.settings import AlertSettings
 
 
 @click.command()
@@ -42,7 +42,7 @@ def generate(
         click.echo(written)
 
 
-def _files(kind: str, settings: Settings) -> dict[str, str]:
+def _files(kind: str, settings: AlertSettings) -> dict[str, str]:
     from cudafloor import shipped
     from cudafloor.monitoring.alertmanager import alertmanager_config
     from cudafloor.monitoring.rule_files import rule_files

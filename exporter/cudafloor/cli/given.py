@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from cudafloor.card.codec import with_unique_names
+from cudafloor.card.node import with_unique_names
 from cudafloor.card.workload import Workload
 from cudafloor.cli.image_options import ImageFlags
 from cudafloor.rules.tables import Tables
 
 
-def read_workloads(paths: tuple[str, ...], images: ImageFlags, tables: Tables) -> tuple[Workload, ...]:
+def read_workloads(
+    paths: tuple[str, ...], images: ImageFlags, tables: Tables, architecture: str | None = None
+) -> tuple[Workload, ...]:
+    """Of an image for several platforms, read the one for that CPU, or else the one for this machine's."""
     workloads: list[Workload] = []
     if paths:
         from cudafloor.bundle.from_path import read_path
 
         workloads += (read_path(path, tables) for path in dict.fromkeys(paths))
-    return with_unique_names((*workloads, *images.read(tables)))
+    return with_unique_names((*workloads, *images.read(tables, architecture)))

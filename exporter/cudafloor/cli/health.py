@@ -3,27 +3,31 @@
 from __future__ import annotations
 
 import datetime
-import os
+import math
 import re
-import socket
 import time
 
 import click
 from msgspec.structs import replace
 
-from cudafloor.card.finding import Status
+from cudafloor.card.host import Host
 from cudafloor.cli.config import Config, ServerSection
 from cudafloor.cli.exit_status import NO, NOT_KNOWN, YES, exit_status
 from cudafloor.cli.options import NodeFlags, common_options, duration, node_options, output_format
-from cudafloor.host.once import read_host_once
+from cudafloor.host.once import nvml_seconds_within, read_host_once
 from cudafloor.host.rollout import unfinished_rollout
 from cudafloor.inputs.errors import InputError
 from cudafloor.inputs.text import printable
 from cudafloor.rules.boundaries import listed_capabilities
+from cudafloor.rules.finding import Gap
+from cudafloor.rules.gap_causes import GapCause, Link
 from cudafloor.rules.gpu_models import with_pci_capabilities
+from cudafloor.rules.status import Status
 from cudafloor.rules.tables import Tables
+from cudafloor.rules.wording import word_gap
+from cudafloor.scheduling.notes import NotesFile
 from cudafloor.scheduling.readiness import Readiness, readiness_of
-from cudafloor.scheduling.slurm import SlurmError, drain_or_resume
+from cudafloor.scheduling.slurm import SlurmError, drain_or_resume, node_state, own_node_name
 from cudafloor.scheduling.slurm_features import node_features
 from cudafloor.system.clock import uptime_of
 from cudafloor.system.paths import Paths
@@ -31,6 +35,7 @@ from cudafloor.system.paths import Paths
 # With Python's start and a second to stop a hung child, these keep the command within 20 s.
 _READING_SECONDS = 13.0
 _ALL_SECONDS = 18.0
+_LOCAL_EXPORTER_SECONDS = 2.0
 
 
 @click.command()
@@ -41,7 +46,7 @@ _ALL_SECONDS = 18.0
     "--format",
     "form",
     type=click.Choice(["text", "json", "nhc"], case_sensitive=False),
-    help="The output format. With nhc, a definite failure exits 1 and everything else exits 0.",
+    help='The output format. With nhc, "not known" neither drains nor resumes the node.',
 )
 @click.option("--json", "as_json", is_flag=True, help="The same as --format json.")
 @click.option(
@@ -72,40 +77,61 @@ def health(
     form = output_format(form, as_json)
     if slurm + features + (form != "text") > 1:
         raise InputError("give only one of --slurm, --features and --format")
-    readiness = _readiness(exporter, node, config)
+    notes = NotesFile(node.paths)
+    readiness = _readiness(exporter, node, config, notes)
     if slurm:
         status = _tell_slurm(readiness, node.paths, boot_grace, deadline)
     elif features:
         status = _print_features(readiness, config.all_tables())
     elif form == "nhc":
-        status = _print_for_nhc(readiness, boot_grace)
+        status = _print_for_nhc(readiness, boot_grace, notes, exporter, deadline)
     else:
         click.echo(readiness.json() if form == "json" else readiness.line)
         status = exit_status(readiness.status)
     click.get_current_context().exit(status)
 
 
-def _readiness(url: str | None, node: NodeFlags, config: Config) -> Readiness:
+def _readiness(url: str | None, node: NodeFlags, config: Config, notes: NotesFile) -> Readiness:
+    """Ask the exporter, if one is named. If it is only the config file's, is local and is silent, read the host."""
     server = config.exporter or ServerSection()
-    if url is not None or server.url:
-        from cudafloor.cli.exporter_client import ask_exporter
+    if url is not None and node.expected_gpus is not None:
+        raise InputError("--expected-gpus cannot be used with --exporter; pass it to the exporter instead")
+    if url is None and (not server.url or node.expected_gpus is not None):
+        return _read_host(node, config, notes, _READING_SECONDS)
+    from cudafloor.cli.exporter_client import ExporterClient, ExporterSilent
 
-        if node.expected_gpus is not None:
-            raise InputError("--expected-gpus cannot be used with --exporter; pass it to the exporter instead")
-        return ask_exporter(server if url is None else replace(server, url=url), _READING_SECONDS)
-    settings, tables = node.settings(config), config.all_tables()
+    exporter = ExporterClient(server if url is None else replace(server, url=url))
+    began, is_optional = time.monotonic(), False
     try:
-        host = read_host_once(settings.paths, settings.expected_gpus, settings.nvml, _READING_SECONDS)
+        is_optional = url is None and exporter.is_local(_LOCAL_EXPORTER_SECONDS)
+        return exporter.readiness(_LOCAL_EXPORTER_SECONDS if is_optional else _READING_SECONDS)
+    except ExporterSilent as error:
+        if not is_optional:
+            return Readiness.not_known(str(error))
+        gap = word_gap(Gap.of(Link.GPU, GapCause.EXPORTER_UNREACHABLE, error=str(error)))
+    readiness = _read_host(node, config, notes, _READING_SECONDS - math.floor(time.monotonic() - began))
+    return replace(readiness, gaps=(*readiness.gaps, gap))
+
+
+def _read_host(node: NodeFlags, config: Config, file: NotesFile, seconds: float) -> Readiness:
+    settings, tables = node.settings(config), config.all_tables()
+    began = time.monotonic()
+    try:
+        host = read_host_once(settings.paths, settings.expected_gpus, settings.nvml, seconds)
     except OSError as error:  # out of memory or processes, which a tenant can cause
         return Readiness.not_known(f"the host could not be read: {error.strerror}")
-    if not host:
-        return Readiness.not_known(f"reading the driver's files failed, or took over {_READING_SECONDS:g} s")
     uptime = uptime_of(settings.paths.procfs)
+    if host or time.monotonic() - began >= seconds:
+        file.save(file.notes.after_reading(host, nvml_seconds_within(seconds, settings.nvml), time.time(), uptime))
+        if file.notes.is_driver_hung:
+            host = replace(host or Host(), driver_hung=True)
+    if not host:
+        return Readiness.not_known(f"reading the driver's files failed, or took over {seconds:g} s")
     return readiness_of(with_pci_capabilities(host, tables), uptime, tables, datetime.date.today())
 
 
 def _tell_slurm(readiness: Readiness, paths: Paths, boot_grace: float, deadline: float) -> int:
-    name = os.environ.get("SLURMD_NODENAME") or socket.gethostname().partition(".")[0]
+    name = own_node_name()
     status = exit_status(readiness.status)
     rollout = unfinished_rollout(paths)
     if rollout and rollout.holds_node(time.time()):
@@ -139,8 +165,26 @@ def _print_features(readiness: Readiness, tables: Tables) -> int:
     return YES
 
 
-def _print_for_nhc(readiness: Readiness, boot_grace: float) -> int:
+def _print_for_nhc(
+    readiness: Readiness, boot_grace: float, file: NotesFile, source: str | None, deadline: float
+) -> int:
+    """NHC resumes a node whose checks pass, so "not known" fails for as long as NHC has the node out of service."""
     if readiness.is_booting(boot_grace):
         readiness = Readiness.not_known(f"the node is still booting: {readiness.summary}")
+    failure = file.notes.failure if file.notes.failure_source == source else None
+    if readiness.status is not Status.UNKNOWN:
+        failure = readiness.summary if readiness.status is Status.FAILS else None
+        file.save(replace(file.notes, failure=failure, failure_source=source if failure else None))
+    elif _is_held_by_nhc(deadline, otherwise=failure is not None):
+        earlier = f"; it last failed with {failure}" if failure else ""
+        readiness = Readiness(status=Status.FAILS, summary=f"not yet known to be healthy: {readiness.summary}{earlier}")
     click.echo(re.sub("['\"`$]", "", readiness.line))  # NHC passes a reason through `eval`
     return NO if readiness.status is Status.FAILS else YES
+
+
+def _is_held_by_nhc(deadline: float, otherwise: bool) -> bool:
+    """`otherwise` is the answer where there is no Slurm to ask."""
+    try:
+        return node_state(own_node_name(), deadline).is_held_by_nhc
+    except SlurmError:
+        return otherwise

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
+from cudafloor.card.host import ToolkitMode
 from cudafloor.card.workload import Workload
 from cudafloor.cli.options import seconds
 from cudafloor.inputs.errors import InputError
@@ -26,7 +27,7 @@ _LOG = logging.getLogger(__name__)
 class ImageFlags(NamedTuple):
     references: tuple[str, ...]
     platform: str | None
-    toolkit: str
+    toolkit: str | None
     cache_dir: str | None
     auth_file: str | None
     cert_dir: str | None
@@ -43,22 +44,27 @@ class ImageFlags(NamedTuple):
         if not 0.1 <= self.registry_timeout <= 86400:
             raise InputError("--registry.timeout must be between 100ms and a day")
 
-    def read(self, tables: Tables) -> list[Workload]:
+    @property
+    def toolkit_mode(self) -> ToolkitMode | None:
+        return ToolkitMode(self.toolkit) if self.toolkit else None
+
+    def read(self, tables: Tables, architecture: str | None) -> list[Workload]:
         if not self.references:
             return []
-        from cudafloor.image.reader import Toolkit, read_image
-        from cudafloor.image.sources.documents import Platform
-        from cudafloor.image.sources.source import Access
+        from cudafloor.image.reader import read_image
+        from cudafloor.image.sources.documents import ImagePlatform
+        from cudafloor.image.sources.source import ImageAccess
         from cudafloor.render.progress import progress
 
         # A cancelled CI job must leave no temporary directory behind.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
-        platform = None if self.platform is None else Platform.named(self.platform.strip())
-        access = Access(platform, self.auth_file, self.cert_dir, self.insecure, self.registry_timeout)
-        toolkit = Toolkit(enables_compat=self.toolkit != "none", enforces_requirements=self.toolkit == "legacy")
+        platform = None if self.platform is None else ImagePlatform.named(self.platform.strip())
+        access = ImageAccess(
+            platform, self.auth_file, self.cert_dir, self.insecure, self.registry_timeout, architecture
+        )
         cache = self._cache()
         references = dict.fromkeys(reference.strip() for reference in self.references)
-        return [read_image(reference, access, toolkit, cache, progress, tables) for reference in references]
+        return [read_image(reference, access, cache, progress, tables) for reference in references]
 
     def _cache(self) -> Cache | None:
         from cudafloor.image.cache import Cache
@@ -90,14 +96,12 @@ def image_options(command: _Command) -> _Command:
     @click.option(
         "--platform",
         metavar="OS/ARCH",
-        help="The platform to choose from a multi-platform image.  [default: this machine's]",
+        help="The platform to choose from a multi-platform image.  [default: the judged host's]",
     )
     @click.option(
         "--toolkit",
         type=click.Choice(["cdi", "legacy", "none"], case_sensitive=False),
-        default="cdi",
-        show_default=True,
-        help="The mode in which the NVIDIA Container Toolkit would start the image.",
+        help="The mode in which the NVIDIA Container Toolkit would start the image.  [default: each node's own]",
     )
     @click.option(
         "--cache-dir", metavar="DIR", help="Where to cache what is read from each layer.  [default: ~/.cache/cudafloor]"

@@ -12,11 +12,11 @@ from cudafloor.cli.config import Config
 from cudafloor.cli.exit_status import NO, NOT_KNOWN, YES, exit_status
 from cudafloor.cli.given import read_workloads
 from cudafloor.cli.image_options import ImageFlags, image_options
-from cudafloor.cli.options import accept_option, common_options, output_format
+from cudafloor.cli.options import common_options, output_format, policy_options
 from cudafloor.inputs.errors import InputError
 from cudafloor.inputs.text import first_few
-from cudafloor.rules.accepting import Accepted
 from cudafloor.rules.gpu_models import gpu_named, listed_models
+from cudafloor.rules.policy import Policy
 from cudafloor.scheduling.allowed import AllowedNodes
 from cudafloor.scheduling.needs import Needs
 from cudafloor.scheduling.node_affinity import node_affinity
@@ -43,8 +43,7 @@ _SINFO_SECONDS = 10.0
     help="The output format.",
 )
 @click.option("--json", "as_json", is_flag=True, help="The same as --format json.")
-@click.option("--strict", is_flag=True, help="Leave out the drivers on which the workload is at risk.")
-@accept_option
+@policy_options(strict_help="Leave out the drivers on which the workload is at risk.")
 @image_options
 @common_options
 def needs(
@@ -52,8 +51,7 @@ def needs(
     gpus: tuple[str, ...],
     form: str | None,
     as_json: bool,
-    strict: bool,
-    accepted: Accepted,
+    policy: Policy,
     images: ImageFlags,
     config: Config,
 ) -> None:
@@ -66,7 +64,10 @@ def needs(
         raise InputError("give a PATH or --image")
     tables, today = config.all_tables(), datetime.date.today()
     given = list(dict.fromkeys(gpu_named(name, tables) for name in gpus))
-    all_needs = [Needs(each, tables, today, accepted, strict) for each in read_workloads(paths, images, tables)]
+    policy = policy._replace(tables=tables)
+    all_needs = [
+        Needs(each, tables, today, policy, images.toolkit_mode) for each in read_workloads(paths, images, tables)
+    ]
     report = report_on(all_needs, given or listed_models(tables), tables)
     status = exit_status(report.status)
     if form in ("node-affinity", "slurm"):

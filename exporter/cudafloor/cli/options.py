@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 from cudafloor.card.versions import DriverVersion
-from cudafloor.cli.config import Config, NvmlSection, WorkloadsSection, load_config
+from cudafloor.cli.config import DEFAULT_PATH, Config, DefaultConfig, NvmlSection, WorkloadsSection, load_config
 from cudafloor.cli.logs import FORMATS, LEVELS, set_up_logging
 from cudafloor.inputs.duration import Duration
 from cudafloor.inputs.errors import InputError
-from cudafloor.rules.accepting import Accepted
+from cudafloor.rules.policy import ANY_RISK, IgnoreRule, Policy
 from cudafloor.system.paths import Paths
 
 if TYPE_CHECKING:
@@ -31,6 +31,10 @@ class NodeFlags(NamedTuple):
 
     def expected(self, config: Config) -> int | None:
         return config.expected_gpus if self.expected_gpus is None else self.expected_gpus
+
+    def expected_of_card(self, config: Config) -> int | None:
+        """A saved card may be another node's, so this machine's default config does not apply to it."""
+        return self.expected_gpus if isinstance(config, DefaultConfig) else self.expected(config)
 
     def settings(self, config: Config) -> NodeSettings:
         # Imported here: a check of a path against a given driver needs none of it.
@@ -61,7 +65,12 @@ def _seconds(**durations: Duration | None) -> dict[str, Any]:
 def common_options(command: _Command) -> _Command:
     """Adds the config and logging flags, sets up logging, and passes `config` to the command."""
 
-    @click.option("--config.file", "config_file", metavar="FILE", help="An optional YAML config file.")
+    @click.option(
+        "--config.file",
+        "config_file",
+        metavar="FILE",
+        help=f"The YAML config file.  [default: {DEFAULT_PATH}, if it exists]",
+    )
     @click.option(
         "--log.level",
         "log_level",
@@ -144,21 +153,30 @@ def driver_version(_context: click.Context, _parameter: click.Parameter, text: s
         raise InputError(f"--driver: {error}") from error
 
 
-def _accepted_findings(_context: click.Context, _parameter: click.Parameter, texts: tuple[str, ...]) -> Accepted:
-    try:
-        return Accepted.parse(texts)
-    except InputError as error:
-        raise InputError(f"--accept: {error}") from error
+def policy_options(strict_help: str) -> Callable[[_Command], _Command]:
+    """Adds --accept and --strict, and passes them to the command as `policy`."""
+
+    def decorate(command: _Command) -> _Command:
+        @click.option("--strict", is_flag=True, help=strict_help)
+        @click.option(
+            "--accept",
+            metavar="REASON[=PACKAGE]",
+            multiple=True,
+            help="Do not let this finding or gap change the exit status. May be repeated.",
+        )
+        @functools.wraps(command)
+        def wrapper(strict: bool, accept: tuple[str, ...], **others: Any) -> None:
+            try:
+                accepted = tuple(map(IgnoreRule.parse, accept))
+            except InputError as error:
+                raise InputError(f"--accept: {error}") from error
+            command(policy=Policy(ignored=accepted if strict else (*accepted, ANY_RISK)), **others)
+
+        return wrapper
+
+    return decorate
 
 
-accept_option = click.option(
-    "--accept",
-    "accepted",
-    metavar="REASON[=PACKAGE]",
-    multiple=True,
-    callback=_accepted_findings,
-    help="Do not let this finding change the exit status. May be repeated.",
-)
 max_age_option = click.option(
     "--max-age",
     metavar="DURATION",

@@ -2,24 +2,17 @@
 
 from __future__ import annotations
 
-import datetime
 import gc
-from collections.abc import Iterable, Iterator
 
 import click
-from msgspec.structs import replace
 
-from cudafloor.card.finding import Status
 from cudafloor.card.versions import DriverVersion
 from cudafloor.cli.config import Config
 from cudafloor.cli.exit_status import exit_status
 from cudafloor.cli.options import common_options, driver_version, duration, max_age_option
 from cudafloor.cli.prometheus_options import PrometheusFlags, prometheus_options
-from cudafloor.fleet.plan.planner import Planner, fleet_status, marked_if_used
-from cudafloor.fleet.plan.recommend import ranked
 from cudafloor.fleet.plan.totals import Standing, by_standing
-from cudafloor.fleet.prometheus.client import NoAnswer
-from cudafloor.fleet.prometheus.nodes import read_fleet
+from cudafloor.fleet.planning import PlanRequest, plan_fleet
 from cudafloor.fleet.report import Plan, Waiver, dump_report
 from cudafloor.inputs.errors import InputError
 from cudafloor.inputs.text import counted, printable
@@ -86,49 +79,23 @@ def plan(
         raise InputError(f"{'--rollback' if rollback else '--format nodes'} needs --driver")
     # A fleet has very many objects that live until the end, and garbage collection took a quarter of the time.
     gc.disable()
-    tables, today = config.all_tables(), datetime.date.today()
-    scope, waivers = prometheus.scope(config, instances), tuple(_waivers(waive, config))
-    branches = tables.supported_branches(today)
-    if not driver and not branches:
-        raise InputError("every branch that this cudafloor knows has reached its end of life; give --driver")
-    report = Plan(
-        status=Status.UNKNOWN,
-        driver=driver,
-        node_label=scope.node_label,
-        look_back_seconds=look_back,
-        waivers=waivers,
-        nodes={},
-    )
-    try:
-        fleet = read_fleet(prometheus.client(config), scope, look_back, max_age)
-    except NoAnswer as error:
-        report = replace(report, prometheus_error=str(error))
-    else:
-        planner = Planner(fleet, waivers, tables, today, rollback)
-        if driver:
-            nodes = planner.nodes_on(driver)
-        else:
-            options = ranked(planner, branches)
-            best, nodes = options[0]
-            if any(node.known for node in nodes.values()):
-                candidates = tuple(candidate for candidate, _ in options)
-                report = replace(report, driver=DriverVersion(str(best.branch)), candidates=candidates)
-        waivers = marked_if_used(waivers, nodes)
-        report = replace(report, status=fleet_status(nodes), time=fleet.time, nodes=nodes, waivers=waivers)
-        lengths = (node.history_seconds for node in nodes.values() if node.history_seconds is not None)
-        report = replace(report, history_seconds=min(lengths, default=None))
+    scope = prometheus.scope(config, instances)
+    request = PlanRequest(driver, look_back, max_age, (*configured_waivers(config), *map(_waiver, waive)), rollback)
+    report = plan_fleet(prometheus.client(config), scope, request, config.all_tables())
     _print(report, "json" if as_json else form, verbose)
     click.get_current_context().exit(exit_status(report.status))
 
 
-def _waivers(flags: Iterable[str], config: Config) -> Iterator[Waiver]:
-    for row in config.waivers or ():
-        yield Waiver(printable(row.image), printable(row.reason.lower()), printable(row.why or ""))
-    for text in flags:
-        image, _, reason = (part.strip() for part in text.rpartition("="))
-        if not image or not reason.isidentifier():
-            raise InputError(f"--waive: {text[:80]!r} is not IMAGE=REASON, such as trainer:v7=driver_below_floor")
-        yield Waiver(printable(image), reason.lower())
+def configured_waivers(config: Config) -> tuple[Waiver, ...]:
+    rows = config.waivers or ()
+    return tuple(Waiver(printable(row.image), printable(row.reason.lower()), printable(row.why or "")) for row in rows)
+
+
+def _waiver(text: str) -> Waiver:
+    image, _, reason = (part.strip() for part in text.rpartition("="))
+    if not image or not reason.isidentifier():
+        raise InputError(f"--waive: {text[:80]!r} is not IMAGE=REASON, such as trainer:v7=driver_below_floor")
+    return Waiver(printable(image), reason.lower())
 
 
 def _print(report: Plan, form: str | None, is_verbose: bool) -> None:

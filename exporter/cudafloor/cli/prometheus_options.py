@@ -14,6 +14,7 @@ from cudafloor.cli.config import Config, PrometheusSection
 from cudafloor.cli.options import seconds
 from cudafloor.inputs.duration import Duration
 from cudafloor.inputs.errors import InputError
+from cudafloor.inputs.spelling import Spelling, as_flag
 
 if TYPE_CHECKING:
     from cudafloor.fleet.prometheus.client import Client
@@ -34,10 +35,17 @@ _FLAGS = {
 }
 
 
+def _flag_of(key: str) -> str:
+    if key in _FLAGS:
+        return _FLAGS[key][0]
+    return "--prometheus.header" if key == "headers" else as_flag(key)
+
+
 class PrometheusFlags(NamedTuple):
     given: dict[str, Any]
     """The flags' values, by the keys of the config file that they override."""
     headers: tuple[str, ...]
+    named: Spelling = _flag_of
 
     def scope(self, config: Config, nodes: Collection[str] = ()) -> Scope:
         from cudafloor.fleet.prometheus.scope import Scope
@@ -45,7 +53,9 @@ class PrometheusFlags(NamedTuple):
         settings = self._settings(config)
         replica_label = settings.replica_label and settings.replica_label.strip()
         names = [node.strip() for node in nodes]
-        return Scope.of((settings.node_label or "instance").strip(), settings.selector or "", names, replica_label)
+        return Scope.of(
+            (settings.node_label or "instance").strip(), settings.selector or "", names, replica_label, self.named
+        )
 
     def client(self, config: Config) -> Client:
         from cudafloor.cli.credentials import connection_to  # imported here, since `check` must start quickly
@@ -55,7 +65,7 @@ class PrometheusFlags(NamedTuple):
         if not settings.url:
             raise InputError("give --prometheus URL, or `prometheus.url` in the config file")
         flagged = (header.partition(":")[::2] for header in self.headers)
-        connection = connection_to(settings, _flag_of, flagged)
+        connection = connection_to(settings, self.named, flagged)
         timeout = settings.timeout.seconds if settings.timeout else connection.timeout
         retries = connection.retries if settings.retries is None else settings.retries
         return Client(dataclasses.replace(connection, timeout=timeout, retries=retries))
@@ -106,7 +116,3 @@ def _timeout(context: click.Context, parameter: click.Parameter, text: str | Non
     if not 0.1 <= value <= 86400:
         raise InputError(f"{parameter.opts[0]} must be between 100ms and a day")
     return Duration(f"{value:f}s")
-
-
-def _flag_of(key: str) -> str:
-    return "--prometheus.header" if key == "headers" else _FLAGS[key][0]

@@ -38,10 +38,10 @@ def serve(
 ) -> None:
     """Run the Prometheus exporter."""
     from cudafloor.collect.card_file import CardFile
-    from cudafloor.collect.node import Node
+    from cudafloor.collect.node import LiveNode
     from cudafloor.inputs.yaml_file import load_yaml
     from cudafloor.server import exporter
-    from cudafloor.server.access import Access
+    from cudafloor.server.access import WebAccess
     from cudafloor.server.listen import bind
     from cudafloor.server.web_config import WebConfig
 
@@ -49,6 +49,6 @@ def serve(
     for flag, path in {"--card": card_file, "--web.config.file": web_config}.items():
         if path is not None and not path.strip():  # an unset variable must not mean "no TLS", or "this host"
             raise InputError(f"{flag} is empty")
-    access = Access(web_config, lambda path: load_yaml(path, WebConfig))
-    source = CardFile(card_file, settings.expected_gpus) if card_file else Node(settings, tables)
+    access = WebAccess(web_config, lambda path: load_yaml(path, WebConfig))
+    source = CardFile(card_file, node.expected_of_card(config)) if card_file else LiveNode(settings, tables)
     exporter.run(source, tables, [bind(address) for address in addresses], access)

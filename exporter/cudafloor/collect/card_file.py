@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import time
 
+from msgspec.structs import replace
+
 from cudafloor.card.codec import load_card
-from cudafloor.card.model import Card
+from cudafloor.card.document import facts_of
+from cudafloor.card.node import NodeFacts
 from cudafloor.collect.snapshot import Snapshot
 from cudafloor.inputs.errors import InputError
-from cudafloor.rules.what_if import with_expected_gpus
 from cudafloor.system.health import Health, HealthRecord
 from cudafloor.system.paths import identity_of
 
@@ -22,7 +24,7 @@ class CardFile:
         self._expected_gpus = expected_gpus
         self._record = HealthRecord("card")
         self._identity = identity_of(self._path)
-        self._card: Card | None = self._load()
+        self._facts: NodeFacts | None = self._load()
 
     def start(self) -> None:
         """Nothing runs in the background."""
@@ -41,14 +43,15 @@ class CardFile:
         if identity != self._identity:
             self._identity = identity
             try:
-                self._card = self._load()
+                self._facts = self._load()
             except InputError as error:
-                self._card = None
+                self._facts = None
                 self._record.failed(str(error))
-        if self._card:
+        if self._facts:
             self._record.succeeded(time.monotonic() - began)
-        failed = dict.fromkeys(self._card.host.errors if self._card else (), Health())
-        return Snapshot(self._card, {self._record.name: self._record.health} | failed)
+        failed = dict.fromkeys(self._facts.host.errors if self._facts else (), Health())
+        return Snapshot(self._facts, {self._record.name: self._record.health} | failed)
 
-    def _load(self) -> Card:
-        return with_expected_gpus(load_card(self._path), self._expected_gpus)
+    def _load(self) -> NodeFacts:
+        facts = facts_of(load_card(self._path)).with_expected_gpus(self._expected_gpus)
+        return replace(facts, host=replace(facts.host, assumed=False))  # it now stands for a node

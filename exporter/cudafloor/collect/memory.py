@@ -10,15 +10,15 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from cudafloor.card.finding import Status
 from cudafloor.card.host import Host
 from cudafloor.card.versions import DriverVersion
 from cudafloor.card.workload import REPEATED_FAILURES, Workload
 from cudafloor.collect.observations import with_observations
 from cudafloor.inputs.text import printable
 from cudafloor.rules.judge import judge_workload
+from cudafloor.rules.reasons import Reason
+from cudafloor.rules.scenario import restarted_on
 from cudafloor.rules.tables import Tables
-from cudafloor.rules.what_if import restarted_on
 from cudafloor.workloads.model.precedence import Succession, has_cuda, outdates
 from cudafloor.workloads.model.sighting import Ending, Sighting
 
@@ -202,14 +202,14 @@ class Memory:
         )
 
     def _fails(self, workload: Workload, host: Host) -> bool:
-        return judge_workload(workload, host, self._tables).status is Status.FAILS
+        return bool(judge_workload(workload, host, self._tables).fatal)
 
     def _reading(self, sighting: Sighting, host: Host) -> _Reading:
         workload = sighting.reading
         if workload.require and workload.require.enforced and sighting.seen_alive:
-            findings = judge_workload(workload, host, self._tables).findings or ()
+            findings = judge_workload(workload, host, self._tables).findings
             # It started anyway, so the host's `disable-require` is set.
-            if any(finding.reason == "require_unmet" for finding in findings):
+            if any(finding.reason is Reason.REQUIRE_UNMET for finding in findings):
                 workload = replace(workload, require=replace(workload.require, enforced=False))
         return _Reading(workload, host.loaded_driver, sighting.seen_alive)
 

@@ -12,7 +12,7 @@ import time
 from msgspec.structs import replace
 
 from cudafloor.card.host import Host
-from cudafloor.card.model import Card
+from cudafloor.card.node import NodeFacts
 from cudafloor.collect.memory import Memory
 from cudafloor.collect.readers import Readers
 from cudafloor.collect.settings import NodeSettings
@@ -34,7 +34,9 @@ _STALLED_SECONDS = 30.0
 _RETRY_SECONDS = 5.0
 
 
-class Node:
+class LiveNode:
+    """This machine, as a source of facts that it keeps up to date."""
+
     def __init__(self, settings: NodeSettings, tables: Tables, with_workloads: bool = True) -> None:
         self._settings = settings
         self._tables = tables
@@ -80,9 +82,10 @@ class Node:
         host, health = self._host, self._host_reader.health
         if host is None or _is_stalled(self._host_seen_at):  # a read of the driver's files can hang
             health = {name: each._replace(success=False) for name, each in health.items()}
-            host = Host(gpus_expected=self._settings.expected_gpus, errors=tuple(sorted(health)))
+            is_hung = self._host_reader.is_driver_hung
+            host = Host(driver_hung=is_hung, gpus_expected=self._settings.expected_gpus, errors=tuple(sorted(health)))
         if not self._workloads:
-            return Snapshot(Card(host=host), health)
+            return Snapshot(NodeFacts(host=host), health)
         if _is_stalled(self._workloads_seen_at):
             self._workloads.failed("discovery has stalled")
         # Read before the workloads, so that the collector is never reported as working while its list is still
@@ -100,10 +103,10 @@ class Node:
         paths = self._settings.paths
         beside_the_card = (limits, self._readers.count_stuck(), uptime_of(paths.procfs), unfinished_rollout(paths))
         if health["workloads"].success and self._host:
-            return Snapshot(Card(host=host, workloads=workloads), health, *beside_the_card)
+            return Snapshot(NodeFacts(host=host, workloads=workloads), health, *beside_the_card)
         host = replace(host, errors=(*host.errors, "workloads"))
         is_current = workloads and not _is_stalled(self._workloads_seen_at)
-        return Snapshot(Card(host=host, workloads=workloads if is_current else None), health, *beside_the_card)
+        return Snapshot(NodeFacts(host=host, workloads=workloads if is_current else None), health, *beside_the_card)
 
     def _watch_host(self) -> None:
         while not self._closed:

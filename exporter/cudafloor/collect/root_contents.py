@@ -12,11 +12,12 @@ from cudafloor.bundle.errors import Unreadable, Untold
 from cudafloor.bundle.files.disk import DiskNode
 from cudafloor.bundle.files.index import FactCache, Index
 from cudafloor.bundle.files.layers import LayeredFolder
-from cudafloor.bundle.files.node import Kind, Node
+from cudafloor.bundle.files.node import FileNode, Kind
 from cudafloor.bundle.path_to_gpu import path_to_gpu, with_devices
 from cudafloor.bundle.resolve import Resolver
+from cudafloor.bundle.search import WITH_GPU
 from cudafloor.card.workload import Setting, Workload
-from cudafloor.rules.tables import Tables
+from cudafloor.rules.tables import Tables, builtin_tables
 from cudafloor.workloads.model.reading import Layers, ReadScope, Reply, Request
 from cudafloor.workloads.model.sighting import FIRST_CONTROL_MINOR, NVIDIA_MAJOR
 
@@ -26,18 +27,20 @@ _GPU_DEVICE = re.compile(r"nvidia\d+|dxg")
 def read(request: Request, cache: FactCache, tables: Tables | None = None, root: int | None = None) -> Reply:
     """`root` is a descriptor of a live root. Without one, the request's layers are read."""
     minors = path = None
+    tables = tables or builtin_tables()
     try:
         if root is not None:
             index = Index(DiskNode.root(root), cache)
             minors = _gpus_in_dev(index) if request.scope is ReadScope.IMAGE else None
-            path = path_to_gpu(index, request.programs)
+            path = path_to_gpu(index, tables, request.programs)
             path = with_devices(path, index, len(minors)) if minors else path
         elif request.layers:
             index = Index(_assembled(request.layers), cache)
         else:
             raise Unreadable("neither its root nor its image could be reached")
         setting = Setting.ROOT if request.scope is ReadScope.IMAGE else Setting.ENVIRONMENT
-        resolver = Resolver(index, _injection(request, index), setting, tables)
+        has_gpu = bool(minors) or request.injection.has_hook
+        resolver = Resolver(index, _injection(request, index), setting, tables, WITH_GPU if has_gpu else None)
         resolve = resolver.loaded if request.scope is ReadScope.LOADED else resolver.workload
         contents = resolve([program._replace(is_running=True) for program in request.programs])
         return Reply(replace(contents, path_to_gpu=path), minors)
@@ -69,7 +72,7 @@ def _gpus_in_dev(index: Index) -> tuple[int, ...] | None:
     return tuple(sorted(minors)) if minors or (index.find("/dev/null") and not index.denied) else None
 
 
-def _assembled(layers: Layers) -> Node:
+def _assembled(layers: Layers) -> FileNode:
     host = Index(DiskNode.root(layers.host))
 
     def on_host(path: str) -> DiskNode | None:

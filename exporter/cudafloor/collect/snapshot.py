@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import NamedTuple, Protocol
 
-from cudafloor.card.model import Card
+from cudafloor.card.node import NodeFacts
 from cudafloor.host.rollout import Rollout
 from cudafloor.system.health import Health
 
 
 class Snapshot(NamedTuple):
-    card: Card | None
+    facts: NodeFacts | None
     health: dict[str, Health]
     limits: frozenset[str] = frozenset()
     """The limits that the node as a whole has reached. A workload's own limit is on the card."""

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import click
 
-from cudafloor.demo.fleet import Fleet, simulated_fleet
+from cudafloor.demo.fleet import DemoFleet, simulated_fleet
 from cudafloor.demo.programs import DemoError
 from cudafloor.demo.webhook import Notification
 from cudafloor.inputs.errors import InputError
@@ -51,7 +51,7 @@ def run() -> None:
         click.echo("\nStopped. Nothing is left running, and the demo's files are removed.")
 
 
-def _turns(fleet: Fleet, signals: list[int]) -> Iterator[None]:
+def _turns(fleet: DemoFleet, signals: list[int]) -> Iterator[None]:
     """A few times a second, until a signal comes or a server dies."""
     while not signals:
         try:
@@ -65,7 +65,7 @@ def _turns(fleet: Fleet, signals: list[int]) -> Iterator[None]:
             time.sleep(_POLL_SECONDS)
 
 
-def _directions(fleet: Fleet) -> str:
+def _directions(fleet: DemoFleet) -> str:
     addresses = {"Prometheus": fleet.prometheus, "Alertmanager": fleet.alertmanager}
     addresses |= {f"node {name}": url for name, url in fleet.nodes.items()}
     card = shlex.quote(str(fleet.cards / "below-floor.json"))

@@ -18,7 +18,7 @@ from cudafloor.monitoring.rule_files import write_rule_files
 from cudafloor.monitoring.settings import load_settings
 
 
-class Fleet(NamedTuple):
+class DemoFleet(NamedTuple):
     programs: Programs
     prometheus: str
     alertmanager: str
@@ -29,7 +29,7 @@ class Fleet(NamedTuple):
 
 
 @contextlib.contextmanager
-def simulated_fleet(folder: Path, deliver: Callable[[Notification], None]) -> Iterator[Fleet]:
+def simulated_fleet(folder: Path, deliver: Callable[[Notification], None]) -> Iterator[DemoFleet]:
     """Keeps its files in `folder`. Its servers have been started, and may not be ready yet."""
     prometheus_program = find_program("prometheus")
     alertmanager_program = find_program("alertmanager", "prometheus-alertmanager")
@@ -55,7 +55,7 @@ def simulated_fleet(folder: Path, deliver: Callable[[Notification], None]) -> It
         programs.start("prometheus", [prometheus_program, *flags], f"http://{prometheus}/-/ready")
 
         urls = {name: f"http://{address}" for name, address in nodes.items()}
-        yield Fleet(programs, f"http://{prometheus}", f"http://{alertmanager}", urls, folder / "cards")
+        yield DemoFleet(programs, f"http://{prometheus}", f"http://{alertmanager}", urls, folder / "cards")
 
 
 def _configure_prometheus(folder: Path, nodes: dict[str, str], alertmanager: str) -> None:

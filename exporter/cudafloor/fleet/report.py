@@ -7,11 +7,12 @@ from typing import Literal
 
 import msgspec
 
-from cudafloor.card.finding import Status
 from cudafloor.card.value import Count
 from cudafloor.card.versions import DriverVersion
 from cudafloor.inputs.errors import InputError
 from cudafloor.inputs.reading import convert, naming, read_text
+from cudafloor.rules.status import Status
+from cudafloor.rules.wording import WordedGap
 
 FORMAT = 1
 Change = Literal["upgrade", "downgrade", "none"]
@@ -64,6 +65,8 @@ class NodePlan(msgspec.Struct, frozen=True):
     risks: tuple[Entry, ...] = ()
     failing_now: tuple[Entry, ...] = ()
     still_failing: tuple[Entry, ...] = ()
+    gaps: tuple[WordedGap, ...] = ()
+    """What was not checked of the node itself."""
 
 
 class Candidate(msgspec.Struct, frozen=True):

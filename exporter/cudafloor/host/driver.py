@@ -10,17 +10,16 @@ from typing import NamedTuple
 
 from cudafloor.bundle.files.disk import DiskNode
 from cudafloor.bundle.files.index import FactCache, Index
-from cudafloor.bundle.loader import SYSTEM_FOLDERS, find_library
+from cudafloor.bundle.loader import find_library
 from cudafloor.bundle.program import Program
-from cudafloor.card.host import Flavor, Platform
+from cudafloor.card.host import Flavor, Platform, architecture_named
 from cudafloor.card.versions import DriverVersion
-from cudafloor.system.paths import Paths, identity_of, read_link, read_text
+from cudafloor.system.paths import Paths, identity_of, names_in, read_text
 
 OPERATOR_ROOT = "/run/nvidia/driver"
-_TALOS_LIBRARIES = "/usr/local/glibc/usr/lib"
-# The GPU Operator's, which its runtime uses in place of the host's; then the host's.
-_TOOLKIT_DIRECTORIES = ("/usr/local/nvidia/toolkit", *SYSTEM_FOLDERS, _TALOS_LIBRARIES)
+TALOS_LIBRARIES = "/usr/local/glibc/usr/lib"
 _MAX_CACHED_FILES = 8
+_MAX_MOUNTINFO_BYTES = 32 << 20
 _SEARCH_SECONDS = 20
 
 
@@ -56,13 +55,6 @@ def uvm_major(paths: Paths) -> int | None:
     return next((int(major) for major, name in majors.items() if name == "nvidia-uvm"), 0 if majors else None)
 
 
-def container_toolkit(paths: Paths) -> str | None:
-    """Its version, which its library shares."""
-    links = (read_link(paths.on_host(f"{directory}/libnvidia-container.so.1")) for directory in _TOOLKIT_DIRECTORIES)
-    match = re.search(r"\.so\.(1\.\d+\.\d+)", next(filter(None, links), ""))
-    return match[1] if match else None
-
-
 def separate_driver_root(paths: Paths) -> str:
     """Where a driver that is not among the host's own files would be, as this process can open it."""
     return paths.driver_root or paths.on_host(OPERATOR_ROOT)
@@ -74,6 +66,25 @@ def platform_of(paths: Paths) -> Platform | None:
         return Platform.JETSON
     is_wsl = "microsoft" in (read_text(f"{paths.procfs}/sys/kernel/osrelease") or "").lower()
     return Platform.WSL2 if is_wsl or os.path.exists(paths.on_host("/dev/dxg")) else None
+
+
+def cpu_architecture(paths: Paths) -> str:
+    return architecture_named(read_text(f"{paths.procfs}/sys/kernel/arch") or os.uname().machine)
+
+
+def has_libcuda(paths: Paths, nvml: Library | None, libcuda: Library | None) -> bool | None:
+    """Return whether the driver's libcuda is installed, or None where its absence may be no fault of the host."""
+    if libcuda:
+        return True
+    if not nvml:
+        return None
+    # The loader may have found a stub or a forward-compatibility library first.
+    if any(name.startswith("libcuda.so.") and name != "libcuda.so.1" for name in names_in(os.path.dirname(nvml.path))):
+        return True
+    is_vgpu_manager = os.path.exists(f"{paths.sysfs}/module/nvidia_vgpu_vfio")  # it has no CUDA of its own
+    # In a container, the toolkit mounts only the libraries that were asked for.
+    is_mounted = f" {nvml.path} " in (read_text("/proc/self/mountinfo", _MAX_MOUNTINFO_BYTES) or "")
+    return None if is_vgpu_manager or is_mounted else False
 
 
 def lacks_devices(paths: Paths) -> bool:
@@ -105,7 +116,7 @@ class InstalledLibraries:
         own_path = os.environ.get("LD_LIBRARY_PATH", "") if self._paths.rootfs == "/" else ""
         roots = [(separate_driver_root(self._paths), "/")]  # it may be the libraries' own directory
         if not self._paths.driver_root:
-            roots += [(self._paths.rootfs, own_path), (self._paths.rootfs, _TALOS_LIBRARIES)]
+            roots += [(self._paths.rootfs, own_path), (self._paths.rootfs, TALOS_LIBRARIES)]
         for root, search_path in roots:
             if os.path.isdir(root):
                 index = Index(DiskNode.root(root), self._cache)

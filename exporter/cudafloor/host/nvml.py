@@ -13,6 +13,7 @@ from cudafloor.card.host import Gpu
 from cudafloor.card.value import Value
 from cudafloor.card.versions import CudaVersion
 from cudafloor.host.driver import Library, Module
+from cudafloor.host.hang import HangTimer
 from cudafloor.host.pci import PciGpu
 from cudafloor.inputs.reading import convert
 from cudafloor.system import child
@@ -22,7 +23,7 @@ PENDING, HUNG, CRASHED = "Pending", "Hung", "Crashed"
 NO_DEVICES = "NoDeviceAccess"
 NO_DRIVER = ("DriverNotLoaded", "LibraryNotFound")
 # Without persistence mode the driver takes one to five seconds to wake each GPU.
-_SECONDS_PER_GPU = 6.0
+SECONDS_TO_WAKE = 5.0
 _SLEEPING_GPUS_FACTOR = 3
 _FIRST_RETRY_SECONDS = 4.0
 _SLOW_ADVICE = "if it is only slow, raise nvml.timeout in the config, or turn persistence mode on"
@@ -33,7 +34,7 @@ class NvmlSettings(NamedTuple):
     timeout: float | None = None
 
     def deadline(self, gpus: int) -> float:
-        return self.timeout or max(10.0, 5 + _SECONDS_PER_GPU * gpus)
+        return self.timeout or max(10.0, 5 + (SECONDS_TO_WAKE + 1) * gpus)
 
 
 class Question(NamedTuple):
@@ -58,6 +59,7 @@ class Answer(Value, frozen=True):
 class Nvml:
     def __init__(self, settings: NvmlSettings, on_answer: Callable[[], None]) -> None:
         self.record = HealthRecord("nvml")
+        self.hang = HangTimer()
         self._settings = settings
         self._on_answer = on_answer
         self._lock = threading.Lock()
@@ -88,6 +90,7 @@ class Nvml:
         """There is no driver to ask, which is no failure of this collector."""
         with self._lock:
             self._question = None
+            self.hang.answered()
             self.record.succeeded(0.0)
 
     def close(self) -> None:
@@ -106,6 +109,10 @@ class Nvml:
         duration = time.monotonic() - began
         with self._lock:
             self._asking = False
+            if answer.error == HUNG:
+                self.hang.unanswered(began)
+            else:
+                self.hang.answered()
             if question == self._question:
                 if _working(answer) < _working(self._answer):
                     self._troubled = 0

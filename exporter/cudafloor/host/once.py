@@ -24,8 +24,7 @@ _SECONDS_BESIDE_NVML = 3.0
 
 def read_host_once(paths: Paths, expected_gpus: int | None, nvml: NvmlSettings, seconds: float) -> Host | None:
     """The last result that the child had by the deadline, or None if it had none."""
-    for_nvml = seconds - _SECONDS_BESIDE_NVML  # so that the child is there to stop a hung probe
-    arguments = (paths, expected_gpus, min(nvml.timeout or for_nvml, for_nvml))
+    arguments = (paths, expected_gpus, nvml_seconds_within(seconds, nvml))
     reader = child.start_module(__name__, json.dumps(arguments))
     try:
         output, _ = child.output_of(reader, seconds)
@@ -33,6 +32,11 @@ def read_host_once(paths: Paths, expected_gpus: int | None, nvml: NvmlSettings, 
         child.stop(reader)
     whole_lines = output.split(b"\n")[:-1]
     return convert(json.loads(whole_lines[-1]), Host) if whole_lines else None
+
+
+def nvml_seconds_within(seconds: float, nvml: NvmlSettings) -> float:
+    """Return NVML's share of a deadline. The child must still be there to stop a hung probe."""
+    return min(nvml.timeout or seconds, seconds - _SECONDS_BESIDE_NVML)
 
 
 def _print_until_settled(paths: Paths, expected_gpus: int | None, nvml_seconds: float) -> None:

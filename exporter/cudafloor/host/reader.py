@@ -18,7 +18,8 @@ from cudafloor.host.driver import (
     InstalledLibraries,
     Library,
     Module,
-    container_toolkit,
+    cpu_architecture,
+    has_libcuda,
     lacks_devices,
     loaded_module,
     platform_of,
@@ -26,8 +27,10 @@ from cudafloor.host.driver import (
 )
 from cudafloor.host.fabric import FabricReader
 from cudafloor.host.gpus import GpuLister
+from cudafloor.host.hang import HangTimer
 from cudafloor.host.nvml import NO_DEVICES, NO_DRIVER, Answer, Nvml, NvmlSettings, Question
 from cudafloor.host.pci import Bus, BusReader
+from cudafloor.host.toolkit import container_toolkit, toolkit_modes
 from cudafloor.system.health import Health, HealthRecord
 from cudafloor.system.paths import Paths
 
@@ -44,6 +47,7 @@ class HostReader:
         self._paths = paths
         self._expected_gpus = expected_gpus
         self._platform = platform_of(paths)
+        self._architecture = cpu_architecture(paths)
         self._libraries = InstalledLibraries(paths)
         self._bus = BusReader(paths)
         self._nvml = Nvml(nvml, on_answer)
@@ -55,6 +59,12 @@ class HostReader:
         """The processes that held a CUDA context at NVML's last answer. They change too often to be part of a host."""
         self._records = {name: HealthRecord(name) for name in ("driver", "pci", "fabric_manager")}
         self._manager_was_running: bool | None = None
+        self._drivers_files = HangTimer()
+
+    @property
+    def is_driver_hung(self) -> bool:
+        """This may be asked from another thread, while `read` is stuck."""
+        return self._nvml.hang.has_expired or self._drivers_files.has_expired
 
     @property
     def health(self) -> dict[str, Health]:
@@ -65,13 +75,14 @@ class HostReader:
 
     def read(self) -> Host:
         """Quick: NVML's part is its last answer, or `nvml_error` "Pending"."""
-        found = self._collect("driver", lambda: (loaded_module(self._paths), self._libraries.find(*_LIBRARIES)))
+        found = self._collect("driver", lambda: (self._loaded_module(), self._libraries.find(*_LIBRARIES)))
         module, (nvml_library, libcuda, fabric_library) = found or (None, [None, None, None])
         bus = self._collect("pci", self._bus.read)
         question = Question(module, nvml_library, bus.gpus if bus else (), lacks_devices(self._paths))
         answer = self._ask_nvml(question)
         self.contexts = answer.contexts if answer else frozenset()
-        inventory = self._gpus.inventory(bus or _EMPTY_BUS, answer, question)
+        with self._drivers_files.waiting():
+            inventory = self._gpus.inventory(bus or _EMPTY_BUS, answer, question)
         manager = None
         if bus:
             library_version = fabric_library.version if fabric_library else None
@@ -80,20 +91,26 @@ class HostReader:
             if self._manager_was_running is not None:
                 self._nvml.ask_again()  # the GPUs' fabric state follows it
             self._manager_was_running = manager.running
+        toolkit = container_toolkit(self._paths)
+        specs = self._cdi.read((module, libcuda), [gpu.minor for gpu in inventory.gpus]) if module else ()
         host = Host(
             driver=_loaded_version(module, answer, driver_told=found is not None),
             installed_driver=_installed_version(module, nvml_library, libcuda),
+            has_libcuda=has_libcuda(self._paths, nvml_library, libcuda) if module else None,
+            driver_hung=self.is_driver_hung,
             driver_cuda=answer.cuda if answer else None,
             module_flavor=module.flavor if module else None,
             platform=self._platform,
+            architecture=self._architecture,
             gpus=inventory.gpus if bus or inventory.counted else None,
             gpus_counted=inventory.counted,
             gpus_on_bus=inventory.on_bus if bus else None,
             gpus_expected=self._expected_gpus,
             gpus_passed_through=len(bus.passed_through) if bus else None,
             uvm_major=uvm_major(self._paths) if module else None,
-            container_toolkit=container_toolkit(self._paths),
-            cdi_specs=self._cdi.read((module, libcuda), [gpu.minor for gpu in inventory.gpus]) if module else (),
+            container_toolkit=toolkit,
+            toolkit_modes=toolkit_modes(self._paths, toolkit, bool(specs)) if module else (),
+            cdi_specs=specs,
             next_boot=self._next_boot.read() if module else None,
             fabric_manager=manager,
             nvml_error=answer.error if answer else None,
@@ -108,6 +125,10 @@ class HostReader:
                 host, driver=driver, installed_driver=None, gpus=gpus, gpus_on_bus=None, gpus_passed_through=None
             )
         return host
+
+    def _loaded_module(self) -> Module | None:
+        with self._drivers_files.waiting():
+            return loaded_module(self._paths)
 
     def _ask_nvml(self, question: Question) -> Answer | None:
         module, library, gpus, _ = question

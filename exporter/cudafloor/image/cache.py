@@ -13,12 +13,6 @@ from cudafloor._version import __version__
 from cudafloor.image.listing import Listing
 from cudafloor.inputs.errors import InputError
 
-_EARLIER_VERSIONS = ("1408de3002ce",)
-"""The releases whose cached listings are still valid. A fact that they lack costs one more reading of that layer.
-
-So a parser whose result changes must get a new name, or these releases must be removed from the list.
-"""
-
 
 class Cache:
     def __init__(self, folder: str) -> None:
@@ -29,9 +23,7 @@ class Cache:
             raise PermissionError(0, "it is not writable")
 
     def load(self, digest: str) -> Listing | None:
-        earlier = (os.path.join(os.path.dirname(self._folder), f"layers-{each}") for each in _EARLIER_VERSIONS)
-        paths = (os.path.join(folder, _file_name(digest)) for folder in (self._folder, *earlier))
-        return next(filter(None, map(Listing.load, paths)), None)
+        return Listing.load(os.path.join(self._folder, _file_name(digest)))
 
     def store(self, digest: str, finished: str) -> Listing:
         """Several checks may share the directory, so the file appears in one step."""

@@ -10,13 +10,13 @@ from cudafloor.bundle.files.node import Blob
 from cudafloor.bundle.loader import find_command
 from cudafloor.bundle.program import MAX_ARGUMENTS, Program, kept_variables
 from cudafloor.bundle.sys_path import interpreter_of
-from cudafloor.image.sources.documents import Process
+from cudafloor.image.sources.documents import ImageProcess
 
 _MAX_PASSWD_BYTES = 1 << 20
 _WRAPPERS = {"tini", "tini-static", "dumb-init", "catatonit", "nvidia_entrypoint.sh"}
 
 
-def launch_of(process: Process, index: Index) -> Program:
+def launch_of(process: ImageProcess, index: Index) -> Program:
     arguments = (*(process.entrypoint or ()), *(process.cmd or ()))[:MAX_ARGUMENTS]
     launch = Program(arguments, kept_variables(process.env or ()), process.working_dir or "/")
     launch = _unwrapped(launch, index)

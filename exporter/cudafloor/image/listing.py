@@ -34,7 +34,7 @@ class Sort(enum.IntEnum):
     SPECIAL = enum.auto()
 
 
-class Entry(NamedTuple):
+class LayerEntry(NamedTuple):
     number: int
     """The same whenever this layer is read, and shared by hard links."""
     sort: Sort
@@ -72,14 +72,14 @@ class Listing:
         self._database.commit()
         self._database.close()
 
-    def put(self, folder: int, name: bytes, entry: Entry) -> None:
+    def put(self, folder: int, name: bytes, entry: LayerEntry) -> None:
         row = (folder, name, entry.number, int(entry.sort), entry.size, entry.target)
         self._database.execute("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?)", row)
 
-    def get(self, folder: int, name: bytes) -> Entry | None:
+    def get(self, folder: int, name: bytes) -> LayerEntry | None:
         query = "SELECT number, sort, size, target FROM entries WHERE folder = ? AND name = ?"
         row = self._database.execute(query, (folder, name)).fetchone()
-        return Entry(row[0], Sort(row[1]), *row[2:]) if row else None
+        return LayerEntry(row[0], Sort(row[1]), *row[2:]) if row else None
 
     def names(self, folder: int) -> Iterator[bytes]:
         return (name for (name,) in self._database.execute("SELECT name FROM entries WHERE folder = ?", (folder,)))

@@ -7,6 +7,8 @@ from __future__ import annotations
 
 import functools
 import json
+import os
+import posixpath
 import typing
 from collections.abc import Callable
 from typing import Any
@@ -18,9 +20,11 @@ from cudafloor.bundle.facts import metadata, text
 from cudafloor.bundle.facts.elf_parsers import ELF_PARSERS
 from cudafloor.bundle.facts.ld_cache import ld_cache
 from cudafloor.bundle.facts.nvidia_binaries import has_static_runtime, tool_release
+from cudafloor.bundle.facts.project import PROJECT_PARSERS
 from cudafloor.bundle.files.node import MAX_TEXT_BYTES, Blob
 from cudafloor.image.launch import accounts
 from cudafloor.image.listing import Sort
+from cudafloor.rules.tables import builtin_tables
 
 Parser = Callable[[Blob], Any]
 
@@ -31,14 +35,17 @@ _BY_SORT: dict[Sort, tuple[Parser, ...]] = {
 _ONLY_FOR = {parser: sort for sort, parsers in _BY_SORT.items() for parser in parsers}
 _ONLY_FOR |= {tool_release: Sort.ELF, has_static_runtime: Sort.ELF}
 _BY_NAME: dict[bytes, Parser] = {
-    b"version.py": text.python_literals,
-    b"build_info.py": text.python_literals,
-    b"build_and_package_info.py": text.python_literals,
+    **{
+        os.fsencode(posixpath.basename(path)): text.python_literals if path.endswith(".py") else text.toolkit_version
+        for row in builtin_tables().packages
+        for path in row.states
+    },
+    **{os.fsencode(name): parser for name, parser in PROJECT_PARSERS.items()},
     b"version.json": text.toolkit_version,
     b"version.txt": text.toolkit_version,
-    b"cuda_config.h": text.toolkit_version,
     b"pyvenv.cfg": text.venv_settings,
-    b"RECORD": metadata.recorded_binaries,
+    b"RECORD": metadata.wheel_record,
+    b"top_level.txt": metadata.top_level_names,
     b"METADATA": metadata.required_names,
     b"direct_url.json": metadata.editable_project,
     b"ld.so.cache": ld_cache,
@@ -60,7 +67,7 @@ def foreseen(folder: bytes, name: bytes, sort: Sort, size: int) -> tuple[Parser,
     if name.endswith((b".pth", b".egg-link")) and size <= _LARGEST_PATH_FILE:
         return (*by_sort, text.added_folders)
     if folder.endswith(b"/conda-meta") and name.endswith(b".json"):
-        return (*by_sort, metadata.conda_binaries)
+        return (*by_sort, metadata.conda_record)
     return (*by_sort, text.listed_folders) if folder.endswith(b"/ld.so.conf.d") else by_sort
 
 
@@ -70,7 +77,7 @@ def ignores(parser: Parser, sort: Sort) -> bool:
 
 
 def known(name: str) -> Parser | None:
-    parsers = (*_ONLY_FOR, *_BY_NAME.values(), text.added_folders, text.listed_folders, metadata.conda_binaries)
+    parsers = (*_ONLY_FOR, *_BY_NAME.values(), text.added_folders, text.listed_folders, metadata.conda_record)
     return next((parser for parser in parsers if parser.__name__ == name), None)
 
 

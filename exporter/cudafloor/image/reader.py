@@ -8,7 +8,6 @@ import sqlite3
 import tempfile
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -16,16 +15,17 @@ from cudafloor.bundle.compat import Injection
 from cudafloor.bundle.errors import LimitHit, Unreadable
 from cudafloor.bundle.requirements import requirements_of
 from cudafloor.bundle.resolve import Resolver
-from cudafloor.card.workload import Workload
+from cudafloor.bundle.search import ON_REQUEST
+from cudafloor.card.workload import Source, Workload
 from cudafloor.image import parsers
 from cudafloor.image.cache import Cache
 from cudafloor.image.launch import launch_of
 from cudafloor.image.listing import Listing, Question
 from cudafloor.image.parsers import Parser
 from cudafloor.image.scan import scan
-from cudafloor.image.sources.documents import Layer, Process
+from cudafloor.image.sources.documents import ImageProcess, Layer
 from cudafloor.image.sources.reference import opened
-from cudafloor.image.sources.source import Access, Source
+from cudafloor.image.sources.source import ImageAccess, ImageSource
 from cudafloor.image.tree import ImageIndex
 from cudafloor.inputs.errors import InputError
 from cudafloor.inputs.text import printable
@@ -38,17 +38,9 @@ _MAX_LAYERS = 500  # containers/storage's limit; Docker's is lower
 _MAX_READINGS = 6
 
 
-class Toolkit(NamedTuple):
-    """What NVIDIA's container toolkit does when it starts the container."""
-
-    enables_compat: bool = True
-    enforces_requirements: bool = False
-
-
 def read_image(
     reference: str,
-    access: Access,
-    toolkit: Toolkit,
+    access: ImageAccess,
     cache: Cache | None,
     progress: Progress,
     tables: Tables | None = None,
@@ -61,7 +53,8 @@ def read_image(
             opened(reference, access, scratch) as source,
             contextlib.closing(_Layers(source, cache or Cache(scratch), scratch, progress)) as layers,
         ):
-            workload = _resolved(layers, source.config.config or Process(), toolkit, tables)
+            workload = _resolved(layers, source.config.config or ImageProcess(), tables)
+            workload = replace(workload, architecture=printable(source.config.architecture, 40) or None)
     except Unreadable as error:
         workload = error.as_workload()
     except InputError as error:
@@ -69,18 +62,18 @@ def read_image(
     except (OSError, sqlite3.Error) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise InputError(f"{name}: reading it, or writing to the temporary directory, failed: {cause}") from error
-    return replace(workload, name=name, image=name)
+    return replace(workload, name=name, image=name, source=Source.IMAGE)
 
 
-def _resolved(layers: _Layers, process: Process, toolkit: Toolkit, tables: Tables | None) -> Workload:
+def _resolved(layers: _Layers, process: ImageProcess, tables: Tables | None) -> Workload:
     """A link can lead resolution to a file whose name gave no reason to parse it. Its layer is then read again."""
     for _ in range(_MAX_READINGS):
         index = ImageIndex(layers.listings())
         try:
             launch = launch_of(process, index)
-            workload = Resolver(index, Injection(toolkit.enables_compat), tables=tables).workload([launch])
+            workload = Resolver(index, Injection(has_hook=True), tables=tables, thorough=ON_REQUEST).workload([launch])
             if not index.unanswered:
-                return replace(workload, require=requirements_of(launch, toolkit.enforces_requirements))
+                return replace(workload, require=requirements_of(launch, enforced=False))
         except Unreadable:
             if not index.unanswered:
                 raise
@@ -89,7 +82,7 @@ def _resolved(layers: _Layers, process: Process, toolkit: Toolkit, tables: Table
 
 
 class _Layers:
-    def __init__(self, source: Source, cache: Cache, scratch: str, progress: Progress) -> None:
+    def __init__(self, source: ImageSource, cache: Cache, scratch: str, progress: Progress) -> None:
         self._source = source
         self._cache = cache
         self._scratch = scratch

@@ -10,7 +10,7 @@ from typing import IO
 from cudafloor.bundle.errors import LimitHit
 from cudafloor.bundle.files.node import Blob
 from cudafloor.image import parsers, tar
-from cudafloor.image.listing import TOP, Entry, Listing, Question, Sort
+from cudafloor.image.listing import TOP, LayerEntry, Listing, Question, Sort
 from cudafloor.image.parsers import Parser
 from cudafloor.image.sources.documents import Layer
 from cudafloor.image.sources.source import Read
@@ -80,7 +80,7 @@ class _Scan:
             elif name not in (b"", b"."):
                 entry = self._listing.get(trail[-1], name)
                 if not entry and creates:
-                    self._listing.put(trail[-1], name, entry := Entry(self._next_number(), Sort.FOLDER))
+                    self._listing.put(trail[-1], name, entry := LayerEntry(self._next_number(), Sort.FOLDER))
                 if entry and entry.sort is Sort.FOLDER:
                     trail.append(entry.number)
                 elif entry and entry.sort is Sort.SYMLINK and (links := links + 1) <= _MAX_LINKS:
@@ -90,27 +90,27 @@ class _Scan:
                     return None
         return trail[-1]
 
-    def _entry(self, member: tar.Member, number: int, path: bytes, name: bytes) -> Entry:
+    def _entry(self, member: tar.Member, number: int, path: bytes, name: bytes) -> LayerEntry:
         match member.type:
             case tar.Type.FILE:
-                return Entry(number, self._read_file(number, path, name, member.size), member.size)
+                return LayerEntry(number, self._read_file(number, path, name, member.size), member.size)
             case tar.Type.FOLDER:
-                return Entry(number, Sort.FOLDER)
+                return LayerEntry(number, Sort.FOLDER)
             case tar.Type.SYMLINK:
-                return Entry(number, Sort.SYMLINK, len(member.target), member.target)
+                return LayerEntry(number, Sort.SYMLINK, len(member.target), member.target)
             case tar.Type.HARD_LINK:
                 return self._hard_link(number, _inside(member.target))
             case tar.Type.SPARSE_FILE:
-                return Entry(number, Sort.SPARSE, member.size)
-        return Entry(number, Sort.SPECIAL)
+                return LayerEntry(number, Sort.SPARSE, member.size)
+        return LayerEntry(number, Sort.SPECIAL)
 
-    def _hard_link(self, number: int, target: bytes) -> Entry:
+    def _hard_link(self, number: int, target: bytes) -> LayerEntry:
         path, name = posixpath.split(target)
         folder = self._folder(path, creates=False)
         entry = None if folder is None else self._listing.get(folder, name)
         if entry and entry.sort is Sort.FOLDER:
             raise Damaged(f"it has a hard link to the directory {os.fsdecode(target)[:200]}")
-        return entry or Entry(number, Sort.LOWER_LINK, target=target)
+        return entry or LayerEntry(number, Sort.LOWER_LINK, target=target)
 
     def _read_file(self, number: int, path: bytes, name: bytes, size: int) -> Sort:
         head = self._archive.read(_HEAD_BYTES)

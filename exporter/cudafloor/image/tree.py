@@ -11,7 +11,7 @@ from cudafloor.bundle.errors import Unreadable
 from cudafloor.bundle.files.index import Found, Index
 from cudafloor.bundle.files.node import Blob, Kind
 from cudafloor.image import parsers
-from cudafloor.image.listing import TOP, Entry, Listing, Question, Sort
+from cudafloor.image.listing import TOP, LayerEntry, Listing, Question, Sort
 from cudafloor.image.parsers import Parser
 
 _WHITEOUT = b".wh."
@@ -23,7 +23,7 @@ _EMPTY = Blob(-1, 0)
 class _Part(NamedTuple):
     position: int
     """Of its layer, from the bottom."""
-    entry: Entry
+    entry: LayerEntry
 
 
 class ImageIndex(Index):
@@ -85,7 +85,7 @@ def _top(listings: Sequence[Listing], count: int) -> list[_Part]:
     """The root directory of the lowest `count` layers."""
     parts = []
     for position in reversed(range(count)):
-        parts.append(_Part(position, Entry(TOP, Sort.FOLDER)))
+        parts.append(_Part(position, LayerEntry(TOP, Sort.FOLDER)))
         if listings[position].get(TOP, _OPAQUE):
             break
     return parts

@@ -7,14 +7,16 @@ import hashlib
 import weakref
 from collections.abc import Iterable
 
+from cudafloor.card.as_json import compact_json
 from cudafloor.card.host import Host
 from cudafloor.card.versions import DriverVersion
 from cudafloor.card.workload import Workload
 from cudafloor.metrics.catalogue import Metric
 from cudafloor.metrics.series import Series
-from cudafloor.metrics.stored_card import compact_json, store_bundle
+from cudafloor.metrics.stored_card import store_bundle
 from cudafloor.rules.driver_change import DriverChange, Fate
-from cudafloor.rules.judge import anonymous, judge_workload
+from cudafloor.rules.judge import judge_workload
+from cudafloor.rules.model import WorkloadVerdict
 from cudafloor.rules.tables import Tables
 
 
@@ -22,8 +24,7 @@ from cudafloor.rules.tables import Tables
 class Assessment:
     """What holds for every replica of a workload on one host."""
 
-    judged: Workload
-    """Without its names."""
+    verdict: WorkloadVerdict
     fates: tuple[Fate, ...]
     """On each of the assessor's branches, in turn."""
     bundle_hash: str
@@ -41,7 +42,7 @@ class Assessor:
         self._known: weakref.WeakValueDictionary[bytes, Assessment] = weakref.WeakValueDictionary()
 
     def assess(self, workload: Workload) -> Assessment:
-        facts = anonymous(workload)
+        facts = workload.anonymous()
         # Not the value itself: CUDA 12 equals CUDA 12.0, but findings and labels spell them differently.
         key = hashlib.sha256(compact_json(facts).encode()).digest()
         assessment = self._known.get(key)
@@ -50,11 +51,12 @@ class Assessor:
         return assessment
 
     def _assess_afresh(self, facts: Workload) -> Assessment:
-        judged = judge_workload(facts, self._host, self._tables)
+        verdict = judge_workload(facts, self._host, self._tables)
         unobserved = facts.without_observations()
-        predicted = judged if unobserved is facts else judge_workload(unobserved, self._host, self._tables)
-        fates = tuple(change.fate(predicted) for change in self._changes)
+        predicted = verdict if unobserved is facts else judge_workload(unobserved, self._host, self._tables)
+        fates = tuple(change.fate(unobserved, predicted) for change in self._changes)
         chunks = Series()
         # What was observed differs between like workloads, so it is stored only where it changes the verdict.
-        bundle_hash = store_bundle(chunks, unobserved if predicted.findings == judged.findings else facts, self._host)
-        return Assessment(judged, fates, bundle_hash, chunks.lines()[Metric.CARD_CHUNK])
+        is_same = predicted.findings == verdict.findings
+        bundle_hash = store_bundle(chunks, unobserved if is_same else facts, self._host)
+        return Assessment(verdict, fates, bundle_hash, chunks.lines()[Metric.CARD_CHUNK])

@@ -7,9 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import UNSET
 
-from cudafloor.card.finding import Finding, Floor, Severity, Status
 from cudafloor.card.host import Host
-from cudafloor.card.model import Card
+from cudafloor.card.node import NodeFacts
 from cudafloor.card.workload import Workload
 from cudafloor.inputs.text import printable
 from cudafloor.metrics.catalogue import LIMITS, WORKLOAD_LABELS, Metric
@@ -17,31 +16,39 @@ from cudafloor.metrics.series import Series
 from cudafloor.rules.driver_change import Fate
 from cudafloor.rules.driver_support import host_support
 from cudafloor.rules.fabric import ManagerState, fabric_ready, manager_state
+from cudafloor.rules.finding import Finding
+from cudafloor.rules.floor import Floor
+from cudafloor.rules.model import Verdict, WorkloadVerdict
+from cudafloor.rules.policy import USUAL
+from cudafloor.rules.status import Status
 from cudafloor.rules.tables import Tables
 
 
-def host_series(host: Host, tables: Tables) -> Series:
+def host_series(host: Host, verdict: Verdict, tables: Tables) -> Series:
     series = Series()
     _driver(series, host, tables)
     _gpus(series, host)
-    series.one_of(Metric.HOST_STATUS, "status", host.status, Status)
-    _findings(series, Metric.HOST_FINDING, host.findings or (), None)
+    series.one_of(Metric.HOST_STATUS, "status", USUAL.status(verdict), Status)
+    _findings(series, Metric.HOST_FINDING, verdict.findings, None)
     return series
 
 
 def total_series(
-    card: Card, listed: Sequence[Workload], fates: Mapping[int, Sequence[Fate]], limits: Iterable[str]
+    frame: NodeFacts,
+    listed: Sequence[tuple[Workload, WorkloadVerdict]],
+    fates: Mapping[int, Sequence[Fate]],
+    limits: Iterable[str],
 ) -> Series:
     """The series that summarize the workloads of interest. `fates` has their outcomes on each supported branch."""
     series = Series()
     # A sum over some of the workloads would be mistaken for a sum over all of them.
-    if card.workloads is not None and "workloads" not in card.host.errors:
-        floors = [w.required_branch for w in listed if w.gpu_access and w.required_branch]
+    if frame.workloads is not None and "workloads" not in frame.host.errors:
+        floors = [verdict.required_branch for each, verdict in listed if each.gpu_access and verdict.required_branch]
         series.add(Metric.REQUIRED_BRANCH, max(floors, default=None))
         for branch, on_branch in fates.items():
             series.add(Metric.BRANCH_BLOCKERS, on_branch.count(Fate.BREAKS), branch=branch)
             series.add(Metric.BRANCH_UNKNOWN_WORKLOADS, on_branch.count(Fate.UNKNOWN), branch=branch)
-    reached = {*limits, *(workload.limit for workload in listed)}
+    reached = {*limits, *(workload.limit for workload, _ in listed)}
     for limit in LIMITS:
         series.add(Metric.LIMIT_REACHED, limit in reached, limit=limit)
     return series
@@ -103,15 +110,15 @@ def workload_labels(workload: Workload) -> dict[str, str]:
     return {label: printable(value) for label, value in zip(WORKLOAD_LABELS, values, strict=True) if value}
 
 
-def workload_series(workload: Workload) -> Series:
+def workload_series(workload: Workload, verdict: WorkloadVerdict) -> Series:
     w = workload
     series = Series()
     of = workload_labels(w)
-    bundle = w.deciding_bundle
-    series.one_of(Metric.WORKLOAD_STATUS, "status", w.status, Status, of)
-    if w.floor not in (None, Floor.UNKNOWN):
-        series.add(Metric.WORKLOAD_FLOOR_SATISFIED, w.floor is not Floor.UNSATISFIED, of)
-    series.add(Metric.WORKLOAD_REQUIRED_BRANCH, w.required_branch, of)
+    bundle = w.bundles[verdict.deciding]
+    series.one_of(Metric.WORKLOAD_STATUS, "status", USUAL.status(verdict), Status, of)
+    if verdict.floor is not Floor.UNKNOWN:
+        series.add(Metric.WORKLOAD_FLOOR_SATISFIED, verdict.floor is not Floor.UNSATISFIED, of)
+    series.add(Metric.WORKLOAD_REQUIRED_BRANCH, verdict.required_branch, of)
     series.add(
         Metric.WORKLOAD_INFO,
         1,
@@ -123,8 +130,8 @@ def workload_series(workload: Workload) -> Series:
         cudnn=bundle.cudnn,
         nccl=bundle.nccl,
     )
-    _findings(series, Metric.WORKLOAD_FINDING, w.findings or (), of)
-    _packages_at_fault(series, w, of)
+    _findings(series, Metric.WORKLOAD_FINDING, verdict.findings, of)
+    _packages_at_fault(series, w, verdict, of)
     series.add(Metric.WORKLOAD_GPU_ACCESS, w.gpu_access, of)
     series.add(Metric.WORKLOAD_GPU_IN_USE, w.gpu_in_use, of)
     series.add(Metric.WORKLOAD_RUNNING, w.running, of)
@@ -133,10 +140,11 @@ def workload_series(workload: Workload) -> Series:
     return series
 
 
-def _packages_at_fault(series: Series, workload: Workload, of: Mapping[str, str]) -> None:
-    fatal = [finding for finding in workload.findings or () if finding.severity is Severity.FATAL]
-    packages = [package for bundle in (workload.deciding_bundle, *workload.bundles) for package in bundle.packages]
-    at_fault = {f.reason: p for f in reversed(fatal) for p in reversed(packages) if p.name == f.package}
+def _packages_at_fault(series: Series, workload: Workload, verdict: WorkloadVerdict, of: Mapping[str, str]) -> None:
+    packages = [
+        package for bundle in (workload.bundles[verdict.deciding], *workload.bundles) for package in bundle.packages
+    ]
+    at_fault = {f.name: p for f in reversed(verdict.fatal) for p in reversed(packages) if p.name == f.package}
     for reason, package in sorted(at_fault.items()):
         cuda = None if package.variant else package.cuda  # the finding does not say which of its builds
         labels = {"package_name": package.name, "package_version": package.version, "package_cuda": cuda}
@@ -144,6 +152,6 @@ def _packages_at_fault(series: Series, workload: Workload, of: Mapping[str, str]
 
 
 def _findings(series: Series, metric: Metric, findings: tuple[Finding, ...], of: Mapping[str, str] | None) -> None:
-    worst = {finding.reason: finding.severity for finding in reversed(findings)}  # they come worst first
+    worst = {finding.name: finding.severity for finding in reversed(findings)}  # they come worst first
     for reason, impact in sorted(worst.items()):
         series.add(metric, 1, of, reason=reason, impact=impact)

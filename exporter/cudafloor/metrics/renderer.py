@@ -8,23 +8,25 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from cudafloor.card.model import Card
+from cudafloor.card.as_json import compact_json
+from cudafloor.card.node import NodeFacts
 from cudafloor.card.workload import Workload
 from cudafloor.metrics.assessment import Assessment, Assessor
 from cudafloor.metrics.catalogue import Metric
 from cudafloor.metrics.from_card import host_series, total_series, workload_labels, workload_series
 from cudafloor.metrics.series import families
-from cudafloor.metrics.stored_card import StoredWorkload, compact_json, store_frame, store_host, store_workload
-from cudafloor.rules.judge import judge_host, with_parts, with_verdict
+from cudafloor.metrics.stored_card import StoredWorkload, store_frame, store_host, store_workload
+from cudafloor.rules.judge import judge_frame
+from cudafloor.rules.model import JudgedNode, WorkloadVerdict
 from cudafloor.rules.tables import Tables
 
 _PER_WORKLOAD = tuple(metric for metric in Metric if "W" in metric.labels)
 
 
 class Rendering(NamedTuple):
-    """A judged card, and its metrics in the text format."""
+    """A judged node, and its metrics in the text format."""
 
-    card: Card
+    node: JudgedNode
     families: tuple[bytes, ...]
 
 
@@ -35,14 +37,14 @@ class Renderer:
         self._premises: tuple[str, Tables, datetime.date] | None = None
         self._node: _NodeRenderer | None = None
 
-    def render(self, card: Card, tables: Tables, today: datetime.date, limits: Iterable[str] = ()) -> Rendering:
+    def render(self, facts: NodeFacts, tables: Tables, today: datetime.date, limits: Iterable[str] = ()) -> Rendering:
         """Returns the same object for as long as it is given the same host and the same workload objects."""
-        frame = replace(card, workloads=None if card.workloads is None else ())
+        frame = replace(facts, workloads=None if facts.workloads is None else ())
         premises = (compact_json(frame), tables, today)  # as JSON, because equal versions may be spelled differently
         if self._node is None or premises != self._premises:
             self._node = _NodeRenderer(frame, tables, today)
             self._premises = premises
-        return self._node.render(card.workloads or (), frozenset(limits))
+        return self._node.render(facts.workloads or (), frozenset(limits))
 
 
 class _Listing(NamedTuple):
@@ -59,21 +61,24 @@ class _Entry(NamedTuple):
     """The work done on one workload."""
 
     given: Workload
-    judged: Workload
     assessment: Assessment
     listing: _Listing | None
     """None for a workload that is of no interest."""
+
+    @property
+    def judged(self) -> tuple[Workload, WorkloadVerdict]:
+        return self.given, self.assessment.verdict
 
 
 class _NodeRenderer:
     """A renderer for one host, one set of tables and one date."""
 
-    def __init__(self, frame: Card, tables: Tables, today: datetime.date) -> None:
+    def __init__(self, frame: NodeFacts, tables: Tables, today: datetime.date) -> None:
         self._frame = frame
-        self._host = judge_host(frame.host, tables, today)
+        self._host = judge_frame(frame, tables, today)
         self._branches = [row.branch for row in tables.supported_branches(today)]
         self._assessor = Assessor(frame.host, self._branches, tables)
-        series = host_series(self._host, tables)
+        series = host_series(frame.host, self._host, tables)
         self._host_hash = store_frame(series, frame)
         self._host_lines = series.lines()
         self._workloads: tuple[Workload, ...] = ()
@@ -87,9 +92,9 @@ class _NodeRenderer:
         earlier = {(entry.given.runtime, entry.given.name): entry for entry in self._entries}
         entries = [self._entry(w, earlier.get((w.runtime, w.name))) for w in workloads]
         if self._rendering is None or entries != self._entries or limits != self._limits:
-            judged = None if self._frame.workloads is None else tuple(entry.judged for entry in entries)
-            card = with_parts(self._frame, self._host, judged)
-            self._rendering = Rendering(card, families(self._samples(card, entries, limits)))
+            facts = self._frame if self._frame.workloads is None else replace(self._frame, workloads=workloads)
+            node = JudgedNode(facts, self._host, tuple(entry.judged for entry in entries))
+            self._rendering = Rendering(node, families(self._samples(entries, limits)))
         self._workloads, self._entries, self._limits = workloads, entries, limits
         return self._rendering
 
@@ -97,13 +102,12 @@ class _NodeRenderer:
         if earlier and earlier.given is workload:
             return earlier
         assessment = self._assessor.assess(workload)
-        judged = with_verdict(workload, assessment.judged)
         if earlier and earlier.assessment is assessment and earlier.given == workload:
-            return _Entry(workload, judged, assessment, earlier.listing)
-        listing = _listing(judged, assessment.bundle_hash) if workload.is_of_interest else None
-        return _Entry(workload, judged, assessment, listing)
+            return _Entry(workload, assessment, earlier.listing)
+        listing = _listing(workload, assessment) if workload.is_of_interest else None
+        return _Entry(workload, assessment, listing)
 
-    def _samples(self, card: Card, entries: list[_Entry], limits: frozenset[str]) -> dict[Metric, Collection[bytes]]:
+    def _samples(self, entries: list[_Entry], limits: frozenset[str]) -> dict[Metric, Collection[bytes]]:
         listed = [entry for entry in entries if entry.listing]
         listings = [entry.listing for entry in entries if entry.listing]
         # No series may be served twice. Replicas share chunks, and two names can become one when made printable.
@@ -112,7 +116,7 @@ class _NodeRenderer:
         chunks = {entry.assessment.bundle_hash: entry.assessment.chunks for entry in listed}
 
         fates = {branch: [e.assessment.fates[at] for e in listed] for at, branch in enumerate(self._branches)}
-        totals = total_series(card, [entry.judged for entry in listed], fates, limits)
+        totals = total_series(self._frame, [entry.judged for entry in listed], fates, limits)
         store_host(totals, self._host_hash, len(stored))
 
         columns = zip(*rows.values(), strict=True)  # none, if there are no rows
@@ -123,9 +127,9 @@ class _NodeRenderer:
         return samples
 
 
-def _listing(judged: Workload, bundle_hash: str) -> _Listing:
-    series = workload_series(judged)
-    stored = store_workload(series, judged, bundle_hash)
+def _listing(workload: Workload, assessment: Assessment) -> _Listing:
+    series = workload_series(workload, assessment.verdict)
+    stored = store_workload(series, workload, assessment.bundle_hash)
     lines = series.lines()
     own = tuple(lines.get(metric, b"") for metric in _PER_WORKLOAD)
-    return _Listing(repr(workload_labels(judged)), own, stored, lines[Metric.CARD_WORKLOAD])
+    return _Listing(repr(workload_labels(workload)), own, stored, lines[Metric.CARD_WORKLOAD])

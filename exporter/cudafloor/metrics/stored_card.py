@@ -11,28 +11,29 @@ import base64
 import hashlib
 import json
 import zlib
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import NamedTuple, TypeVar
 
-import msgspec
 from msgspec.structs import replace
 
+from cudafloor.card.as_json import compact_json, workload_from
 from cudafloor.card.host import Gpu, Host
-from cudafloor.card.model import Card
+from cudafloor.card.node import NodeFacts
 from cudafloor.card.workload import Workload
 from cudafloor.inputs.reading import convert
 from cudafloor.inputs.text import printable
 from cudafloor.metrics.catalogue import Metric
 from cudafloor.metrics.series import Series
-from cudafloor.rules.judge import anonymous
+from cudafloor.rules.finding import Gap
+from cudafloor.rules.gap_causes import GapCause, Link
 from cudafloor.rules.situation import given_gpus
 
-FORMAT = 1
+FORMAT = 2
 """Raise it when an older reader would misjudge the series, and keep reading the formats before it."""
 FORMAT_LABEL, HASH_LABEL, NAME_LABEL = "card_format", "card_hash", "card_workload"
 _CHUNK_BYTES = 880
 _MAX_JSON_BYTES = 16 << 20
-_T = TypeVar("_T", Card, Workload)
+_T = TypeVar("_T", NodeFacts, Workload)
 _WORKLOAD_LABELS = Metric.CARD_WORKLOAD.labels
 
 
@@ -49,6 +50,12 @@ class StoredHost(NamedTuple):
     def read(cls, labels: Mapping[str, str], value: float) -> StoredHost:
         return cls(labels.get(FORMAT_LABEL, ""), labels.get(HASH_LABEL, ""), int(value))
 
+    @property
+    def gaps(self) -> tuple[Gap, ...]:
+        """What an exporter of an earlier format cannot show."""
+        links = (Link.PACKAGE, Link.LIBCUDA, Link.KERNEL_MODULE, Link.CPU) if self.format != str(FORMAT) else ()
+        return tuple(Gap.of(link, GapCause.EXPORTER_TOO_OLD) for link in links)
+
 
 class StoredWorkload(NamedTuple):
     """In the order of its labels."""
@@ -64,12 +71,12 @@ class StoredWorkload(NamedTuple):
 
     def image_of(self, bundle: Workload) -> str:
         """The name that waivers and baselines use for it. A job's name is its id, which no later job shares."""
-        return printable(self.image or (self.runtime == "slurm" and bundle.location) or self.name)
+        return printable(self.image or (self.runtime == "slurm" and bundle.bundle.location) or self.name)
 
 
-def store_frame(series: Series, card: Card) -> str:
+def store_frame(series: Series, facts: NodeFacts) -> str:
     """Adds the chunks of the card without its workloads, and gives their hash."""
-    return _store_chunks(series, Card(host=_host(card.host), workloads=None if card.workloads is None else ()))
+    return _store_chunks(series, NodeFacts(_host(facts.host), None if facts.workloads is None else ()))
 
 
 def store_bundle(series: Series, workload: Workload, host: Host) -> str:
@@ -88,16 +95,12 @@ def store_workload(series: Series, workload: Workload, bundle_hash: str) -> Stor
     return stored
 
 
-def compact_json(value: Card | Workload) -> str:
-    return json.dumps(msgspec.to_builtins(value, enc_hook=str), separators=(",", ":"))
-
-
 class Contents:
     """The data that the hashes identify. Chunks may come from any node, at any time."""
 
     def __init__(self) -> None:
         self._chunks: dict[str, dict[str, str]] = {}
-        self._frames: dict[str, Card] = {}
+        self._frames: dict[str, NodeFacts] = {}
         self._bundles: dict[str, Workload] = {}
 
     def add(self, labels: Mapping[str, str]) -> None:
@@ -107,18 +110,18 @@ class Contents:
     def lacking(self, hashes: Iterable[str]) -> set[str]:
         return {key for key in set(hashes) if self._text(key) is None}
 
-    def host(self, stored: StoredHost) -> Card:
+    def host(self, stored: StoredHost) -> NodeFacts:
         """The card without its workloads: `workloads` is None if they are not known. Raises Incomplete."""
-        if stored.format != str(FORMAT):
+        if stored.format not in map(str, range(1, FORMAT + 1)):
             raise Incomplete(
-                f"its card series have format {stored.format[:20]!r}, and this cudafloor reads format {FORMAT}:"
+                f"its card series have format {stored.format[:20]!r}, and this cudafloor reads formats 1 to {FORMAT}:"
                 " upgrade it"
             )
-        return self._read(stored.hash, Card, self._frames)
+        return self._read(stored.hash, lambda data: convert(data, NodeFacts), self._frames)
 
     def bundle(self, key: str) -> Workload:
         """A workload without its names. Raises Incomplete."""
-        return self._read(key, Workload, self._bundles)
+        return self._read(key, workload_from, self._bundles)
 
     def check(self, host: StoredHost, workloads: Collection[StoredWorkload]) -> None:
         """Raises Incomplete unless these are a whole card."""
@@ -128,7 +131,7 @@ class Contents:
         for workload in workloads:
             self.bundle(workload.hash)
 
-    def card(self, host: StoredHost, running: Mapping[StoredWorkload, bool]) -> Card:
+    def card(self, host: StoredHost, running: Mapping[StoredWorkload, bool]) -> NodeFacts:
         """Raises Incomplete."""
         self.check(host, running)
         frame = self.host(host)
@@ -145,14 +148,14 @@ class Contents:
         text = "".join(parts.get(f"{number}/{len(parts)}", "") for number in range(1, len(parts) + 1))
         return text if _hash(text) == key else None
 
-    def _read(self, key: str, kind: type[_T], known: dict[str, _T]) -> _T:
+    def _read(self, key: str, decode: Callable[[object], _T], known: dict[str, _T]) -> _T:
         if key not in known:
             text = self._text(key)
             if text is None:
                 raise Incomplete(f"a part of its card is missing from {Metric.CARD_CHUNK.full_name}")
             try:
                 data = zlib.decompressobj().decompress(base64.b64decode(text), _MAX_JSON_BYTES)
-                known[key] = convert(json.loads(data), kind)
+                known[key] = decode(json.loads(data))
             except (ValueError, zlib.error, RecursionError) as error:
                 raise Incomplete(f"this cudafloor cannot read a part of its card: {error}") from error
         return known[key]
@@ -160,7 +163,7 @@ class Contents:
 
 def _host(host: Host) -> Host:
     gpus = host.gpus and tuple(map(_model_and_state, host.gpus))
-    return replace(host, gpus=gpus, status=None, findings=None)
+    return replace(host, gpus=gpus)
 
 
 def _model_and_state(gpu: Gpu) -> Gpu:
@@ -173,11 +176,11 @@ def _bundle(workload: Workload, host: Host) -> Workload:
     models = given and given.certain and tuple(Gpu(g.name, g.compute_capability, g.brand) for g in given.gpus)
     # Whether it has failed decides how much each of several packages matters.
     is_weighed = any(len(bundle.packages) > 1 for bundle in workload.bundles)
-    facts = anonymous(workload)
+    facts = workload.anonymous()
     return replace(facts, gpus=models or None, recent_failures=facts.recent_failures if is_weighed else 0)
 
 
-def _store_chunks(series: Series, value: Card | Workload) -> str:
+def _store_chunks(series: Series, value: NodeFacts | Workload) -> str:
     # The hash is of the compressed text, since two builds of zlib may compress differently.
     packed = base64.b64encode(zlib.compress(compact_json(value).encode())).decode()
     key = _hash(packed)

@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 
 from cudafloor import shipped
-from cudafloor.monitoring.settings import Settings
+from cudafloor.monitoring.settings import AlertSettings
 
 _LABEL_LIST = re.compile(r"(?m)^( *(?:group_by|equal): )\[(.*)\]$")
 
 
-def alertmanager_config(settings: Settings) -> str:
+def alertmanager_config(settings: AlertSettings) -> str:
     """The example, with the site's `fleet_labels` in place of `cluster`. Its comments are kept."""
 
     def for_site(line: re.Match[str]) -> str:

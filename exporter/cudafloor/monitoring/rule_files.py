@@ -12,7 +12,9 @@ from cudafloor import shipped
 from cudafloor.inputs.duration import Duration
 from cudafloor.metrics.catalogue import WORKLOAD_LABELS, Metric
 from cudafloor.monitoring.output import with_checksum, write_files
-from cudafloor.monitoring.settings import Settings
+from cudafloor.monitoring.settings import AlertSettings
+from cudafloor.rules.reason_row import USUAL_ALERTS, Severity
+from cudafloor.rules.reasons import Reason
 
 _TEMPLATES = shipped.path("alerts/templates")
 _MILLISECONDS = {"d": 86_400_000, "h": 3_600_000, "m": 60_000, "s": 1000, "ms": 1}
@@ -20,7 +22,7 @@ _MILLISECONDS = {"d": 86_400_000, "h": 3_600_000, "m": 60_000, "s": 1000, "ms": 
 _RENAMED = ("exported_container", "exported_namespace", "exported_pod")
 
 
-def rule_files(settings: Settings) -> dict[str, str]:
+def rule_files(settings: AlertSettings) -> dict[str, str]:
     """Each file's text, by its name."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES),
@@ -40,15 +42,28 @@ def rule_files(settings: Settings) -> dict[str, str]:
     environment.globals |= {
         "site": settings,
         "workload_labels": [*WORKLOAD_LABELS, *_RENAMED],
+        "raising": _raising,
+        "not_raising": _not_raising,
         "own_labels": {m.full_name: [label for label in m.labels if label != "W"] for m in Metric},
     }
     templates = sorted(_TEMPLATES.glob("*.rules.yml.j2"))
     return {template.stem: with_checksum(environment.get_template(template.name).render()) for template in templates}
 
 
-def write_rule_files(settings: Settings, folder: Path) -> list[Path]:
+def write_rule_files(settings: AlertSettings, folder: Path) -> list[Path]:
     """Replaces any that are there. Raises InputError."""
     return write_files(rule_files(settings), folder, force=True)
+
+
+def _raising(alert: str, impact: str) -> str:
+    """Return a pattern for the reasons that raise this alert when they have that impact."""
+    return "|".join(str(reason) for reason in Reason if reason.alert(Severity(impact)) == alert)
+
+
+def _not_raising(alert: str) -> str:
+    """Return a pattern for the exceptions to a usual alert. A reason that a newer exporter adds is not among them."""
+    subject, severity = next(key for key, usual in USUAL_ALERTS.items() if usual == alert)
+    return "|".join(str(each) for each in Reason if each.row.subject is subject and each.alert(severity) != alert)
 
 
 def _duration(duration: Duration, more_seconds: int = 0) -> str:

@@ -27,7 +27,7 @@ def runbook_files() -> dict[str, str]:
 
 
 def explanations() -> dict[str, str]:
-    """The Markdown for each alert and each reason, by its name, with no link to another page."""
+    """The Markdown for each alert, reason and cause of a gap, by its name, with no link to another page."""
     alerts = {name: f"{text}\n\n{_HOW_TO_READ}" for name, text in _sections(_RUNBOOKS).items()}
     return alerts | _sections(_REASONS)
 
@@ -41,7 +41,7 @@ def explanation(name: str) -> str:
         return texts[names[wanted]]
     close = [names[each] for each in difflib.get_close_matches(wanted, names, n=1)]
     advice = f"Did you mean {close[0]}?" if close else "`cudafloor explain` lists them."
-    raise InputError(f"{name[:80]!r} is not the name of an alert or a reason. {advice}")
+    raise InputError(f"{name[:80]!r} is not the name of an alert, a reason or a gap. {advice}")
 
 
 def _read(page: str) -> str:

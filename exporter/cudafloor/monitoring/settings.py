@@ -21,7 +21,7 @@ _LABEL = re.compile(r"[a-zA-Z_]\w*", re.ASCII)
 _ADDRESS = re.compile(r"[^\s#{}]*")
 
 
-class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class AlertSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """alerts/settings.yml says what each one means."""
 
     job_selector: str
@@ -47,19 +47,19 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     grafana_url: str
 
 
-def load_settings(path: Path = DEFAULTS) -> Settings:
+def load_settings(path: Path = DEFAULTS) -> AlertSettings:
     """Raises InputError."""
     defaults, site = (load_yaml(str(each), dict[str, Any]) for each in (DEFAULTS, path))
     try:
         for key, value in site.items():
             if value is None and key in defaults:
                 raise InputError(f"{key}: has no value; {_how_to_leave_empty(defaults[key])}")
-        return _checked(convert(defaults | site, Settings))
+        return _checked(convert(defaults | site, AlertSettings))
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 
 
-def with_links(settings: Settings, runbook_url: str | None, grafana_url: str | None) -> Settings:
+def with_links(settings: AlertSettings, runbook_url: str | None, grafana_url: str | None) -> AlertSettings:
     """With the addresses of the command line, where they are given. Raises InputError."""
     if runbook_url is not None:
         if runbook_url and not re.match(r"\w+://", runbook_url):  # a settings file may have a relative one
@@ -76,7 +76,7 @@ def _how_to_leave_empty(default: object) -> str:
     return 'write "" for none' if default == "" else "give it one"
 
 
-def _checked(settings: Settings) -> Settings:
+def _checked(settings: AlertSettings) -> AlertSettings:
     for key, value in msgspec.structs.asdict(settings).items():
         if isinstance(value, Duration) and value.seconds < 0.001 and not _MAY_BE_ZERO.fullmatch(key):
             raise InputError(f"{key}: must be longer than 0")

@@ -11,10 +11,10 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from cudafloor.card.finding import Status
 from cudafloor.card.workload import Workload
 from cudafloor.inputs.text import first_few
 from cudafloor.render.terminal import STATUS_STYLES, grid, heading, show
+from cudafloor.rules.status import Status
 from cudafloor.rules.tables import Tables
 from cudafloor.scheduling.needs import Cause
 from cudafloor.scheduling.report import GpuNeeds, Limit, NeedsReport, WorkloadNeeds
@@ -33,8 +33,7 @@ def print_needs(report: NeedsReport, workloads: Sequence[Workload], tables: Tabl
 
 def _body(needs: WorkloadNeeds, workload: Workload, tables: Tables, today: datetime.date) -> Iterator[Text | Padding]:
     if needs.error:
-        why = "" if workload.error else f": {needs.error}"  # the heading has given the workload's own error
-        yield Text(f"What it needs is not known{why}.", STATUS_STYLES[Status.UNKNOWN])
+        yield Text(f"What it needs is not known. {needs.error}", STATUS_STYLES[Status.UNKNOWN])
         return
     if workload.has_no_cuda and not any(gpu.limits or gpu.risks for gpu in needs.gpus):
         yield Text("It needs no particular driver or GPU.")

@@ -5,8 +5,8 @@ from __future__ import annotations
 from html import escape
 
 from cudafloor._version import __version__
-from cudafloor.card.finding import STATUS_WORDS, Status
 from cudafloor.render.summary import Summary
+from cudafloor.rules.status import STATUS_WORDS, Status
 
 _STYLE = """
 :root { color-scheme: light dark; font: 15px/1.5 system-ui, sans-serif }
@@ -15,7 +15,7 @@ h1 { font-size: 1.5rem } h2 { font-size: 1.1rem; margin: 1.8rem 0 .3rem }
 table { border-collapse: collapse; width: 100% }
 th, td { text-align: left; vertical-align: top; padding: .4rem 1rem .4rem 0; overflow-wrap: anywhere }
 tr { border-top: 1px solid #8884 }
-tr > :first-child { white-space: nowrap; width: 6rem }
+tr > :first-child { white-space: nowrap; width: 6rem } #not-checked th { white-space: normal }
 th { min-width: 8rem } small, footer { opacity: .75 } footer { margin-top: 2rem }
 .badge { color: #fff; border-radius: .3rem; padding: .1rem .5rem; font-weight: 600 }
 .ok { background: #1a7f37 } .at_risk, .risk { background: #9a6700 } .fails, .fatal { background: #cf222e }
@@ -47,7 +47,11 @@ def _badge(kind: str, text: str) -> str:
 
 
 def _table(name: str, rows: list[str]) -> str:
-    return f'<h2>{name}</h2>\n<table id="{name.lower()}">\n' + "".join(f"<tr>{r}</tr>\n" for r in rows) + "</table>\n"
+    return (
+        f'<h2>{name}</h2>\n<table id="{name.lower().replace(" ", "-")}">\n'
+        + "".join(f"<tr>{r}</tr>\n" for r in rows)
+        + "</table>\n"
+    )
 
 
 def _card(summary: Summary) -> str:
@@ -62,8 +66,14 @@ def _card(summary: Summary) -> str:
         f" <code>{escape(row.reason)}</code><br>{escape(row.message)}<br><b>Fix:</b> {escape(row.fix)}</td>"
         for row in summary.findings
     ]
+    gaps = [
+        f"<th>{escape(row.links)}</th><td><b>{escape(row.subject)}</b>: <code>{escape(row.cause)}</code>"
+        f"<br>{escape(row.message)}<br><b>Remedy:</b> {escape(row.remedy)}</td>"
+        for row in summary.gaps
+    ]
     return (
         _table("Host", host)
         + _table("Workloads", workloads or [f"<td>{summary.without_workloads}</td>"])
         + (_table("Findings", findings) if findings else "")
+        + (_table("Not checked", gaps) if gaps else "")
     )

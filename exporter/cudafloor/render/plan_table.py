@@ -11,12 +11,14 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from cudafloor.card.finding import Status
 from cudafloor.fleet.plan.totals import Standing, by_standing
 from cudafloor.fleet.report import Entry, NodePlan, Plan
 from cudafloor.inputs.duration import spelled
 from cudafloor.inputs.text import counted, first_few, printable
+from cudafloor.render.summary import gap_rows
 from cudafloor.render.terminal import grid, line_width, show, status_text
+from cudafloor.rules.gap_causes import GapCause
+from cudafloor.rules.status import Status
 
 _Part = Table | Text | Padding
 _MOST_ROWS = 20
@@ -62,7 +64,7 @@ def print_plan(plan: Plan, is_verbose: bool) -> None:
     sections.insert(1, _Section("Nodes", "bold", _nodes(plan, is_verbose)))
     filled = [section for section in sections if section.rows]
     body = _in_full(filled, plan) if is_verbose else _in_short(filled)
-    show(*body, *_remarks(plan), *([Text()] if filled else []), *_verdict(plan))
+    show(*body, *_remarks(plan, is_verbose), *([Text()] if filled else []), *_verdict(plan))
 
 
 def _findings(plan: Plan, name: str) -> list[_Row]:
@@ -165,10 +167,13 @@ def _explained(row: _Row, prefix: str = "") -> Iterator[Text]:
         yield Text.assemble(("Fix: ", "bold"), row.entry.fix)
 
 
-def _remarks(plan: Plan) -> Iterator[Text]:
+def _remarks(plan: Plan, is_verbose: bool) -> Iterator[Text]:
     if unused := [f"{waiver.image}={waiver.reason}" for waiver in plan.waivers if not waiver.used]:
         noun, verb = ("waivers", "match") if unused[1:] else ("waiver", "matches")
         yield Text(f"The {noun} {first_few(unused, _MOST_NODES)} {verb} nothing.", "yellow")
+    gaps = gap_rows((name, node.gaps) for name, node in plan.nodes.items() if node.known)
+    for row in (row for row in gaps if row.cause == str(GapCause.EXPORTER_TOO_OLD) or is_verbose):
+        yield Text(f"Not checked on {row.subject}: {row.links} ({row.cause}). {row.message} {row.remedy}", "yellow")
     lengths = [node.history_seconds for node in plan.nodes.values() if node.history_seconds is not None]
     if short := [length for length in lengths if length < plan.look_back_seconds]:
         reach = (

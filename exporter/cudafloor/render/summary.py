@@ -3,20 +3,27 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Iterator
+import functools
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from cudafloor.card.finding import Finding, Floor, Severity, Status
-from cudafloor.card.host import Gpu, Host, Platform
-from cudafloor.card.model import Card
+from msgspec.structs import replace
+
+from cudafloor.card.host import Gpu, Host
 from cudafloor.card.package import Package
 from cudafloor.card.workload import Bundle, Workload
 from cudafloor.inputs.text import first_few, printable
-from cudafloor.rules.accepting import NOTHING, Accepted
 from cudafloor.rules.driver_support import host_support
 from cudafloor.rules.fabric import ManagerState, manager_state
+from cudafloor.rules.finding import Finding
+from cudafloor.rules.floor import Floor
+from cudafloor.rules.model import JudgedNode, WorkloadVerdict
+from cudafloor.rules.policy import USUAL, Policy
+from cudafloor.rules.reason_row import Severity
+from cudafloor.rules.status import Status
 from cudafloor.rules.tables import Tables
 from cudafloor.rules.tables.packages import Role
+from cudafloor.rules.wording import WordedGap, word_gap, words_of
 
 _BRANCH_TYPES = {"lts": "long-term support", "production": "production", "new_feature": "new feature"}
 _FLOOR_WORDS = {
@@ -32,12 +39,6 @@ _MANAGER_WORDS = {
     ManagerState.ABSENT: "Fabric Manager is not installed",
     ManagerState.VERSION_MISMATCH: "Fabric Manager does not match the driver",
     ManagerState.UNKNOWN: "not known",
-}
-_CANNOT_JUDGE = {
-    Platform.WSL2: "WSL2: the driver belongs to Windows. Its module, missing GPUs, the fabric, the branch's"
-    " end of life and forward compatibility cannot be judged.",
-    Platform.JETSON: "Jetson: its driver comes with JetPack and has no branch. The floor, GPU code and forward"
-    " compatibility cannot be judged.",
 }
 _USE_WORDS = {True: "GPU in use", False: "GPU not in use", None: ""}
 _LONGEST_TEXT = 2000
@@ -58,6 +59,16 @@ class FindingRow(NamedTuple):
     fix: str
 
 
+class GapLine(NamedTuple):
+    """The links that one cause left unchecked, and in what."""
+
+    links: str
+    subject: str
+    cause: str
+    message: str
+    remedy: str
+
+
 class Summary(NamedTuple):
     status: Status
     host: list[tuple[str, str]]
@@ -65,25 +76,47 @@ class Summary(NamedTuple):
     without_workloads: str
     """What to say where there are no rows."""
     findings: list[FindingRow]
+    gaps: list[GapLine]
 
 
-def summarize(card: Card, tables: Tables, accepted: Accepted = NOTHING) -> Summary:
-    workloads = sorted(card.workloads or (), key=lambda w: (w.status or Status.UNKNOWN).rank)
-    subjects: dict[Finding, list[str]] = {finding: ["host"] for finding in card.host.findings or ()}
-    for workload in workloads:
-        for finding in workload.findings or ():
-            subjects.setdefault(finding, []).append(workload.name)
-    findings = [_finding(names, finding, accepted.covers(finding, tables)) for finding, names in subjects.items()]
+def summarize(node: JudgedNode, tables: Tables, policy: Policy = USUAL) -> Summary:
+    workloads = sorted(node.workloads, key=lambda judged: policy.status(judged[1]).rank)
+    verdicts = [("host", node.host), *((workload.name, verdict) for workload, verdict in workloads)]
+    subjects: dict[Finding, list[str]] = {}
+    for name, verdict in verdicts:
+        for finding in verdict.findings:
+            subjects.setdefault(finding, []).append(name)
+    findings = [_finding(names, finding, policy.strictly().ignores(finding)) for finding, names in subjects.items()]
+    worded_gap = functools.cache(word_gap)
     return Summary(
-        status=card.status or Status.UNKNOWN,
-        host=[(label, _safe(text)) for label, text in _host(card.host, tables)],
+        status=policy.status(*node.verdicts),
+        host=[(label, _safe(text)) for label, text in _host(node.facts.host, tables)],
         workloads=[
-            WorkloadRow(w.status or Status.UNKNOWN, _safe(w.name), tuple(map(_safe, _workload(w, tables))))
-            for w in workloads
+            WorkloadRow(policy.status(verdict), _safe(each.name), tuple(map(_safe, _workload(each, verdict, tables))))
+            for each, verdict in workloads
         ],
-        without_workloads="not known" if card.workloads is None else "none with CUDA or a GPU",
+        without_workloads="not known" if node.facts.workloads is None else "none with CUDA or a GPU",
         findings=sorted(findings, key=lambda row: row.severity.rank),
+        gaps=gap_rows((name, map(worded_gap, verdict.gaps)) for name, verdict in verdicts),
     )
+
+
+def stack_lines(workload: Workload, tables: Tables) -> list[str]:
+    """Return one line for each of the workload's bundles."""
+    return list(map(_safe, _workload(workload, WorkloadVerdict(), tables)))[: len(workload.bundles)]
+
+
+def gap_rows(gaps_by_subject: Iterable[tuple[str, Iterable[WordedGap]]]) -> list[GapLine]:
+    """Return one row for the subjects that share a cause and its links."""
+    subjects: dict[GapLine, list[str]] = {}
+    for name, gaps in gaps_by_subject:
+        links: dict[WordedGap, list[str]] = {}
+        for gap in gaps:
+            links.setdefault(replace(gap, link=""), []).append(gap.link.replace("_", " "))
+        for gap, own in links.items():
+            row = GapLine(", ".join(own), "", gap.cause, _safe(gap.message), _safe(gap.remedy))
+            subjects.setdefault(row, []).append(name)
+    return [row._replace(subject=_safe(first_few(names, _MOST_NAMED))) for row, names in subjects.items()]
 
 
 def _safe(text: str) -> str:
@@ -93,8 +126,8 @@ def _safe(text: str) -> str:
 def _finding(names: list[str], finding: Finding, is_accepted: bool) -> FindingRow:
     """Replicas share one row."""
     subject = first_few(names, _MOST_NAMED)
-    reason = f"{finding.reason} (accepted)" if is_accepted else finding.reason
-    return FindingRow(finding.severity, *map(_safe, (subject, reason, finding.message, finding.fix)))
+    reason = f"{finding.name} (accepted)" if is_accepted else finding.name
+    return FindingRow(finding.severity, *map(_safe, (subject, reason, *words_of(finding))))
 
 
 def _joined(*parts: object) -> str:
@@ -110,16 +143,11 @@ def _host(host: Host, tables: Tables) -> Iterator[tuple[str, str]]:
     if host.gpus_passed_through:
         lines.append(f"{host.gpus_passed_through} passed through")
     if host.gpus is None:
-        lines.append("not known, so the workloads' GPU code was not checked (--gpu names one)")
+        lines.append("not known")
     for position, line in enumerate(lines or ["none"]):
         yield "" if position else "GPUs", line
     if host.fabric_manager and (host.gpus or host.fabric_manager.required):
         yield "Fabric", _joined(_MANAGER_WORDS[manager_state(host)], host.fabric_manager.version)
-    if host.errors:
-        names = (f"nvml ({host.nvml_error})" if n == "nvml" and host.nvml_error else n for n in host.errors)
-        yield "Not read", _joined(*names)
-    if host.platform:
-        yield "Limits", _CANNOT_JUDGE[host.platform]
 
 
 def _driver(host: Host, tables: Tables) -> str:
@@ -145,7 +173,7 @@ def _gpu(gpu: Gpu, tables: Tables) -> str:
     return f"{text}; {gpu.lost}" if gpu.lost else text
 
 
-def _workload(workload: Workload, tables: Tables) -> Iterator[str]:
+def _workload(workload: Workload, verdict: WorkloadVerdict, tables: Tables) -> Iterator[str]:
     choices = workload.choices
     for position, bundle in enumerate(workload.bundles):
         prefix = "" if position == 0 else "or " if position < len(choices) else "and "
@@ -153,10 +181,10 @@ def _workload(workload: Workload, tables: Tables) -> Iterator[str]:
         yield prefix + _stack(bundle, workload.error, tables) + place
     if others := _other_packages(workload, tables):
         yield f"also {others}"
-    met = _FLOOR_WORDS.get(workload.floor or Floor.UNKNOWN)
+    met = _FLOOR_WORDS.get(verdict.floor)
     failures = workload.recent_failures
     state = _joined(
-        workload.required_branch and f"floor R{workload.required_branch}{f' {met}' if met else ''}",
+        verdict.required_branch and f"floor R{verdict.required_branch}{f' {met}' if met else ''}",
         not workload.gpu_access and "no GPU",
         workload.gpu_access and _USE_WORDS[workload.gpu_in_use],
         "refused at start" if workload.refused else not workload.running and "not running",

@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from rich.padding import Padding
 from rich.text import Text
 
-from cudafloor.card.finding import Severity, Status
-from cudafloor.fleet.check.survey import Group, Survey, Verdict
+from cudafloor.fleet.check.survey import Group, Survey, WorkloadOnGroup
 from cudafloor.inputs.text import counted, first_few, printable
+from cudafloor.render.summary import gap_rows
 from cudafloor.render.terminal import grid, heading, show, status_text
+from cudafloor.rules.reason_row import Severity
+from cudafloor.rules.status import Status
 from cudafloor.rules.tables import Tables
 
 _MOST_NODES = 6
@@ -31,18 +33,20 @@ def print_survey(survey: Survey, tables: Tables) -> None:
     show(*parts, Text("Status: ", "bold") + status_text(survey.status))
 
 
-def _lines(group: Group, verdict: Verdict) -> Iterator[Text]:
+def _lines(group: Group, verdict: WorkloadOnGroup) -> Iterator[Text]:
     hardware = ", ".join(filter(None, (f"driver {group.driver.label}" if group.driver else "", *group.gpus)))
     count = counted(len(group.nodes), "node")
     yield Text.assemble(
         (f"{count}{f' with {hardware}' if hardware else ''}: ", "bold"), first_few(group.nodes, _MOST_NODES)
     )
-    if verdict.status is Status.UNKNOWN:
+    if verdict.status is Status.UNKNOWN and not verdict.gaps:
         yield Text(verdict.why)
     for finding in verdict.findings:
         if finding.severity is not Severity.NOTE:
             yield Text(printable(f"{finding.reason}: {finding.message}", 2000))
             yield Text.assemble(("Fix: ", "bold"), printable(finding.fix, 2000))
+    for row in gap_rows([("", verdict.gaps)]):
+        yield Text(f"Not checked: {row.links} ({row.cause}). {row.message} {row.remedy}", "dim")
     if verdict.lowest_driver:
         yield Text(f"Lowest driver that would work: {verdict.lowest_driver.label}")
     elif verdict.status is Status.FAILS:

@@ -7,10 +7,11 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from cudafloor.card.finding import STATUS_WORDS, Severity, Status
-from cudafloor.card.model import Card
 from cudafloor.card.workload import Workload
-from cudafloor.render.summary import Summary, summarize
+from cudafloor.inputs.text import printable
+from cudafloor.render.summary import GapLine, Summary, stack_lines
+from cudafloor.rules.reason_row import Severity
+from cudafloor.rules.status import STATUS_WORDS, Status
 from cudafloor.rules.tables import Tables
 
 STATUS_STYLES = {Status.OK: "green", Status.AT_RISK: "yellow", Status.UNKNOWN: "magenta", Status.FAILS: "red"}
@@ -38,13 +39,18 @@ def print_summary(summary: Summary) -> None:
         host.add_row(Text("Workloads", "bold"), Text(summary.without_workloads))
     if summary.findings:
         sections += [Text("\nFindings", "bold"), Padding.indent(findings, 2)]
+    if summary.gaps:
+        sections += [Text("\nNot checked", "bold"), Padding.indent(Text("\n").join(map(_gap, summary.gaps)), 2)]
     show(*sections, Text("\nStatus: ", "bold") + status_text(summary.status))
+
+
+def _gap(row: GapLine) -> Text:
+    return Text.assemble((row.subject, "bold"), f": {row.links} ({row.cause}). {row.message} {row.remedy}")
 
 
 def heading(workload: Workload, tables: Tables) -> list[Text]:
     """The name of a path or image, and what it bundles."""
-    (row,) = summarize(Card(workloads=(workload,)), tables).workloads
-    return [Text(row.name, "bold"), *map(Text, row.lines[: len(workload.bundles)])]
+    return [Text(printable(workload.name), "bold"), *map(Text, stack_lines(workload, tables))]
 
 
 def status_text(status: Status) -> Text:

@@ -4,46 +4,43 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from cudafloor.card.finding import Finding, Severity
 from cudafloor.card.workload import Setting
+from cudafloor.rules.finding import Finding
+from cudafloor.rules.reason_row import Severity
+from cudafloor.rules.reasons import Reason
 from cudafloor.rules.situation import Situation
 from cudafloor.rules.tables.packages import Role
 
 
-def access(situation: Situation) -> Iterator[Finding]:
+def cuda_goes_with_gpu(situation: Situation) -> Iterator[Finding]:
     bundle = situation.bundle
     is_overwritten = any(package.cpu_build and not package.extends for package in bundle.packages)
     if bundle.cpu_only and situation.workload.gpu_access and not is_overwritten:
         severity = _idle_gpu_severity(situation)
-        effect = "stays idle" if severity is Severity.FATAL else "stays idle unless another program uses it"
-        yield Finding(
-            "cpu_only_build",
-            severity,
-            f"{bundle.label} is a build without CUDA, so the GPU that it was given {effect}.",
-            f"Install a CUDA build of {bundle.framework or 'the framework'}, or stop giving it a GPU.",
+        yield Finding.of(
+            Reason.CPU_ONLY_BUILD,
+            "framework",
             package=bundle.framework,
-        )
+            subject=bundle.label,
+            install=bundle.framework,
+            may_serve_others=severity is not Severity.FATAL,
+        ).at_most(severity)
     if bundle.cuda and not situation.workload.gpu_access:
-        yield Finding(
-            "no_gpu_access",
-            Severity.RISK,
-            f"{bundle.label} bundles CUDA {bundle.cuda}, but was given no GPU.",
-            "If it needs one, start it with --gpus, a CDI device or an nvidia.com/gpu limit.",
-        )
+        yield Finding.of(Reason.NO_GPU_ACCESS, subject=bundle.label, cuda=bundle.cuda)
 
 
-def held_back_by_cpu_build(situation: Situation) -> Iterator[Finding]:
+def no_cpu_build_is_in_the_way(situation: Situation) -> Iterator[Finding]:
     package = situation.package
     # If the whole bundle is CPU-only, the finding about the framework also covers its extensions.
-    if not package.cpu_build or not situation.workload.gpu_access or (package.extends and situation.bundle.cpu_only):
-        return
-    if package.extends:
-        message = f"{package.label} needs a CUDA build of {package.extends}, and {package.cpu_build} has no CUDA."
-        fix = f"Install a CUDA build of {package.extends}, or a CPU build of {package.name}."
-    else:
-        message = f"{package.cpu_build}, a build without CUDA, has overwritten the files of {package.label}."
-        fix = f"Uninstall both, then install only {package.name}."
-    yield Finding("cpu_only_build", Severity.FATAL, message, fix)
+    if package.cpu_build and situation.workload.gpu_access and not (package.extends and situation.bundle.cpu_only):
+        yield Finding.of(
+            Reason.CPU_ONLY_BUILD,
+            "extension" if package.extends else "overwritten",
+            needed=package.extends,
+            present=package.cpu_build,
+            subject=package.label,
+            install=package.name,
+        )
 
 
 def _idle_gpu_severity(situation: Situation) -> Severity:

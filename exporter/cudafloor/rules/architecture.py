@@ -4,18 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from cudafloor.card.finding import Finding, Severity
 from cudafloor.card.host import Gpu
 from cudafloor.card.package import Kernels
 from cudafloor.card.versions import Capability, DriverVersion, Target
+from cudafloor.rules.finding import Finding, Gap
+from cudafloor.rules.gap_causes import GapCause, Link
+from cudafloor.rules.reason_row import Severity
+from cudafloor.rules.reasons import Reason
 from cudafloor.rules.situation import Situation
-from cudafloor.rules.weighing import library_severity
 
 # `--compress-mode=size`. Source: https://github.com/ollama/ollama/issues/16895
 _ZSTD_SINCE = DriverVersion("550")
 
 
-def gpu_dropped_by_cuda(situation: Situation) -> Iterator[Finding]:
+def gpu_is_known(situation: Situation) -> Iterator[Gap]:
+    gpus = situation.given.gpus
+    if situation.runs_cuda and not (gpus and all(gpu.compute_capability for gpu in gpus)):
+        yield Gap.of(Link.GPU, GapCause.GPU_UNKNOWN, is_assumed=situation.needs_assumed_gpus)
+
+
+def cuda_supports_gpu(situation: Situation) -> Iterator[Finding]:
     cuda, tables = situation.package.cuda, situation.tables
     oldest = tables.oldest_gpu(cuda) if cuda else None
     if not oldest or tables.package(situation.package.name).any_gpu:
@@ -24,20 +32,17 @@ def gpu_dropped_by_cuda(situation: Situation) -> Iterator[Finding]:
         gpu, severity = failing
         capability = gpu.compute_capability or oldest
         last = max((r.version for r in tables.cuda if r.oldest_gpu and r.oldest_gpu <= capability), default=None)
-        fix = "Run it on a newer GPU."
-        if last:
-            build = f"a CUDA {last.major} build of {situation.to_install}"
-            fix = f"Install {build} that has {capability.sm} code, or run it on a newer GPU."
-        yield Finding(
-            "gpu_unsupported_by_cuda",
-            severity,
-            f"{situation.label} bundles CUDA {cuda}, which needs compute capability {oldest} or higher;"
-            f" {gpu.label} has {capability}.",
-            fix,
-        )
+        yield situation.finding(
+            Reason.GPU_UNSUPPORTED_BY_CUDA,
+            needed=oldest,
+            present=capability,
+            cuda=cuda,
+            gpu=gpu.label,
+            older_major=last.major if last else None,
+        ).at_most(severity)
 
 
-def gpu_dropped_by_release(situation: Situation) -> Iterator[Finding]:
+def release_supports_gpu(situation: Situation) -> Iterator[Finding]:
     """For a package whose GPU code cannot be read from its libraries, such as TensorRT."""
     row = situation.tables.package(situation.package.name)
     if not (oldest := row.oldest_gpu(situation.package.version)):
@@ -46,20 +51,25 @@ def gpu_dropped_by_release(situation: Situation) -> Iterator[Finding]:
         gpu, severity = failing
         capability = gpu.compute_capability or oldest.capability
         dropped_by = min((each for each in row.oldest_gpus if each.capability > capability), key=lambda e: e.capability)
-        yield Finding(
-            "no_kernel_image",
-            severity,
-            f"{situation.label} needs compute capability {oldest.capability} or higher; {gpu.label} has {capability}.",
-            f"Install a release of {situation.to_install} before {dropped_by.since}, or run it on a newer GPU.",
-        )
+        yield situation.finding(
+            Reason.NO_KERNEL_IMAGE,
+            "release",
+            needed=oldest.capability,
+            present=capability,
+            gpu=gpu.label,
+            dropped_by=dropped_by.since,
+        ).at_most(severity)
 
 
 def kernels_fit(situation: Situation) -> Iterator[Finding]:
     for kernels in situation.package.kernels:
-        limit = library_severity(situation, kernels.library, kernels.required)
+        limit = situation.library_severity(kernels.library, kernels.required)
         for rule in (_no_kernel_image, _ptx_too_new, _fatbin_too_new):
             if finding := rule(situation, kernels):
-                yield finding.at_most(limit)
+                subject = situation.label if situation.package.version else None
+                yield finding.with_details(
+                    library=kernels.library, subject=subject, install=situation.to_install
+                ).at_most(limit)
 
 
 def runs_on(target: Target, gpu: Capability) -> bool:
@@ -79,23 +89,15 @@ def _any_runs(targets: tuple[Target, ...] | None, gpu: Gpu) -> bool:
     return any(runs_on(target, gpu.compute_capability) for target in targets)
 
 
-def _named(situation: Situation, kernels: Kernels) -> str:
-    return f"{kernels.library} of {situation.label}" if situation.package.version else kernels.library
-
-
 def _no_kernel_image(situation: Situation, kernels: Kernels) -> Finding | None:
     built_for = (*(kernels.cubin or ()), *(kernels.ptx or ()))
     failing = situation.given.failing(lambda g: not _any_runs(kernels.cubin, g) and not _any_runs(kernels.ptx, g))
-    if not built_for or not failing or not failing[0].compute_capability:
+    if not built_for or not failing:
         return None
     gpu, severity = failing
-    sm = failing[0].compute_capability.sm
-    return Finding(
-        "no_kernel_image",
-        severity,
-        f"{_named(situation, kernels)} has code for {', '.join(map(str, built_for))}, and none runs on {gpu.label}"
-        f" ({sm}): CUDA error 209.",
-        f"Install a build of {situation.to_install} that includes {sm}, or run it on another GPU.",
+    present = gpu.compute_capability
+    return Finding.of(Reason.NO_KERNEL_IMAGE, "library", present=present, gpu=gpu.label, built_for=built_for).at_most(
+        severity
     )
 
 
@@ -111,31 +113,24 @@ def _ptx_too_new(situation: Situation, kernels: Kernels) -> Finding | None:
     if not is_certain and (needed or not bundled or libcuda.cuda >= bundled):
         return None
     failing = situation.given.failing(lambda g: not _any_runs(kernels.cubin, g) and _any_runs(kernels.ptx, g))
-    if failing:
-        gpu, severity = failing[0].label, failing[1]
-    elif kernels.cubin == ():  # every GPU needs the PTX compiled
-        gpu, severity = "any GPU", Severity.FATAL
-    else:
+    if not failing and kernels.cubin != ():  # without a cubin, every GPU needs the PTX compiled
         return None
-    branch = tables.branch_of(needed) if needed else None
-    return Finding(
-        "ptx_too_new",
-        severity if is_certain else Severity.RISK,
-        f"{_named(situation, kernels)} has no compiled code for {gpu}, and its PTX {kernels.ptx_isa}"
-        f" {'is' if is_certain else 'may be'} too new for driver {libcuda.version}"
-        f" (CUDA {libcuda.cuda}{'' if libcuda.exact else ' or newer'}) to compile: CUDA error 222.",
-        f"Upgrade {f'to R{branch} or newer' if branch else 'the driver'}, or install a build of"
-        f" {situation.to_install} that has a cubin for that GPU.",
+    finding = Finding.of(
+        Reason.PTX_TOO_NEW,
+        "library",
+        needed=tables.branch_of(needed) if needed else None,
+        present=libcuda.version,
+        gpu=failing[0].label if failing else None,
+        ptx=kernels.ptx_isa,
+        supported=libcuda.cuda,
+        is_certain=is_certain,
+        is_lower_bound=not libcuda.exact,
     )
+    return finding.at_most(failing[1] if failing else Severity.FATAL).fatal_only_if(is_certain)
 
 
 def _fatbin_too_new(situation: Situation, kernels: Kernels) -> Finding | None:
     libcuda = situation.libcuda
     if (kernels.compression or "").strip().lower() != "zstd" or not libcuda or libcuda.version.meets(_ZSTD_SINCE):
         return None
-    return Finding(
-        "fatbin_too_new",
-        Severity.FATAL,
-        f"{_named(situation, kernels)} holds zstd-compressed GPU code, which driver {libcuda.version} cannot unpack.",
-        f"Upgrade to R{_ZSTD_SINCE} or newer, or build {situation.to_install} with --compress-mode=speed.",
-    )
+    return Finding.of(Reason.FATBIN_TOO_NEW, needed=_ZSTD_SINCE, present=libcuda.version)

@@ -2,94 +2,74 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from cudafloor.card.finding import Finding, Floor, Severity
-from cudafloor.card.host import Platform
 from cudafloor.card.package import Package
-from cudafloor.rules import access, architecture, floor, forward_compat, jit, libraries, require
-from cudafloor.rules.reasons import REASONS
+from cudafloor.rules.catalogue import Per, check_workload
+from cudafloor.rules.finding import Finding, Gap, Result
+from cudafloor.rules.floor import Floor, floor_of, lowest_branch_for
+from cudafloor.rules.gap_causes import GapCause, Link
+from cudafloor.rules.model import WorkloadVerdict
+from cudafloor.rules.reason_row import Severity, Varies
+from cudafloor.rules.reasons import Reason
 from cudafloor.rules.situation import Situation
 from cudafloor.rules.tables.packages import Role
 from cudafloor.rules.weighing import Weighing
 
-_Rule = Callable[[Situation], Iterator[Finding]]
 _Findings = dict[Package, list[Finding]]
 
 
-class _Rules(NamedTuple):
-    of_package: tuple[_Rule, ...]
-    of_bundle: tuple[_Rule, ...]
-
-
-_RULES = _Rules(
-    of_package=(
-        floor.below_floor,
-        architecture.gpu_dropped_by_cuda,
-        architecture.gpu_dropped_by_release,
-        architecture.kernels_fit,
-        libraries.libraries_missing,
-        access.held_back_by_cpu_build,
-        jit.nvrtc_ptx,
-        jit.nvjitlink,
-    ),
-    of_bundle=(forward_compat.compat_findings, require.requirements, access.access, jit.triton_ptxas),
-)
-# Jetson has its own driver, toolkit builds and GPU code, to which the tables do not apply.
-_JETSON_RULES = _Rules(of_package=(access.held_back_by_cpu_build, jit.nvjitlink), of_bundle=(access.access,))
-# These hold for every package of a CUDA major, and an environment may have a dozen.
-_REASONS_OF_A_MAJOR = ("driver_below_floor", "gpu_unsupported_by_cuda")
-_REASONS_ON_ANY_HOST = ("library_missing", "cpu_only_build", "nvjitlink_too_old")
-
-
-class BundleVerdict(NamedTuple):
-    findings: list[Finding]
-    floor: Floor
-    required_branch: int | None
-    is_damaged: bool
-    """A library is damaged whose failure would be fatal."""
-
-
-def bundle_verdict(situation: Situation, platform: Platform | None) -> BundleVerdict:
-    rules = _JETSON_RULES if platform is Platform.JETSON else _RULES
-    found = {
-        package: [finding for rule in rules.of_package for finding in rule(situation._replace(package=package))]
+def bundle_verdict(situation: Situation) -> WorkloadVerdict:
+    """Return the verdict on the situation's bundle."""
+    results = {
+        package: list(check_workload(Per.PACKAGE, situation._replace(package=package)))
         for package in _packages(situation)
     }
-    found = _with_best_variants(found)
+    found = _with_best_variants({p: [each for each in results[p] if isinstance(each, Finding)] for p in results})
     weighing = Weighing(list(found), situation.workload.has_failed, situation.tables)
     found = _with_idle_framework_spared(found, weighing)
     failing = _failing(found)
     fatal = weighing.fatal(failing)
-    findings = _weighed(found, fatal, weighing)
-    findings += [finding for rule in rules.of_bundle for finding in rule(situation)]
-    damaged = [package for package in found if any(each.required and each.damaged for each in package.kernels)]
-    is_damaged = bool(damaged and weighing.fatal([*failing, *damaged]))
-    verdict = BundleVerdict(findings, *_floor(situation, found, fatal, weighing), is_damaged)
+    floor, required_branch = _floor(situation, found, fatal, weighing)
+    verdict = WorkloadVerdict(floor=floor, required_branch=required_branch).with_results(
+        (
+            *_weighed(found, fatal, weighing),
+            *_gaps_that_matter({package: results[package] for package in found}, failing, weighing),
+            *check_workload(Per.BUNDLE, situation),
+        )
+    )
     return _vetoed(verdict) if _is_seen_to_work(situation, found, fatal) else verdict
+
+
+def _gaps_that_matter(results: dict[Package, list[Result]], failing: list[Package], weighing: Weighing) -> list[Gap]:
+    """Return the packages' gaps, if the workload would fail should those packages fail too."""
+    gaps = {package: [each for each in results[package] if isinstance(each, Gap)] for package in results}
+    in_doubt = [package for package in gaps if gaps[package]]
+    if not in_doubt or not weighing.fatal([*failing, *in_doubt]):
+        return []
+    return [gap for package in in_doubt for gap in gaps[package]]
 
 
 def _is_seen_to_work(situation: Situation, found: _Findings, fatal: list[Package]) -> bool:
     """Whether each CUDA that is predicted to be above the driver is the oldest in a process that holds a context."""
     path = situation.workload.path_to_gpu
-    below = _failing(found, ("driver_below_floor",))
+    below = _failing(found, lambda reason: reason is Reason.DRIVER_BELOW_FLOOR)
     majors = {package.cuda.major for package in below if package.cuda and package in fatal}
     return bool(path and majors and majors <= set(path.context_majors))
 
 
-def _vetoed(verdict: BundleVerdict) -> BundleVerdict:
+def _vetoed(verdict: WorkloadVerdict) -> WorkloadVerdict:
     """The context may be that of a runtime that is linked in, which we cannot see. So this is never `ok`."""
-    doubt = "However, it holds a CUDA context, so whether it works is not known."
     findings = [
-        replace(each.at_most(Severity.RISK), message=f"{each.message} {doubt}")
-        if each.reason == "driver_below_floor" and each.severity is Severity.FATAL
+        each.at_most(Severity.RISK).with_details(holds_context=True)
+        if each.reason is Reason.DRIVER_BELOW_FLOOR and each.is_fatal
         else each
         for each in verdict.findings
     ]
-    return verdict._replace(findings=findings, floor=Floor.UNKNOWN)
+    doubt = Gap.of(Link.LIBCUDA, GapCause.HOLDS_CONTEXT)
+    return replace(verdict, findings=(), floor=Floor.UNKNOWN).with_results((*findings, doubt))
 
 
 def _packages(situation: Situation) -> Sequence[Package]:
@@ -103,11 +83,8 @@ def _packages(situation: Situation) -> Sequence[Package]:
     return (whole, *bundle.packages)
 
 
-def _failing(found: _Findings, reasons: Collection[str] = REASONS) -> list[Package]:
-    def fails(package: Package) -> bool:
-        return any(finding.severity is Severity.FATAL and finding.reason in reasons for finding in found[package])
-
-    return list(filter(fails, found))
+def _failing(found: _Findings, counts: Callable[[Reason], bool] = lambda reason: True) -> list[Package]:
+    return [package for package in found if any(each.is_fatal and counts(each.reason) for each in found[package])]
 
 
 def _with_best_variants(found: _Findings) -> _Findings:
@@ -124,7 +101,9 @@ def _with_best_variants(found: _Findings) -> _Findings:
 def _with_idle_framework_spared(found: _Findings, weighing: Weighing) -> _Findings:
     failing = _failing(found)
     spared = {
-        package: [each.at_most(Severity.RISK) if each.reason == "no_kernel_image" else each for each in found[package]]
+        package: [
+            each.at_most(Severity.RISK) if each.reason is Reason.NO_KERNEL_IMAGE else each for each in found[package]
+        ]
         for package in failing
         if weighing.has_other_engine(package, failing)
     }
@@ -132,8 +111,10 @@ def _with_idle_framework_spared(found: _Findings, weighing: Weighing) -> _Findin
 
 
 def _weighed(found: _Findings, fatal: list[Package], weighing: Weighing) -> list[Finding]:
-    def of_a_major(package: Package, finding: Finding) -> tuple[str, int] | None:
-        return (finding.reason, package.cuda.major) if package.cuda and finding.reason in _REASONS_OF_A_MAJOR else None
+    def of_a_major(package: Package, finding: Finding) -> tuple[Reason, int] | None:
+        if package.cuda and finding.reason.row.varies is Varies.WITH_CUDA:
+            return finding.reason, package.cuda.major
+        return None
 
     already_fatal = {of_a_major(package, finding) for package in fatal for finding in found[package]} - {None}
     weighed = []
@@ -153,9 +134,10 @@ def _floor(
     An unmet floor causes a page, so a floor that is only a risk is left out.
     """
     packages = [package for package in found if not package.optional]
-    floors = {package: floor.floor_of(situation._replace(package=package)) for package in packages}
-    branches = {package: floor.required_branch(package.cuda, situation.tables) or 0 for package in packages}
-    lowest = _lowest_branch(branches, _failing(found, _REASONS_ON_ANY_HOST), weighing)
+    floors = {package: floor_of(situation._replace(package=package)) for package in packages}
+    branches = {package: lowest_branch_for(package.cuda, situation.tables) or 0 for package in packages}
+    broken_anywhere = _failing(found, lambda reason: reason.row.varies is Varies.WITH_FILES)
+    lowest = _lowest_branch(branches, broken_anywhere, weighing)
     if unmet := [branches[package] for package in fatal if floors.get(package) is Floor.UNSATISFIED]:
         return Floor.UNSATISFIED, max(lowest, min(unmet)) or None
     met = [package for package in packages if floors[package] not in (Floor.UNKNOWN, Floor.UNSATISFIED)]

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from cudafloor.card.finding import Finding, Severity
 from cudafloor.card.host import Host
-from cudafloor.rules.tables import Tables
+from cudafloor.rules.finding import Finding
+from cudafloor.rules.reasons import Reason
+from cudafloor.rules.situation import HostSituation
 from cudafloor.rules.tables.defects import Defect
 
 
-def known_defects(host: Host, tables: Tables) -> Iterator[Finding]:
-    for defect in tables.defects:
-        if host.driver and defect.is_in(host.driver) and _shows_on(defect, host):
-            source = f" Source: {defect.source}" if defect.source else ""
-            message = f"Driver {host.driver} has a known defect that applies here: {defect.problem}.{source}"
-            yield Finding("driver_known_defect", Severity.RISK, message, defect.fix)
+def driver_has_no_known_defect(situation: HostSituation) -> Iterator[Finding]:
+    host = situation.host
+    for row in situation.tables.defects:
+        if host.driver and row.is_in(host.driver) and _shows_on(row, host):
+            yield Finding.of(
+                Reason.DRIVER_KNOWN_DEFECT, present=host.driver, problem=row.problem, fix=row.fix, source=row.source
+            )
 
 
 def _shows_on(defect: Defect, host: Host) -> bool:

@@ -1,56 +1,58 @@
-"""The host's driver: whether it is loaded, matches its libraries, and is still supported."""
+"""The host's driver: whether it is loaded, whole, answering and still supported."""
 
 from __future__ import annotations
 
-import datetime
 from collections.abc import Iterator
 
-from cudafloor.card.finding import Finding, Severity
-from cudafloor.card.host import NVML_MISMATCH, Host
-from cudafloor.rules.tables import Tables
+from cudafloor.card.host import NVML_MISMATCH, Platform
+from cudafloor.rules.finding import Finding, Gap, Result
+from cudafloor.rules.gap_causes import GapCause, Link
+from cudafloor.rules.reasons import Reason
+from cudafloor.rules.situation import HostSituation
 
 
-def driver_missing(host: Host) -> Iterator[Finding]:
+def platform_is_known(situation: HostSituation) -> Iterator[Gap]:
+    if platform := situation.host.platform:
+        yield Gap.of(Link.KERNEL_MODULE, GapCause.JETSON if platform is Platform.JETSON else GapCause.WSL2)
+
+
+def driver_is_loaded(situation: HostSituation) -> Iterator[Result]:
+    host = situation.host
+    if host.driver:
+        return
     present = max(len(host.gpus or ()), host.gpus_on_bus or 0)
-    if host.driver is not None or not (present or host.gpus_expected):
-        return
-    evidence = f"has {present}" if present else f"should have {host.gpus_expected}"
-    if host.installed_driver:
-        fix = (
-            f"Driver {host.installed_driver} is installed: run `modprobe nvidia` and read `dmesg`."
-            " A new kernel without its module, or Secure Boot, is the usual cause."
-        )
-    else:
-        fix = "Install the NVIDIA driver."
-    message = f"No NVIDIA kernel module is loaded, and this node {evidence} GPU(s)."
-    yield Finding("driver_missing", Severity.FATAL, message, fix)
+    is_absent = host.driver is None and not host.platform
+    if is_absent and (present or host.gpus_expected):
+        needed, installed = host.gpus_expected, host.installed_driver
+        yield Finding.of(Reason.DRIVER_MISSING, present=present or None, needed=needed, installed=installed)
+    elif not is_absent or not (host.gpus == () or host.gpus_on_bus == 0):
+        yield Gap.of(Link.KERNEL_MODULE, GapCause.DRIVER_UNKNOWN, is_absent=is_absent)
 
 
-def driver_mismatch(host: Host) -> Iterator[Finding]:
-    if not host.driver:
-        return
-    if host.installed_driver and not host.driver.could_be(host.installed_driver):
-        libraries = f"the libraries on disk are {host.installed_driver}"
-    elif host.nvml_error == NVML_MISMATCH:
-        libraries = "NVML reports that its library is of another version"
-    else:
-        return
-    yield Finding(
-        "driver_mismatch",
-        Severity.FATAL,
-        f"The loaded kernel module is {host.driver}, but {libraries}. No new CUDA process can start.",
-        "Drain and reboot the node. Hold the driver's packages, so that unattended upgrades leave them alone.",
-    )
+def driver_matches_libraries(situation: HostSituation) -> Iterator[Finding]:
+    host = situation.host
+    if host.driver and host.installed_driver and not host.driver.could_be(host.installed_driver):
+        yield Finding.of(Reason.DRIVER_MISMATCH, present=host.driver, needed=host.installed_driver)
+    elif host.driver and host.nvml_error == NVML_MISMATCH:
+        yield Finding.of(Reason.DRIVER_MISMATCH, present=host.driver)
 
 
-def end_of_life(host: Host, tables: Tables, today: datetime.date) -> Iterator[Finding]:
+def driver_has_libcuda(situation: HostSituation) -> Iterator[Result]:
+    host = situation.host
+    if host.driver and host.has_libcuda is False:
+        yield Finding.of(Reason.DRIVER_INCOMPLETE, needed=host.driver)
+    elif host.driver and host.has_libcuda is None and not host.assumed:
+        yield Gap.of(Link.LIBCUDA, GapCause.LIBCUDA_UNSEEN)
+
+
+def driver_answers(situation: HostSituation) -> Iterator[Finding]:
+    if situation.host.driver_hung:
+        yield Finding.of(Reason.DRIVER_HUNG)
+
+
+def branch_is_supported(situation: HostSituation) -> Iterator[Finding]:
+    host, tables, today = situation.host, situation.tables, situation.today
     row = tables.branch(host.driver.branch) if host.driver else None
-    if not row or not row.end_of_life or row.end_of_life >= today:
-        return
-    supported = ", ".join(f"R{branch.branch}" for branch in tables.supported_branches(today))
-    yield Finding(
-        "branch_end_of_life",
-        Severity.NOTE,
-        f"R{row.branch} reached its end of life on {row.end_of_life} and gets no security fixes.",
-        f"Move to a supported branch{f': {supported}' if supported else ''}.",
-    )
+    if row and row.end_of_life and row.end_of_life < today:
+        supported = tuple(f"R{branch.branch}" for branch in tables.supported_branches(today))
+        yield Finding.of(Reason.BRANCH_END_OF_LIFE, present=row.branch, date=row.end_of_life, supported=supported)

@@ -5,10 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from cudafloor.card.finding import Finding, Severity
 from cudafloor.card.host import FabricManager, Gpu, Host
 from cudafloor.card.value import Word
 from cudafloor.card.versions import DriverVersion
+from cudafloor.rules.finding import Finding, Gap, Result
+from cudafloor.rules.gap_causes import GapCause, Link
+from cudafloor.rules.reasons import Reason
+from cudafloor.rules.situation import HostSituation
 
 _WAITING = ("not_started", "in_progress")
 _BROKEN = ("failed", "unhealthy")
@@ -45,7 +48,7 @@ def manager_state(host: Host) -> ManagerState:
 
 
 def fabric_ready(host: Host) -> bool | None:
-    if any(fabric_not_ready(host)):
+    if _fault(host):
         return False
     state = manager_state(host)
     # A running manager may still be training links, and a rack's manager is not on this node. Only NVML knows.
@@ -55,30 +58,37 @@ def fabric_ready(host: Host) -> bool | None:
     return True
 
 
-def fabric_not_ready(host: Host) -> Iterator[Finding]:
+def fabric_is_ready(situation: HostSituation) -> Iterator[Result]:
+    host = situation.host
+    if fault := _fault(host):
+        yield fault
+    elif fabric_ready(host) is None and not host.assumed:
+        yield Gap.of(Link.FABRIC, GapCause.FABRIC_UNKNOWN)
+
+
+def _fault(host: Host) -> Finding | None:
     # NVML's state stays "completed" after the manager dies, so both are checked.
     manager = host.fabric_manager or FabricManager()
     state = manager_state(host)
+    if state is ManagerState.VERSION_MISMATCH:
+        return Finding.of(
+            Reason.FABRIC_NOT_READY,
+            str(state),
+            needed=host.loaded_driver,
+            present=_built_for(manager),
+            has_library=bool(manager.driver_library),
+        )
+    if state in (ManagerState.ABSENT, ManagerState.STOPPED):
+        return Finding.of(Reason.FABRIC_NOT_READY, str(state))
     bad_states = _BROKEN if manager.shared else _BROKEN + _WAITING
     words = ("_".join((gpu.fabric_state or "").lower().split()) for gpu in host.gpus or ())  # "In Progress" too
     states = [word for word in words if word in bad_states and not manager.nvlink_disabled]
-    if state is ManagerState.VERSION_MISMATCH:
-        problem = f"Fabric Manager is built for driver {_built_for(manager)}, but {host.driver} is loaded"
-        part = "libnvidia-fmdrv" if manager.driver_library else "Fabric Manager"
-        fix = f"Install {part} {host.driver}, then run `systemctl restart nvidia-fabricmanager`."
-    elif state is ManagerState.ABSENT:
-        problem = "This node has NVSwitches, and Fabric Manager is not installed"
-        fix = "Install the Fabric Manager that matches the driver, and enable nvidia-fabricmanager."
-    elif state is ManagerState.STOPPED:
-        problem = "This node has NVSwitches, and Fabric Manager is not running"
-        fix = "Run `systemctl enable --now nvidia-fabricmanager`; its journal says why it stopped."
-    elif states:
-        problem = f"{len(states)} GPU(s) have not joined the NVLink fabric (state: {states[0]})"
-        where = "the switch trays" if manager.required is False else "this node"
-        fix = f"Read Fabric Manager's log on {where}, and check `nvidia-smi -q` under Fabric."
-    else:
-        return
-    yield Finding("fabric_not_ready", Severity.FATAL, f"{problem}: CUDA error 802.", fix)
+    if not states:
+        return None
+    is_elsewhere = manager.required is False
+    return Finding.of(
+        Reason.FABRIC_NOT_READY, "not_joined", present=states[0], count=len(states), is_elsewhere=is_elsewhere
+    )
 
 
 def _built_for(manager: FabricManager) -> DriverVersion | None:

@@ -4,50 +4,87 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from cudafloor.card.finding import Finding, Floor, Severity
+from msgspec import UNSET
+
+from cudafloor.card.host import Platform
+from cudafloor.card.value import Word
 from cudafloor.card.versions import CudaVersion
 from cudafloor.rules.driver_support import DriverSupport
+from cudafloor.rules.finding import Gap, Result
 from cudafloor.rules.forward_compat import possible_compat
+from cudafloor.rules.gap_causes import GapCause, Link
+from cudafloor.rules.reasons import Reason
 from cudafloor.rules.situation import Situation
 from cudafloor.rules.tables import Tables
 
 
+class Floor(Word):
+    """How a floor is met, worst first."""
+
+    UNSATISFIED = "unsatisfied"
+    UNKNOWN = "unknown"
+    FORWARD_COMPAT = "forward_compat"
+    MINOR_VERSION = "minor_version"
+    NATIVE = "native"
+
+    @property
+    def rank(self) -> int:
+        return Floor._member_names_.index(self.name)
+
+
 def floor_of(situation: Situation) -> Floor:
     cuda = situation.package.cuda
-    if not cuda or not situation.host or not situation.libcuda:
+    if not cuda or not situation.driver or not situation.libcuda:
         return Floor.UNKNOWN
-    on_host = _against(cuda, situation.host, situation.tables)
+    on_host = _against(cuda, situation.driver, situation.tables)
     possible = possible_compat(situation) if on_host is Floor.UNSATISFIED else None
     if possible and _against(cuda, possible, situation.tables) is not Floor.UNSATISFIED:
         return Floor.UNKNOWN
-    if situation.libcuda == situation.host or on_host is Floor.NATIVE:
+    if situation.libcuda == situation.driver or on_host is Floor.NATIVE:
         return on_host
     on_compat = _against(cuda, situation.libcuda, situation.tables)
     return Floor.FORWARD_COMPAT if on_compat in (Floor.NATIVE, Floor.MINOR_VERSION) else on_compat
 
 
-def required_branch(cuda: CudaVersion | None, tables: Tables) -> int | None:
+def lowest_branch_for(cuda: CudaVersion | None, tables: Tables) -> int | None:
     floor = tables.floor(cuda) if cuda else None
     return floor.branch if floor else None
 
 
-def below_floor(situation: Situation) -> Iterator[Finding]:
-    cuda, compat, host = situation.package.cuda, situation.bundle.compat, situation.host
-    if not cuda or not host or floor_of(situation) is not Floor.UNSATISFIED:
-        return
-    floor = situation.tables.floor(cuda)
-    if floor:
-        needs = f"driver {floor} or newer; this host runs {host.version}"
-        fix = f"Upgrade to {floor.label} or newer"
-    else:
-        needs = f"a newer driver than this host's {host.version}, which supports CUDA {host.cuda}"
-        fix = f"Upgrade to a driver that supports CUDA {cuda.major}"
-    if host.cuda and host.cuda.major < cuda.major:
-        fix += f", or install a CUDA {host.cuda.major} build of {situation.to_install}"
-    message = f"{situation.label} bundles CUDA {cuda}, which needs {needs}."
-    if compat and compat.active is False:
-        message += " It carries a forward-compatibility library, which is not in use."
-    yield Finding("driver_below_floor", Severity.FATAL, message, f"{fix}.")
+def floor_is_met(situation: Situation) -> Iterator[Result]:
+    cuda, compat, driver = situation.package.cuda, situation.bundle.compat, situation.driver
+    floor = floor_of(situation)
+    if cuda and driver and floor is Floor.UNSATISFIED:
+        yield situation.finding(
+            Reason.DRIVER_BELOW_FLOOR,
+            needed=situation.tables.floor(cuda),
+            present=driver.version,
+            cuda=cuda,
+            supported=driver.cuda,
+            older_major=driver.cuda.major if driver.cuda and driver.cuda.major < cuda.major else None,
+            compat_is_off=bool(compat and compat.active is False),
+        )
+    # With no driver and no GPU there is nothing left to find out.
+    elif (
+        floor is Floor.UNKNOWN
+        and situation.bundle.cuda
+        and (situation.workload.gpu_access or situation.host.driver is UNSET)
+    ):
+        yield _why_not_known(situation)
+
+
+def _why_not_known(situation: Situation) -> Gap:
+    cuda, host, driver = situation.package.cuda, situation.host, situation.driver
+    if host.platform is Platform.JETSON:
+        return Gap.of(Link.KERNEL_MODULE, GapCause.JETSON)
+    if not driver:
+        return Gap.of(Link.KERNEL_MODULE, GapCause.DRIVER_UNKNOWN, is_absent=host.driver is None)
+    if not cuda:
+        error = f"nothing shows which CUDA {situation.label} was built with"
+        return Gap.of(Link.PACKAGE, GapCause.UNREADABLE, "error", error=error)
+    if _against(cuda, driver, situation.tables) is Floor.UNSATISFIED and possible_compat(situation):
+        return Gap.of(Link.LIBCUDA, GapCause.COMPAT_UNKNOWN)
+    return Gap.of(Link.LIBCUDA, GapCause.BEYOND_TABLES, cuda=cuda, driver=driver.version)
 
 
 def _against(cuda: CudaVersion, driver: DriverSupport, tables: Tables) -> Floor:

@@ -8,65 +8,63 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from cudafloor.card.finding import Finding, Severity
 from cudafloor.card.host import Gpu
 from cudafloor.card.versions import CudaVersion, DriverVersion
 from cudafloor.card.workload import Activation, Compat
 from cudafloor.rules.driver_support import DriverSupport, support_of
+from cudafloor.rules.finding import Finding
+from cudafloor.rules.reason_row import Severity
+from cudafloor.rules.reasons import Reason
 from cudafloor.rules.situation import GivenGpus, Situation
 from cudafloor.rules.tables import Tables
 
 _READS_BRANCH_LIST_SINCE = (1, 20)
-_TURN_OFF = "take the compat directory off LD_LIBRARY_PATH and /etc/ld.so.conf.d, or remove it from the image"
-_RECREATE = "recreate the container, from an image that has no /etc/ld.so.conf.d/00-compat-*.conf"
-_LEFT_BY_HOOK = " The container toolkit switched it on with a 00-compat-*.conf, which survives a restart or a commit."
 
 
-def compat_findings(situation: Situation) -> Iterator[Finding]:
-    compat, host = situation.bundle.compat, situation.host
-    if not compat or not host or compat.driver == host.version:
-        return
-    library = f"forward-compatibility libcuda {compat.driver or ''}".strip()
+def compat_fits_host(situation: Situation) -> Iterator[Finding]:
+    compat, driver = situation.bundle.compat, situation.driver
+    if compat and driver and compat.driver != driver.version:
+        for finding in _findings(situation, compat, driver.version):
+            yield finding.with_details(compat=compat.driver, left_by_hook=compat.left_by_hook)
+
+
+def _findings(situation: Situation, compat: Compat, host: DriverVersion) -> Iterator[Finding]:
     if not compat.active:
         if compat.on_with_old_toolkit:
-            yield _doubt_of_toolkit(library, host)
-        return
-    version = _version(compat, None, situation.tables)
-    if version and version < host.version:
-        if not version.is_bare or version.branch < host.version.branch:
-            yield Finding(
-                "compat_older_than_driver",
-                Severity.FATAL,
-                f"The {library} is loaded in place of the host's newer {host.version}: CUDA error 803."
-                + (_LEFT_BY_HOOK if compat.left_by_hook else ""),
-                f"The host's driver is enough: {_turn_off(compat)}.",
+            yield Finding.of(Reason.COMPAT_UNSUPPORTED_BRANCH, "old_toolkit", present=host.branch).at_most(
+                Severity.RISK
             )
         return
-    problems = list(_problems(situation, compat, host, library))
+    version = _version(compat, None, situation.tables)
+    if version and version < host:
+        if not version.is_bare or version.branch < host.branch:
+            yield Finding.of(Reason.COMPAT_OLDER_THAN_DRIVER, present=host)
+        return
+    problems = list(_problems(situation, compat, host.branch))
     yield from problems
-    if all(problem.severity is not Severity.FATAL for problem in problems):
-        yield Finding(
-            "compat_in_use",
-            Severity.RISK,
-            f"It runs on the {library}, not on the host's {host.version}. That is a stopgap.",
-            _way_out(situation, compat, version, host),
-        )
+    if not any(problem.is_fatal for problem in problems):
+        if version and version.branch != host.branch:
+            needed: DriverVersion | None = DriverVersion(str(version.branch))
+        else:
+            needed = version
+        is_dead_end = bool(_dropped_gpu(situation, version))
+        yield Finding.of(Reason.COMPAT_IN_USE, needed=needed, present=host, is_dead_end=is_dead_end)
 
 
 def working_compat(situation: Situation) -> DriverSupport | None:
     """The compat library, where it is in use and not known to fail."""
     compat = situation.bundle.compat
-    if not compat or not any(finding.reason == "compat_in_use" for finding in compat_findings(situation)):
+    if not compat or not any(finding.reason is Reason.COMPAT_IN_USE for finding in compat_fits_host(situation)):
         return None
     version = _version(compat, situation.bundle.known_cuda, situation.tables)
     return support_of(version, compat.cuda, situation.tables) if version else None
 
 
-def with_compat_settled(situation: Situation, toolkit: str | None) -> Situation:
+def with_compat_settled(situation: Situation) -> Situation:
     """With `libcuda` the one that serves the bundle, and `active` worked out where the card leaves it out."""
-    bundle, host = situation.bundle, situation.host
+    bundle, host = situation.bundle, situation.driver
     if host and bundle.compat and bundle.compat.active is None:
-        start = NewStart(host.version, toolkit, situation.given, situation.tables)
+        start = NewStart(host.version, situation.host.container_toolkit, situation.given, situation.tables)
         situation = situation._replace(bundle=replace(bundle, compat=start.leaves(bundle.compat, bundle.known_cuda)))
     return situation._replace(libcuda=working_compat(situation) or host)
 
@@ -84,6 +82,8 @@ class NewStart(NamedTuple):
     toolkit: str | None
     given: GivenGpus
     tables: Tables
+    has_hook: bool = True
+    """Whether the toolkit's hook runs."""
 
     def leaves(self, compat: Compat, cuda: CudaVersion | None) -> Compat:
         """The library, switched on or off as this start would have it."""
@@ -96,6 +96,8 @@ class NewStart(NamedTuple):
             is_accepted = _branch_trouble(compat, self.driver.branch, cuda, self.tables) is not Severity.FATAL
             is_eligible = not any(_is_ineligible(gpu, self.tables) for gpu in self.given.gpus)
             return replace(compat, active=is_newer and is_accepted and is_eligible)
+        if not self.has_hook:
+            return replace(compat, active=False, on_with_old_toolkit=False)
         # The container toolkit's enable-cuda-compat hook. It never looks at the GPU.
         release = tuple(map(int, re.findall(r"\d{1,9}", self.toolkit or "")[:2]))
         if compat.branches is None or (release and release < _READS_BRANCH_LIST_SINCE):
@@ -108,31 +110,6 @@ def _switched(situation: Situation, compat: Compat, active: bool | None) -> Situ
     return situation._replace(bundle=replace(situation.bundle, compat=replace(compat, active=active)))
 
 
-def _turn_off(compat: Compat) -> str:
-    return _RECREATE if compat.left_by_hook else _TURN_OFF
-
-
-def _doubt_of_toolkit(library: str, host: DriverSupport) -> Finding:
-    return Finding(
-        "compat_unsupported_branch",
-        Severity.RISK,
-        f"Its {library} does not accept an R{host.version.branch} host. An NVIDIA Container Toolkit before 1.20"
-        " switches it on anyway, which gives CUDA error 803, and the toolkit's version is not known.",
-        "Use toolkit 1.20 or newer, or remove the compat directory from the image.",
-    )
-
-
-def _way_out(situation: Situation, compat: Compat, version: DriverVersion | None, host: DriverSupport) -> str:
-    if _dropped_gpu(situation, version):
-        return f"No driver that is new enough supports this GPU: {_TURN_OFF}."
-    if version and version.branch == host.version.branch:
-        target = str(version)
-    else:
-        target = f"R{version.branch}" if version else "the library's branch"
-    then = "then recreate the container" if compat.left_by_hook else "make sure that the library is not forced on"
-    return f"Upgrade the host to {target} or newer, and {then}."
-
-
 def _dropped_gpu(situation: Situation, version: DriverVersion | None) -> Gpu | None:
     """A GPU whose generation the library's own branch no longer supports."""
     for gpu in situation.given.gpus:
@@ -142,23 +119,16 @@ def _dropped_gpu(situation: Situation, version: DriverVersion | None) -> Gpu | N
     return None
 
 
-def _problems(situation: Situation, compat: Compat, host: DriverSupport, library: str) -> Iterator[Finding]:
+def _problems(situation: Situation, compat: Compat, branch: int) -> Iterator[Finding]:
     tables = situation.tables
-    fix = f"Upgrade the host's driver, or {_turn_off(compat)}."
     if failing := situation.given.failing(lambda gpu: _is_ineligible(gpu, tables)):
         gpu, severity = failing
-        message = f"The {library} is in use, and {gpu.label} is not a GPU that allows it: CUDA error 804."
-        yield Finding("compat_unsupported_gpu", severity, message, fix)
+        yield Finding.of(Reason.COMPAT_UNSUPPORTED_GPU, "brand", gpu=gpu.label).at_most(severity)
     elif dropped := _dropped_gpu(situation, _version(compat, None, tables)):
-        message = f"The {library} is in use, and its branch no longer supports {dropped.label}."
-        yield Finding("compat_unsupported_gpu", Severity.RISK, message, f"Stay on the host's driver: {_TURN_OFF}.")
-    branch = host.version.branch
+        yield Finding.of(Reason.COMPAT_UNSUPPORTED_GPU, "generation", gpu=dropped.label).at_most(Severity.RISK)
     if trouble := _branch_trouble(compat, branch, situation.bundle.known_cuda, tables):
-        if trouble is Severity.FATAL:
-            message = f"The {library} is in use, and does not accept an R{branch} host: CUDA error 803."
-        else:
-            message = f"The {library} is in use, and NVIDIA does not clearly support it on R{branch}."
-        yield Finding("compat_unsupported_branch", trouble, message, fix)
+        case = "refused" if trouble is Severity.FATAL else "in_doubt"
+        yield Finding.of(Reason.COMPAT_UNSUPPORTED_BRANCH, case, present=branch).at_most(trouble)
 
 
 def _version(compat: Compat, bundled: CudaVersion | None, tables: Tables) -> DriverVersion | None:

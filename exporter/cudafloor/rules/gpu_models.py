@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import difflib
 import re
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
 from cudafloor.card.host import Gpu, Host
 from cudafloor.card.versions import Capability, Target
 from cudafloor.inputs.errors import InputError
-from cudafloor.rules.tables import Tables
+from cudafloor.rules.tables import Models, Tables
 
 _NOT_PART_OF_A_MODEL = {"nvidia", "geforce", "tesla", "gtx", "rtx"}
 
@@ -35,11 +36,12 @@ def gpu_named(text: str, tables: Tables) -> Gpu:
 
 def listed_models(tables: Tables) -> list[Gpu]:
     """In the order of the table, where an operator's rows come first."""
-    return [
-        Gpu(name=name, compute_capability=row.capability, brand=row.brand)
-        for row in tables.models
-        for name in row.names
-    ]
+    return _gpus_of(tables.models)
+
+
+def data_centre_models(tables: Tables) -> list[Gpu]:
+    """Return the models that servers have, oldest first."""
+    return _gpus_of(sorted((row for row in tables.models if row.data_centre), key=lambda row: row.capability))
 
 
 def typical_gpu(capability: Capability, tables: Tables) -> Gpu:
@@ -58,6 +60,10 @@ def with_pci_capabilities(host: Host, tables: Tables) -> Host:
         return replace(gpu, compute_capability=chip.capability, name=gpu.name or f"NVIDIA {chip.chip}")
 
     return replace(host, gpus=host.gpus and tuple(map(described, host.gpus)))
+
+
+def _gpus_of(rows: Iterable[Models]) -> list[Gpu]:
+    return [Gpu(name=name, compute_capability=row.capability, brand=row.brand) for row in rows for name in row.names]
 
 
 def _of_no_model(capability: Capability) -> Gpu:

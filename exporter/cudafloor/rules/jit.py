@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from cudafloor.card.finding import Finding, Severity
 from cudafloor.card.host import Gpu
 from cudafloor.card.package import NvJitLink
 from cudafloor.card.versions import Capability, CudaVersion
 from cudafloor.card.workload import Triton
+from cudafloor.rules.finding import Finding
+from cudafloor.rules.reason_row import Severity
+from cudafloor.rules.reasons import Reason
 from cudafloor.rules.situation import Situation
 from cudafloor.rules.tables.packages import is_at_least
 
 
-def nvrtc_ptx(situation: Situation) -> Iterator[Finding]:
+def nvrtc_fits_driver(situation: Situation) -> Iterator[Finding]:
     """Minor-version compatibility does not cover PTX: https://github.com/openmm/openmm/issues/3585"""
     nvrtc, libcuda, tables = situation.package.nvrtc, situation.libcuda, situation.tables
     if not nvrtc or not libcuda or not libcuda.cuda or libcuda.cuda.major != nvrtc.major:  # the floor rule reports this
@@ -21,42 +23,33 @@ def nvrtc_ptx(situation: Situation) -> Iterator[Finding]:
     isa = next((row.ptx_isa for row in tables.cuda if row.version == nvrtc), None)
     needed = (tables.cuda_for_ptx(isa) if isa else None) or nvrtc
     if libcuda.lacks(needed):
-        branch = tables.branch_of(needed)
-        yield Finding(
-            "ptx_too_new",
-            Severity.FATAL,
-            f"{situation.label} makes PTX at run time with NVRTC {nvrtc}, which is too new for driver"
-            f" {libcuda.version} (CUDA {libcuda.cuda}) to compile: CUDA error 222.",
-            f"Upgrade {f'to R{branch} or newer' if branch else 'the driver'}, or install {situation.to_install} with"
-            f" NVRTC {libcuda.cuda} or older (with conda, cuda-version={libcuda.cuda}).",
+        yield situation.finding(
+            Reason.PTX_TOO_NEW,
+            "nvrtc",
+            needed=tables.branch_of(needed),
+            present=libcuda.version,
+            nvrtc=nvrtc,
+            supported=libcuda.cuda,
         )
 
 
-def nvjitlink(situation: Situation) -> Iterator[Finding]:
+def nvjitlink_is_new_enough(situation: Situation) -> Iterator[Finding]:
     """https://docs.nvidia.com/cuda/nvjitlink/index.html, "Compatibility"."""
     linker, libcuda = situation.package.nvjitlink, situation.libcuda
     if not linker or not linker.version:
         return
-    found = f"nvJitLink {linker.version}" + (f" from {linker.shadowed_by}" if linker.shadowed_by else "")
     if linker.needed and linker.version < linker.needed:
-        symbol = f"__nvJitLink..._{linker.needed.major}_{linker.needed.minor}"
-        needs = f"{situation.label} needs" if situation.package.version else "its callers need"
-        message = f"{found} is older than the {linker.needed} that {needs}: undefined symbol {symbol}."
-        wanted = max(linker.needed, linker.nvrtc or linker.needed)
-        yield Finding("nvjitlink_too_old", Severity.FATAL, message, _nvjitlink_fix(linker, wanted))
+        subject = situation.label if situation.package.version else None
+        yield _linker_too_old(situation, linker, "symbol", linker.needed).with_details(subject=subject)
     elif linker.nvrtc and linker.version < linker.nvrtc:
-        message = f"{found} is older than NVRTC {linker.nvrtc}, so it cannot link that compiler's LTO-IR."
-        yield Finding("nvjitlink_too_old", Severity.RISK, message, _nvjitlink_fix(linker, linker.nvrtc))
+        yield _linker_too_old(situation, linker, "nvrtc", linker.nvrtc).at_most(Severity.RISK)
     if libcuda and libcuda.cuda and linker.version.major < libcuda.cuda.major:
-        yield Finding(
-            "nvjitlink_older_major",
-            Severity.NOTE,
-            f"{found} has an older major version than the driver's CUDA {libcuda.cuda}. That works.",
-            "No action is needed, unless it must link LTO-IR from the newer major.",
+        yield Finding.of(
+            Reason.NVJITLINK_OLDER_MAJOR, present=linker.version, shadowed_by=linker.shadowed_by, supported=libcuda.cuda
         )
 
 
-def triton_ptxas(situation: Situation) -> Iterator[Finding]:
+def triton_fits_driver(situation: Situation) -> Iterator[Finding]:
     triton, libcuda = situation.bundle.triton, situation.libcuda
     if not triton or not libcuda:
         return
@@ -64,24 +57,31 @@ def triton_ptxas(situation: Situation) -> Iterator[Finding]:
         ptxas = _assembler(triton, gpu.compute_capability)
         floor = situation.tables.floor(ptxas) if ptxas else None
         if floor and not libcuda.version.meets(floor):
-            yield Finding(
-                "triton_ptxas_too_new",
-                Severity.RISK,
-                f"Triton {triton.version or ''} assembles for {gpu.label} with its own ptxas {ptxas}, whose code"
-                f" needs driver {floor} or newer; with {libcuda.version}, torch.compile and Triton kernels fail.",
-                f"Upgrade to R{floor.branch} or newer, or point TRITON_PTXAS_PATH and"
-                " TRITON_PTXAS_BLACKWELL_PATH at an older ptxas.",
+            yield Finding.of(
+                Reason.TRITON_PTXAS_TOO_NEW,
                 package="triton",
+                needed=floor,
+                present=libcuda.version,
+                version=triton.version,
+                gpu=gpu.label,
+                ptxas=ptxas,
             )
             return
 
 
-def _nvjitlink_fix(linker: NvJitLink, wanted: CudaVersion) -> str:
-    package = "nvidia-nvjitlink-cu12" if wanted.major == 12 else "nvidia-nvjitlink"
-    install = f"pip install '{package}>={wanted},<{wanted.major + 1}'"
-    if linker.shadowed_by:
-        return f"Take {linker.shadowed_by} off LD_LIBRARY_PATH, so that the environment's copy loads ({install})."
-    return f"Install nvJitLink {wanted} or newer: {install}."
+def _linker_too_old(situation: Situation, linker: NvJitLink, case: str, needed: CudaVersion) -> Finding:
+    wanted = max(needed, linker.nvrtc or needed)
+    row = situation.tables.library("libnvJitLink.so")
+    wheel = row.requirement("", wanted.major) if row else None
+    return Finding.of(
+        Reason.NVJITLINK_TOO_OLD,
+        case,
+        needed=needed,
+        present=linker.version,
+        shadowed_by=linker.shadowed_by,
+        wanted=wanted,
+        requirement=f"{wheel}>={wanted},<{wanted.major + 1}" if wheel else None,
+    )
 
 
 def _assembler(triton: Triton, capability: Capability | None) -> CudaVersion | None:

@@ -26,66 +26,66 @@ _OPERATORS: dict[str, Callable[[tuple[int, ...], tuple[int, ...]], bool]] = {
 _MAX_DIGITS = 19
 
 
-class Outcome(enum.Enum):
+class Truth(enum.Enum):
     MET = enum.auto()
     UNMET = enum.auto()
     INVALID = enum.auto()
     UNKNOWN = enum.auto()
 
 
-class Facts(NamedTuple):
+class HostValues(NamedTuple):
     cuda: tuple[int, ...] | None
     driver: tuple[int, ...] | None
     arch: tuple[int, ...] | None
     brand: str | None
 
 
-def evaluate(expression: str, facts: Facts) -> Outcome:
-    outcome = Outcome.MET
+def evaluate(expression: str, facts: HostValues) -> Truth:
+    outcome = Truth.MET
     in_doubt = False
     for alternative in filter(None, expression.split(" ")):
         outcome = _all_of(alternative, facts)
-        if outcome is Outcome.MET:
+        if outcome is Truth.MET:
             return outcome
-        if outcome is Outcome.INVALID:
+        if outcome is Truth.INVALID:
             break
-        in_doubt |= outcome is Outcome.UNKNOWN
-    return Outcome.UNKNOWN if in_doubt else outcome
+        in_doubt |= outcome is Truth.UNKNOWN
+    return Truth.UNKNOWN if in_doubt else outcome
 
 
-def _all_of(alternative: str, facts: Facts) -> Outcome:
-    so_far = Outcome.MET
+def _all_of(alternative: str, facts: HostValues) -> Truth:
+    so_far = Truth.MET
     for term in filter(None, alternative.split(",")):
         outcome = _term(term, facts)
-        if outcome is Outcome.UNMET:
+        if outcome is Truth.UNMET:
             return outcome
-        if outcome is Outcome.INVALID:
-            return outcome if so_far is Outcome.MET else so_far
-        if outcome is Outcome.UNKNOWN:
+        if outcome is Truth.INVALID:
+            return outcome if so_far is Truth.MET else so_far
+        if outcome is Truth.UNKNOWN:
             so_far = outcome
     return so_far
 
 
-def _term(term: str, facts: Facts) -> Outcome:
+def _term(term: str, facts: HostValues) -> Truth:
     match = _TERM.fullmatch(term)
-    if not match or match[1].lower() not in Facts._fields:
-        return Outcome.INVALID
+    if not match or match[1].lower() not in HostValues._fields:
+        return Truth.INVALID
     name, symbol, value = match[1].lower(), match[2], match[3]
     if name == "brand":
         if symbol not in ("=", "!=", "!"):
-            return Outcome.INVALID
+            return Truth.INVALID
         if facts.brand is None:
-            return Outcome.UNKNOWN
+            return Truth.UNKNOWN
         holds = (facts.brand.lower() == value.lower()) == (symbol == "=")
     else:
         parts = [part for part in value.split(".") if part]
         if not _NUMBERS.fullmatch(value) or any(len(part) > _MAX_DIGITS for part in parts):
-            return Outcome.INVALID
+            return Truth.INVALID
         actual = getattr(facts, name)
         if actual is None:
-            return Outcome.UNKNOWN
+            return Truth.UNKNOWN
         holds = _OPERATORS[symbol](_trimmed(actual), _trimmed(tuple(map(int, parts))))
-    return Outcome.MET if holds else Outcome.UNMET
+    return Truth.MET if holds else Truth.UNMET
 
 
 def _trimmed(parts: tuple[int, ...]) -> tuple[int, ...]:

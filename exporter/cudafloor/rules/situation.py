@@ -1,19 +1,34 @@
-"""The inputs of a workload rule."""
+"""The inputs of a check."""
 
 from __future__ import annotations
 
+import datetime
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from cudafloor.card.finding import Severity
 from cudafloor.card.host import Gpu, Host
 from cudafloor.card.package import Package
+from cudafloor.card.path_to_gpu import PathToGpu
 from cudafloor.card.workload import Bundle, Workload
-from cudafloor.rules.driver_support import DriverSupport
+from cudafloor.rules.driver_support import DriverSupport, host_support
+from cudafloor.rules.finding import Finding
+from cudafloor.rules.reason_row import Severity
+from cudafloor.rules.reasons import Reason
 from cudafloor.rules.tables import Tables
 
 
+class HostSituation(NamedTuple):
+    """What a check of a host is given."""
+
+    host: Host
+    tables: Tables
+    today: datetime.date
+    knows_workloads: bool = True
+
+
 class GivenGpus(NamedTuple):
+    """The GPUs that a workload has, or may have, with one of each model."""
+
     gpus: tuple[Gpu, ...]
     certain: bool
     """False where these are the host's GPUs, and nothing says which of them the workload has."""
@@ -27,15 +42,22 @@ class GivenGpus(NamedTuple):
 
 
 class Situation(NamedTuple):
+    """What a check of a workload, a bundle or a package is given."""
+
     workload: Workload
     bundle: Bundle
+    host: Host
     given: GivenGpus
-    host: DriverSupport | None
+    driver: DriverSupport | None
     libcuda: DriverSupport | None
     """The libcuda that serves this bundle: a working compat library, or else the host's."""
     tables: Tables
     package: Package = Package()
-    """For the rules that judge each package in turn."""
+
+    @classmethod
+    def of(cls, workload: Workload, host: Host, tables: Tables) -> Situation:
+        driver = host_support(host, tables)
+        return cls(workload, workload.bundle, host, given_gpus(host, workload), driver, driver, tables)
 
     @property
     def label(self) -> str:
@@ -48,6 +70,33 @@ class Situation(NamedTuple):
         """What a fix tells people to install another build of."""
         row = self.tables.package(self.package.name)
         return row.name if row.is_framework else self.package.name or "the workload"
+
+    @property
+    def runs_cuda(self) -> bool:
+        """Whether the workload has both a GPU and CUDA."""
+        return self.workload.gpu_access and any(bundle.cuda for bundle in self.workload.bundles)
+
+    @property
+    def path_to_driver(self) -> PathToGpu:
+        """What was seen of its path. It is empty unless the workload has CUDA, and a GPU and a driver to reach."""
+        path = self.workload.observed_path
+        is_wanted = (self.runs_cuda or path.driver_used) and self.host.driver and not path.not_injected
+        return path if is_wanted else PathToGpu()
+
+    @property
+    def needs_assumed_gpus(self) -> bool:
+        """Whether it has CUDA, and nothing at all is known of the GPU that it would use."""
+        return self.runs_cuda and bool(self.driver) and not any(gpu.compute_capability for gpu in self.given.gpus)
+
+    def library_severity(self, library: str | None, is_main: bool) -> Severity:
+        """Return the worst that a fault in one library can be for the package."""
+        if library and self.tables.package(self.package.name).is_optional(library):
+            return Severity.NOTE
+        return Severity.FATAL if is_main else Severity.RISK
+
+    def finding(self, reason: Reason, case: str = "", **values: Any) -> Finding:
+        """Return a finding that names the package as `subject`, and what to replace as `install`."""
+        return Finding.of(reason, case, **{"subject": self.label, "install": self.to_install, **values})
 
 
 def given_gpus(host: Host, workload: Workload) -> GivenGpus:

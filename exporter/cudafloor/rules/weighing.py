@@ -4,26 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
-from cudafloor.card.finding import Severity
 from cudafloor.card.package import Package
-from cudafloor.rules.situation import Situation
+from cudafloor.rules.reason_row import Severity
 from cudafloor.rules.tables import Tables
 from cudafloor.rules.tables.packages import Role
-
-
-def library_severity(situation: Situation, library: str | None, is_main: bool) -> Severity:
-    """The worst that a fault in one library can be for its package."""
-    if library and situation.tables.package(situation.package.name).is_optional(library):
-        return Severity.NOTE
-    return Severity.FATAL if is_main else Severity.RISK
-
-
-def does_gpu_work(package: Package, tables: Tables) -> bool:
-    """Bindings and plugins do not: they only serve other packages."""
-    row = tables.package(package.name)
-    if package.optional or package.cpu_build or row.any_gpu:
-        return False
-    return bool(package.kernels or package.nvrtc or row.role)
 
 
 class Weighing:
@@ -33,7 +17,7 @@ class Weighing:
         self._packages = packages
         self._has_failed = has_failed
         self._tables = tables
-        working = [package for package in packages if does_gpu_work(package, tables)]
+        working = [package for package in packages if tables.does_gpu_work(package)]
         self._workers = working or [package for package in packages if not package.optional]
         self._mapped = [package for package in self._workers if package.mapped]
         self._frameworks = [package for package in working if self._role(package) is Role.FRAMEWORK]

@@ -4,24 +4,27 @@ from __future__ import annotations
 
 import bisect
 import datetime
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import msgspec
 
-from cudafloor.card.finding import Severity, Status
-from cudafloor.card.host import Gpu
-from cudafloor.card.model import Card
+from cudafloor.card.host import Gpu, Host, ToolkitMode
+from cudafloor.card.node import NodeFacts
 from cudafloor.card.versions import DriverVersion
 from cudafloor.card.workload import Workload
-from cudafloor.rules.accepting import NOTHING, Accepted
-from cudafloor.rules.boundaries import capability_boundaries, driver_boundaries
-from cudafloor.rules.judge import judge
+from cudafloor.rules.boundaries import capability_boundaries, driver_boundaries, listed_branches
+from cudafloor.rules.finding import Gap
+from cudafloor.rules.judge import judge_node
+from cudafloor.rules.policy import ANY_RISK, LENIENT, Policy
+from cudafloor.rules.reason_row import Severity
+from cudafloor.rules.scenario import Scenario
+from cudafloor.rules.status import Status
 from cudafloor.rules.tables import Tables
-from cudafloor.rules.what_if import with_driver, with_gpus
 
 
 class Cause(msgspec.Struct, frozen=True):
-    """A finding, without the words that name one driver and one GPU."""
+    """A finding or a gap, without the words that name one driver and one GPU."""
 
     reason: str
     package: str | None
@@ -31,30 +34,33 @@ class Cell(NamedTuple):
     """The verdict of `check` for one driver and one GPU."""
 
     status: Status
+    passes: bool
+    """Whether `check` would exit 0."""
     causes: tuple[Cause, ...]
-    """The findings that give it that status."""
+    """The findings or gaps that give it that status."""
+    doubt: Gap | None
     is_unsupported: bool
     """The driver does not run that GPU, whatever the workload."""
 
 
 class Needs:
-    """What a workload needs of a node. It calls `judge` once for each range between two boundaries."""
+    """What a workload needs of a node. It is judged once for each range between two boundaries."""
 
     def __init__(
         self,
         workload: Workload,
         tables: Tables,
         today: datetime.date,
-        accepted: Accepted = NOTHING,
-        strict: bool = False,
+        policy: Policy = LENIENT,
+        toolkit_mode: ToolkitMode | None = None,
     ) -> None:
         self.workload = workload
         self.drivers = driver_boundaries(workload, tables)
         self.capabilities = capability_boundaries(workload, tables)
         self._tables = tables
         self._today = today
-        self._accepted = accepted
-        self._strict = strict
+        self._policy = policy
+        self._toolkit_mode = toolkit_mode
         self._cells: dict[object, Cell] = {}
 
     def on(self, gpu: Gpu, driver: DriverVersion) -> Cell:
@@ -65,21 +71,47 @@ class Needs:
         return self._cells[key]
 
     def runs_on(self, gpu: Gpu, driver: DriverVersion) -> bool:
-        """Whether `check` would exit 0."""
-        status = self.on(gpu, driver).status
-        return status is Status.OK or (status is Status.AT_RISK and not self._strict)
+        return self.on(gpu, driver).passes
 
     def may_run_on(self, gpu: Gpu, driver: DriverVersion) -> bool:
         """Only a known fault keeps a job away from a node, unless every doubt is to count."""
-        return self.runs_on(gpu, driver) or (self.on(gpu, driver).status is Status.UNKNOWN and not self._strict)
+        cell = self.on(gpu, driver)
+        return cell.passes or (cell.status is Status.UNKNOWN and ANY_RISK in self._policy.ignored)
+
+    def lowest_driver(self, gpus: Sequence[Gpu]) -> DriverVersion | None:
+        """Return the lowest listed branch that runs it on all these GPUs, or None.
+
+        If the first releases of that branch are too old, return the first release that is not.
+        """
+
+        def runs(driver: DriverVersion) -> bool:
+            return all(self.runs_on(gpu, driver) for gpu in gpus)
+
+        branch = next(filter(runs, (DriverVersion(str(each)) for each in listed_branches(self._tables))), None)
+        if not branch:
+            return None
+        releases = [driver for driver in self.drivers if driver.branch == branch.branch]
+        lowest = next(filter(runs, releases))
+        return branch if lowest == releases[0] else lowest
 
     def _judged(self, gpu: Gpu, driver: DriverVersion) -> Cell:
-        card = with_driver(with_gpus(Card(workloads=(self.workload,)), (gpu,), self._tables), driver, self._tables)
-        card = judge(card, self._tables, self._today, self._accepted)
-        (judged,) = card.workloads or ()
+        facts = NodeFacts(Host(assumed=True), (self.workload,))
+        facts = Scenario(driver, (gpu,), self._toolkit_mode).applied_to(facts, self._tables)
+        node = judge_node(facts, self._tables, self._today, self._policy)
+        ((_, verdict),) = node.workloads
         # A workload with no CUDA is unaffected by whether the driver runs the GPU.
-        parts = (judged,) if judged.has_no_cuda else (judged, card.host)
-        status = Status.worst(part.status or Status.UNKNOWN for part in parts)
+        if not self.workload.has_no_cuda:
+            verdict = verdict.with_results(node.host.findings)
+        shown = self._policy.strictly()
+        status, doubts = shown.counted(verdict), shown.doubts(verdict)
         severity = Severity.FATAL if status is Status.FAILS else Severity.RISK
-        causes = (Cause(f.reason, f.package) for part in parts for f in part.findings or () if f.severity is severity)
-        return Cell(status, tuple(dict.fromkeys(causes)), card.host.status is Status.FAILS)
+        causes = [Cause(f.name, f.package) for f in verdict.findings if f.severity is severity and not shown.ignores(f)]
+        if status is Status.UNKNOWN:
+            causes = [Cause(gap.name, None) for gap in doubts]
+        return Cell(
+            status=status,
+            passes=self._policy.counted(verdict) is Status.OK,
+            causes=tuple(dict.fromkeys(causes)),
+            doubt=next(iter(doubts), None),
+            is_unsupported=shown.counted(node.host) is Status.FAILS,
+        )

@@ -6,19 +6,24 @@ import collections
 import datetime
 
 import msgspec
-from msgspec.structs import replace
 
-from cudafloor.card.finding import STATUS_WORDS, Severity, Status
 from cudafloor.card.host import Host
 from cudafloor.card.versions import Capability, DriverVersion
 from cudafloor.inputs.text import printable
+from cudafloor.rules.gap_causes import Link
 from cudafloor.rules.judge import judge_host
+from cudafloor.rules.policy import Policy
+from cudafloor.rules.reason_row import Severity
+from cudafloor.rules.reasons import Reason
+from cudafloor.rules.status import STATUS_WORDS, Status
 from cudafloor.rules.tables import Tables
+from cudafloor.rules.wording import WordedGap, word_gap, words_of
 
 FORMAT = 1
 READINESS_PATH = "/-/gpu-ready"
 _SETTLING_SECONDS = 300
-_SLOW_AT_BOOT = ("driver_missing", "fabric_not_ready")
+_SLOW_AT_BOOT = (str(Reason.DRIVER_MISSING), str(Reason.FABRIC_NOT_READY))
+_POLICY = Policy(must_check=frozenset([Link.GPU]))
 
 
 class Readiness(msgspec.Struct, frozen=True, kw_only=True):
@@ -28,6 +33,7 @@ class Readiness(msgspec.Struct, frozen=True, kw_only=True):
     status: Status
     summary: str
     reasons: tuple[str, ...] = ()
+    gaps: tuple[WordedGap, ...] = ()
     uptime_seconds: int | None = None
     driver: DriverVersion | None = None
     compute_capabilities: tuple[Capability | None, ...] = ()
@@ -58,35 +64,26 @@ class Readiness(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def readiness_of(host: Host, uptime: int | None, tables: Tables, today: datetime.date) -> Readiness:
-    # A tenant can make the list of workloads fail, as by starting too many.
-    host = judge_host(replace(host, errors=tuple(name for name in host.errors if name != "workloads")), tables, today)
-    status = host.status or Status.UNKNOWN
-    severity = Severity.FATAL if status is Status.FAILS else Severity.RISK
-    findings = [finding for finding in host.findings or () if finding.severity is severity]
-    reasons = tuple(dict.fromkeys(finding.reason for finding in findings))
+    verdict = judge_host(host.without_workloads(), tables, today)
+    status = _POLICY.status(verdict)
+    findings = verdict.first_of_each_reason(Severity.FATAL if status is Status.FAILS else Severity.RISK)
+    reasons = tuple(map(str, findings))
     if status is Status.UNKNOWN:
-        summary = _doubt(host)
+        doubt = _POLICY.doubts(verdict)[0]
+        summary = f"{doubt.name}: {words_of(doubt).message}"
     elif findings:
-        summary = f"{', '.join(reasons)}: {findings[0].message}"
-    elif host.gpus or host.gpus_expected == 0:
+        summary = f"{', '.join(reasons)}: {words_of(verdict.findings[0]).message}"
+    else:
         summary = _hardware(host)
-    else:  # all of its GPUs may have left the bus
-        status, summary = Status.UNKNOWN, "no NVIDIA GPU was found; --expected-gpus says whether that is a fault"
     return Readiness(
         status=status,
         summary=summary,
         reasons=reasons,
+        gaps=tuple(map(word_gap, verdict.gaps)),
         uptime_seconds=uptime,
         driver=host.loaded_driver,
         compute_capabilities=tuple(gpu.compute_capability for gpu in host.gpus or ()),
     )
-
-
-def _doubt(host: Host) -> str:
-    if not host.errors:
-        return f"a {host.platform} driver cannot be judged" if host.platform else "the driver could not be read"
-    names = (f"nvml ({host.nvml_error})" if name == "nvml" and host.nvml_error else name for name in host.errors)
-    return f"no answer from {', '.join(names)}"
 
 
 def _hardware(host: Host) -> str:

@@ -7,11 +7,13 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from cudafloor.card.finding import Status
 from cudafloor.card.host import Gpu
 from cudafloor.card.versions import Capability, DriverVersion
+from cudafloor.inputs.text import printable
 from cudafloor.rules.boundaries import listed_branches
+from cudafloor.rules.status import Status
 from cudafloor.rules.tables import Tables
+from cudafloor.rules.wording import words_of
 from cudafloor.scheduling.needs import Cause, Needs
 
 FORMAT = 1
@@ -58,17 +60,13 @@ def report_on(all_needs: Sequence[Needs], gpus: Sequence[Gpu], tables: Tables) -
 
 
 def _of_workload(needs: Needs, gpus: Sequence[Gpu], tables: Tables) -> WorkloadNeeds:
-    workload = needs.workload
+    name = needs.workload.name
     rows = tuple(_of_gpu(needs, gpu, tables) for gpu in gpus)
-    statuses = {needs.on(gpu, driver).status for gpu in gpus for driver in needs.drivers}
-    if not all(bundle.was_read for bundle in workload.bundles):
-        error = f"its CUDA is not known{f': {workload.error}' if workload.error else ''}"
-    elif Status.UNKNOWN in statuses and statuses.isdisjoint((Status.OK, Status.AT_RISK)):
-        error = "its GPU code is damaged, or its CUDA is newer than cudafloor's tables"
-    else:
-        runs = any(needs.runs_on(gpu, driver) for gpu in gpus for driver in needs.drivers)
-        return WorkloadNeeds(workload.name, Status.OK if runs else Status.FAILS, None, rows)
-    return WorkloadNeeds(workload.name, Status.UNKNOWN, error, rows)
+    cells = [needs.on(gpu, driver) for gpu in gpus for driver in needs.drivers]
+    doubts = [cell.doubt for cell in cells if cell.doubt and cell.status is Status.UNKNOWN]
+    if doubts and not any(cell.status in (Status.OK, Status.AT_RISK) for cell in cells):
+        return WorkloadNeeds(name, Status.UNKNOWN, printable(" ".join(words_of(doubts[-1])), 2000), rows)
+    return WorkloadNeeds(name, Status.OK if any(cell.passes for cell in cells) else Status.FAILS, None, rows)
 
 
 def _of_gpu(needs: Needs, gpu: Gpu, tables: Tables) -> GpuNeeds:
@@ -80,18 +78,12 @@ def _of_gpu(needs: Needs, gpu: Gpu, tables: Tables) -> GpuNeeds:
         compute_capability=gpu.compute_capability,
         generation=generation.name if generation else None,
         lowest_branch=good[0].branch if good else None,
-        lowest_driver=_lowest_release(needs, gpu, good[0]) if good else None,
+        lowest_driver=needs.lowest_driver([gpu]),
         highest_branch=good[-1].branch if good and good[-1] != branches[-1] else None,
         branches={branch.branch: needs.on(gpu, branch).status for branch in branches},
         limits=tuple(_limits(needs, gpu, branches)),
         risks=tuple(dict.fromkeys(cause for branch in good for cause in needs.on(gpu, branch).causes)),
     )
-
-
-def _lowest_release(needs: Needs, gpu: Gpu, branch: DriverVersion) -> DriverVersion:
-    releases = [driver for driver in needs.drivers if driver.branch == branch.branch]
-    lowest = next(driver for driver in releases if needs.runs_on(gpu, driver))
-    return branch if lowest == releases[0] else lowest
 
 
 def _limits(needs: Needs, gpu: Gpu, branches: list[DriverVersion]) -> Iterator[Limit]:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 import re
 import shutil
+import socket
 import subprocess
 import time
 from typing import NamedTuple
 
-from cudafloor.card.finding import Status
 from cudafloor.inputs.text import printable
+from cudafloor.rules.reasons import Reason
+from cudafloor.rules.status import Status
 from cudafloor.scheduling.readiness import Readiness
 
 # The playbooks treat a reason that begins "cudafloor: driver change" as their own.
@@ -31,8 +33,13 @@ class SlurmNodeState(NamedTuple):
     flags: frozenset[str]
     reason: str
 
+    @property
+    def is_held_by_nhc(self) -> bool:
+        """NHC resumes such a node as soon as all its checks pass."""
+        return bool(self.flags & _OUT_OF_SERVICE) and self.reason.startswith("NHC:")
 
-class Step(NamedTuple):
+
+class SlurmStep(NamedTuple):
     """What to do about a node."""
 
     words: str
@@ -40,48 +47,57 @@ class Step(NamedTuple):
     """Arguments of `scontrol update`."""
 
 
-def next_step(readiness: Readiness, state: SlurmNodeState) -> Step:
+def next_step(readiness: Readiness, state: SlurmNodeState) -> SlurmStep:
     """For a node that is known to be healthy or known to fail."""
     is_ours = "DRAIN" in state.flags and state.reason.startswith(REASON)
     if not is_ours and state.flags & _OUT_OF_SERVICE:
-        return Step(f"left alone: it is out of service for another reason ({state.reason or 'none given'})")
+        return SlurmStep(f"left alone: it is out of service for another reason ({state.reason or 'none given'})")
     if state.flags & _ON_ITS_WAY:
-        return Step("left alone: Slurm is rebooting it, or powering it up or down")
+        return SlurmStep("left alone: Slurm is rebooting it, or powering it up or down")
     recorded = _GPU_COUNT.search(state.reason) if is_ours else None
     most_gpus = max(readiness.gpu_count, int(recorded[1]) if recorded else 0)
     if readiness.status is not Status.FAILS:
-        return _resume(readiness, state, most_gpus) if is_ours else Step("in service")
+        return _resume(readiness, state, most_gpus) if is_ours else SlurmStep("in service")
     # The count is kept in the reason, since a GPU that has failed is often gone without trace after a reboot.
     reason = printable(f"{REASON} {readiness.summary}", 300) + f" (GPUs: {most_gpus})"
     if is_ours and state.reason == reason:
-        return Step("still drained")
-    return Step("drained", ("State=DRAIN", f"Reason={reason}"))
+        return SlurmStep("still drained")
+    return SlurmStep("drained", ("State=DRAIN", f"Reason={reason}"))
 
 
-def _resume(readiness: Readiness, state: SlurmNodeState, most_gpus: int) -> Step:
+def _resume(readiness: Readiness, state: SlurmNodeState, most_gpus: int) -> SlurmStep:
     if state.flags & _WAITING:
-        return Step("still drained: it is waiting to reboot or power down")
+        return SlurmStep("still drained: it is waiting to reboot or power down")
     if readiness.gpu_count < most_gpus:
-        return Step(f"still drained: it had {most_gpus} GPUs; if that has changed on purpose, resume it with scontrol")
-    if "gpu_needs_recovery" in readiness.reasons:
-        return Step("still drained: a GPU needs recovery")
+        return SlurmStep(
+            f"still drained: it had {most_gpus} GPUs; if that has changed on purpose, resume it with scontrol"
+        )
+    if str(Reason.GPU_NEEDS_RECOVERY) in readiness.reasons:
+        return SlurmStep("still drained: a GPU needs recovery")
     # Not UNDRAIN: a reboot is the usual repair, and Slurm then marks the node down under our reason.
-    return Step("resumed", ("State=RESUME",))
+    return SlurmStep("resumed", ("State=RESUME",))
 
 
 def drain_or_resume(node: str, readiness: Readiness, deadline: float) -> str:
-    """What was done. The deadline is on the monotonic clock. Raises SlurmError."""
+    """Return what was done. The deadline is on the monotonic clock. Raises SlurmError."""
+    step = next_step(readiness, node_state(node, deadline))
+    if step.update:
+        _run(deadline, "scontrol", "update", f"NodeName={node}", *step.update)
+    return step.words
+
+
+def node_state(node: str, deadline: float) -> SlurmNodeState:
+    """Raises SlurmError."""
     shown = _run(deadline, "scontrol", "show", "node", node)
     flags = re.search(r"(?m)^\s*State=(\S+)", shown)
     reason = re.search(r"(?m)^\s*Reason=(.*?)( \[[^][]*\])?$", shown)
     if not flags:
         raise SlurmError(f"scontrol shows no state for {node}")
-    step = next_step(
-        readiness, SlurmNodeState(frozenset(re.findall(r"[A-Z_]+", flags[1])), reason[1] if reason else "")
-    )
-    if step.update:
-        _run(deadline, "scontrol", "update", f"NodeName={node}", *step.update)
-    return step.words
+    return SlurmNodeState(frozenset(re.findall(r"[A-Z_]+", flags[1])), reason[1] if reason else "")
+
+
+def own_node_name() -> str:
+    return os.environ.get("SLURMD_NODENAME") or socket.gethostname().partition(".")[0]
 
 
 def cluster_features(deadline: float) -> set[str]:

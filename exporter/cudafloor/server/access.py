@@ -19,14 +19,14 @@ if TYPE_CHECKING:
 _log = logging.getLogger(__name__)
 
 
-class Policy(NamedTuple):
+class AccessPolicy(NamedTuple):
     context: ssl.SSLContext | None = None
     allowed_names: tuple[str, ...] | None = None
     users: Users | None = None
     headers: tuple[tuple[str, str], ...] = ()
 
 
-class Access:
+class WebAccess:
     def __init__(self, path: str | None, load: Callable[[str], WebConfig]) -> None:
         """Raises InputError if the file cannot be used now.
 
@@ -35,11 +35,11 @@ class Access:
         self._path = path
         self._load = load
         self._watched: dict[str, tuple[int, ...]] = {}
-        self._policy = Policy()
+        self._policy = AccessPolicy()
         if path is not None:
             self._policy = self._read(path)
 
-    def current(self) -> Policy:
+    def current(self) -> AccessPolicy:
         if self._path is not None and any(identity_of(path) != seen for path, seen in self._watched.items()):
             try:
                 self._policy = _no_more_open(self._policy, self._read(self._path))
@@ -48,14 +48,14 @@ class Access:
                 _log.error("keeping the web configuration as it was: %s", error)
         return self._policy
 
-    def _read(self, path: str) -> Policy:
+    def _read(self, path: str) -> AccessPolicy:
         self._watched = {path: identity_of(path)}
         config, folder = self._load(path), os.path.dirname(path)
-        policy = Policy()
+        policy = AccessPolicy()
         if (section := config.tls_server_config) and section.is_on:
             self._watched |= {each: identity_of(each) for each in tls.files_of(section, folder).values()}
             try:
-                policy = Policy(tls.context_of(section, folder), section.client_allowed_sans)
+                policy = AccessPolicy(tls.context_of(section, folder), section.client_allowed_sans)
             except InputError as error:
                 raise InputError(f"{path}: {error}") from error
         if config.basic_auth_users:
@@ -68,7 +68,7 @@ class Access:
         return policy._replace(headers=tuple((name.lower(), value) for name, value in (headers or {}).items()))
 
 
-def _no_more_open(before: Policy, after: Policy) -> Policy:
+def _no_more_open(before: AccessPolicy, after: AccessPolicy) -> AccessPolicy:
     """A file that is being saved, or that a full disk has truncated, is valid but empty."""
     kept = _guards(after)
     if dropped := [guard for guard, had in _guards(before).items() if had and not kept[guard]]:
@@ -76,7 +76,7 @@ def _no_more_open(before: Policy, after: Policy) -> Policy:
     return after
 
 
-def _guards(policy: Policy) -> dict[str, bool]:
+def _guards(policy: AccessPolicy) -> dict[str, bool]:
     return {
         "TLS": policy.context is not None,
         "passwords": policy.users is not None,

@@ -11,7 +11,7 @@ import socket
 import h11
 
 from cudafloor.server import tls
-from cudafloor.server.access import Access
+from cudafloor.server.access import WebAccess
 from cudafloor.server.app import App, Response
 
 _log = logging.getLogger(__name__)
@@ -23,8 +23,8 @@ _MAX_REQUEST_BYTES = 16 << 10
 _CHUNK_BYTES = 64 << 10
 
 
-class Connection:
-    def __init__(self, client: socket.socket, app: App, access: Access) -> None:
+class ClientConnection:
+    def __init__(self, client: socket.socket, app: App, access: WebAccess) -> None:
         self._client = client
         self._app = app
         self._access = access

@@ -12,9 +12,9 @@ from cudafloor._version import __version__
 from cudafloor.collect.snapshot import CardSource
 from cudafloor.inputs.errors import InputError
 from cudafloor.rules.tables import Tables
-from cudafloor.server.access import Access
+from cudafloor.server.access import WebAccess
 from cudafloor.server.app import App
-from cudafloor.server.connection import Connection
+from cudafloor.server.connection import ClientConnection
 from cudafloor.server.listen import url_of
 from cudafloor.server.refresh import Refresher
 from cudafloor.system import heap
@@ -28,7 +28,7 @@ _SWITCH_SECONDS = 0.0002
 _ACCEPT_RETRY_SECONDS = 0.5
 
 
-def run(source: CardSource, tables: Tables, listeners: list[socket.socket], access: Access) -> None:
+def run(source: CardSource, tables: Tables, listeners: list[socket.socket], access: WebAccess) -> None:
     sys.setswitchinterval(_SWITCH_SECONDS)
     heap.keep_small()
     try:
@@ -37,7 +37,7 @@ def run(source: CardSource, tables: Tables, listeners: list[socket.socket], acce
         source.close()
 
 
-async def _serve(refresher: Refresher, listeners: list[socket.socket], access: Access) -> None:
+async def _serve(refresher: Refresher, listeners: list[socket.socket], access: WebAccess) -> None:
     loop, stop = asyncio.get_running_loop(), asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, stop.set)
@@ -52,7 +52,7 @@ async def _serve(refresher: Refresher, listeners: list[socket.socket], access: A
         except OSError as error:
             raise InputError(f"cannot listen on {url}: {error.strerror}") from error
         _log.info("cudafloor %s is listening on %s", __version__, url)
-    app, connections = App(refresher), dict[object, Connection]()
+    app, connections = App(refresher), dict[object, ClientConnection]()
     accepting = [asyncio.create_task(_accept(listener, app, access, connections)) for listener in listeners]
     await asyncio.wait([asyncio.create_task(stop.wait()), *accepting], return_when=asyncio.FIRST_COMPLETED)
     for task in accepting:
@@ -60,7 +60,9 @@ async def _serve(refresher: Refresher, listeners: list[socket.socket], access: A
             task.result()
 
 
-async def _accept(listener: socket.socket, app: App, access: Access, connections: dict[object, Connection]) -> None:
+async def _accept(
+    listener: socket.socket, app: App, access: WebAccess, connections: dict[object, ClientConnection]
+) -> None:
     listener.setblocking(False)
     while True:
         try:
@@ -71,7 +73,7 @@ async def _accept(listener: socket.socket, app: App, access: Access, connections
             continue
         if len(connections) >= MAX_CONNECTIONS:  # the oldest of those that were never answered goes first
             connections.pop(min(connections, key=lambda task: connections[task].answered_at)).task.cancel()
-        connection = Connection(client, app, access)
+        connection = ClientConnection(client, app, access)
         connections[connection.task] = connection
         connection.task.add_done_callback(lambda task: connections.pop(task, None))
         await asyncio.sleep(0)

@@ -10,10 +10,10 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from cudafloor.card.model import Card
 from cudafloor.collect.snapshot import CardSource
 from cudafloor.metrics.from_health import health_series
 from cudafloor.metrics.renderer import Renderer
+from cudafloor.rules.model import JudgedNode
 from cudafloor.rules.tables import Tables
 from cudafloor.server.exposition import Exposition, Part
 from cudafloor.system import heap
@@ -31,7 +31,7 @@ THREAD_NAME = "refresh"
 
 
 class Published(NamedTuple):
-    card: Card | None
+    node: JudgedNode | None
     metrics: Exposition
     is_current: bool = True
     uptime: int | None = None
@@ -61,9 +61,9 @@ class Refresher:
 
     def refresh(self) -> None:
         is_settled = self._source.is_settled()
-        card, self._health, limits, stuck_readers, uptime, rollout = self._source.snapshot()
-        if card:
-            judged, families = self._renderer.render(card, self.tables, datetime.date.today(), limits)
+        facts, self._health, limits, stuck_readers, uptime, rollout = self._source.snapshot()
+        if facts:
+            judged, families = self._renderer.render(facts, self.tables, datetime.date.today(), limits)
         else:
             judged, families = None, ()
             self._renderer = Renderer()  # so that nothing of the last card is kept

@@ -14,10 +14,11 @@ from collections.abc import Sequence
 from importlib import resources
 from typing import IO, Any
 
-from cudafloor.card.finding import Status
 from cudafloor.card.value import Value
 from cudafloor.inputs.text import printable
-from cudafloor.rules.cuda_errors import explain, library_version
+from cudafloor.rules.cuda_errors import library_version, reason_for
+from cudafloor.rules.reasons import Reason
+from cudafloor.rules.status import Status
 from cudafloor.smoke.probes.steps import MARK
 from cudafloor.system import child
 
@@ -108,5 +109,16 @@ def _check(event: dict[str, Any]) -> Check:
     facts = {key: library_version(v) if key in ("cudnn", "nccl") else v for key, v in event["facts"].items()}
     if event["ok"]:
         return Check(event["step"], Status.OK, facts)
-    reason, fix = explain(event["error"], event.get("code"), event.get("reason"), event["libcuda"], event["module"])
-    return Check(event["step"], Status.FAILS, facts, printable(" ".join(event["error"].split()), 1500), reason, fix)
+    message = printable(" ".join(event["error"].split()), 1500)
+    reason = _reason(event)
+    if not reason:
+        return Check(event["step"], Status.FAILS, facts, message)
+    return Check(event["step"], Status.FAILS, facts, message, str(reason), reason.row.advice)
+
+
+def _reason(event: dict[str, Any]) -> Reason | None:
+    """A probe names the reason itself where no error message shows it."""
+    if not event.get("reason"):
+        return reason_for(event["error"], event.get("code"), event["libcuda"], event["module"])
+    reason = Reason[event["reason"].upper()]
+    return Reason.DRIVER_MISSING if reason is Reason.DRIVER_INCOMPLETE and not event["module"] else reason

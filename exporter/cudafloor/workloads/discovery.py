@@ -65,6 +65,7 @@ class Discovery:
         )
         self._scanner = PidScanner(paths.procfs, settings.rescan, self._visit, clock)
         self._awaited: set[Follower] | None = None
+        self._seen_all_at = 0.0
         self._replies: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._wakeup = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
         self._poller.register(self._wakeup, select.EPOLLIN)
@@ -107,9 +108,9 @@ class Discovery:
 
     def _update(self, record: HealthRecord) -> None:
         if self._awaited is None and self._scanner.has_seen_all:
-            self._awaited = self._schedule.followers
+            self._awaited, self._seen_all_at = self._schedule.followers, self._clock.now()
         if self._awaited:
-            self._awaited = {each for each in self._awaited if not each.is_settled}
+            self._awaited = {each for each in self._awaited if not each.has_caught_up(self._seen_all_at)}
         if self._blind:
             record.failed(self._blind)
         elif self._awaited is None or self._awaited:

@@ -4,8 +4,7 @@ import os
 import select
 
 from cudafloor.bundle.program import Program
-from cudafloor.card.versions import CudaVersion
-from cudafloor.card.workload import Evidence, Workload
+from cudafloor.card.workload import Evidence
 from cudafloor.system.paths import Paths
 from cudafloor.workloads.lifecycle.claims import Claims
 from cudafloor.workloads.lifecycle.container_start import ContainerStart
@@ -19,11 +18,12 @@ from cudafloor.workloads.model.reading import Layers, Reply
 from cudafloor.workloads.model.sighting import Identity
 from cudafloor.workloads.model.start_record import Description
 from cudafloor.workloads.process_router import ProcessRouter
+from tests.support.cards import of_bundle
 from tests.support.clock import ManualClock
 from tests.support.procfs import FIRST_PID, Procfs
 
 PID = FIRST_PID
-CU13 = Reply(Workload(CudaVersion("13.0"), evidence=Evidence.PROGRAM))
+CU13 = Reply(of_bundle("13.0", evidence=Evidence.PROGRAM))
 LAUNCH = Program(("/app/train",))
 _TICK_SECONDS = 0.005
 

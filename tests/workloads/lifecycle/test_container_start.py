@@ -87,7 +87,7 @@ def test_one_that_dies_while_it_is_read_waits_for_the_reading(node):
     assert not node.sightings
     node.answer()
     assert endings(node) == [FAILED]
-    assert node.sightings[0].reading.cuda == CU13.contents.cuda
+    assert node.sightings[0].reading.bundle == CU13.contents.bundle
     assert not node.is_following
 
 
@@ -95,7 +95,7 @@ def test_a_slow_reading_is_not_known_until_it_comes(node):
     node.start_container()
     node.answer(Reply(Workload(error="its files are slow to read"), final=False))
     node.answer()
-    assert [sighting.reading.was_read for sighting in node.sightings] == [False, True]
+    assert [sighting.reading.bundle.was_read for sighting in node.sightings] == [False, True]
 
 
 def test_a_process_that_took_over_its_id_is_not_read(node):

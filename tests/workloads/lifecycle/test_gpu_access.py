@@ -1,8 +1,8 @@
 import pytest
 
-from cudafloor.card.versions import CudaVersion
-from cudafloor.card.workload import Evidence, Workload
+from cudafloor.card.workload import Evidence
 from cudafloor.workloads.lifecycle.gpu_access import Enclosure, GpuSigns, gpu_access, without_base_image
+from tests.support.cards import of_bundle
 
 CONTAINER, FOREIGN_ROOT, JOB, HOST = Enclosure.CONTAINER, Enclosure.FOREIGN_ROOT, Enclosure.JOB, Enclosure.NONE
 PRIVILEGED = {"in_dev": (0, 1), "sees_all_devices": True}
@@ -65,5 +65,5 @@ def test_a_gpu_that_was_promised_counts_as_access(signs, is_unfulfilled):
 )
 def test_a_base_image_says_nothing_of_a_privileged_agent(signs, evidence, is_judged):
     access = gpu_access(GpuSigns(CONTAINER, uses_gpu=True, **signs))
-    reading = without_base_image(Workload(CudaVersion("13.0"), evidence=evidence), access)
-    assert bool(reading.cuda) == is_judged
+    reading = without_base_image(of_bundle("13.0", evidence=evidence), access)
+    assert bool(reading.bundle.cuda) == is_judged

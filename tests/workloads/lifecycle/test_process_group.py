@@ -5,20 +5,20 @@ import subprocess
 
 import pytest
 
-from cudafloor.card.versions import CudaVersion
 from cudafloor.card.workload import Evidence, Workload
 from cudafloor.system.clock import Clock
 from cudafloor.system.paths import Paths
-from cudafloor.workloads.identity.placement import Place
+from cudafloor.workloads.identity.placement import ProcessPlace
 from cudafloor.workloads.lifecycle.follower import FollowContext
 from cudafloor.workloads.lifecycle.process_group import ProcessGroup
 from cudafloor.workloads.linux.mounts import Root
 from cudafloor.workloads.model.reading import ReadScope, Reply
 from cudafloor.workloads.model.sighting import Identity
+from tests.support.cards import of_bundle
 from tests.support.host_programs import waiting
 
 JOB = Identity("slurm", "4711", hpc_job="4711")
-CU12 = Reply(Workload(CudaVersion("12.8"), evidence=Evidence.MAPPED))
+CU12 = Reply(of_bundle("12.8", evidence=Evidence.MAPPED))
 ROOT = Root("0:99", "/", sees_all_devices=False, has_driver_mounted=True)
 TIMED_OUT = Reply(Workload(error="reading its files timed out", limit="read_time"))
 
@@ -40,7 +40,7 @@ class Job:
     def _start(self, command, root):
         process = self._stack.enter_context(subprocess.Popen(command))
         self._stack.callback(process.kill)
-        self._group.admit(process.pid, Place(JOB, root))
+        self._group.admit(process.pid, ProcessPlace(JOB, root))
         self._skipped += 2  # the longest pause between two samples
         self._group.step()
         return process
@@ -70,7 +70,7 @@ def job(tmp_path):
         yield Job(tmp_path, stack)
 
 
-@pytest.mark.parametrize("reply", [TIMED_OUT, Reply(Workload(evidence=Evidence.PROGRAM))], ids=["hung", "damaged"])
+@pytest.mark.parametrize("reply", [TIMED_OUT, Reply(of_bundle(evidence=Evidence.PROGRAM))], ids=["hung", "damaged"])
 def test_an_earlier_step_does_not_cover_one_that_is_not_known(job, reply):
     job.end(job.run(CU12))
     assert job.is_known

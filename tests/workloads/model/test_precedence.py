@@ -1,13 +1,10 @@
 import pytest
 
-from cudafloor.card.versions import CudaVersion
 from cudafloor.card.workload import Evidence, Workload
 from cudafloor.collect.root_contents import read
-from cudafloor.rules.judge import judge_workload
-from cudafloor.rules.tables import builtin_tables
 from cudafloor.workloads.model.precedence import Succession, doubted, outdates
 from cudafloor.workloads.model.reading import Layers, Reply, Request
-from tests.support.cards import card
+from tests.support.cards import facts, judged_on, of_bundle
 from tests.support.roots import program
 
 
@@ -16,7 +13,7 @@ from tests.support.roots import program
     [(None, True), (Evidence.SEARCH, True), (Evidence.PROGRAM, False), (Evidence.MAPPED, False)],
 )
 def test_a_failed_reading_outdates_only_a_guess(evidence, is_outdated):
-    earlier = Workload(cuda=evidence and CudaVersion("12.8"), evidence=evidence)
+    earlier = of_bundle(evidence and "12.8", evidence=evidence)
     failed = Workload(error="a folder has too many entries", limit="entries")
     assert outdates(failed, earlier, Succession.SAME_CONTAINER) == is_outdated
     assert not outdates(failed, earlier, Succession.SAME_CONTAINER, is_final=False)
@@ -26,16 +23,16 @@ def test_a_failed_reading_outdates_only_a_guess(evidence, is_outdated):
 @pytest.mark.parametrize(
     ("succession", "later", "replaces"),
     [
-        (Succession.SAME_CONTAINER, Workload(cuda=None), True),
-        (Succession.SAME_GROUP, Workload(cuda=None), False),
-        (Succession.SAME_GROUP, Workload(CudaVersion("12.8"), evidence=Evidence.PROGRAM), True),
-        (Succession.SAME_NAME, Workload(CudaVersion("12.8"), evidence=Evidence.PROGRAM), False),
-        (Succession.SAME_NAME, Workload(CudaVersion("12.8"), evidence=Evidence.MAPPED), True),
-        (Succession.SAME_NAME, Workload(CudaVersion("12.8"), evidence=Evidence.MAPPED, gpu_access=False), False),
+        (Succession.SAME_CONTAINER, of_bundle(None), True),
+        (Succession.SAME_GROUP, of_bundle(None), False),
+        (Succession.SAME_GROUP, of_bundle("12.8", evidence=Evidence.PROGRAM), True),
+        (Succession.SAME_NAME, of_bundle("12.8", evidence=Evidence.PROGRAM), False),
+        (Succession.SAME_NAME, of_bundle("12.8", evidence=Evidence.MAPPED), True),
+        (Succession.SAME_NAME, of_bundle("12.8", evidence=Evidence.MAPPED, gpu_access=False), False),
     ],
 )
 def test_what_replaces_a_mapped_runtime(succession, later, replaces):
-    assert outdates(later, Workload(CudaVersion("13.0"), evidence=Evidence.MAPPED), succession) == replaces
+    assert outdates(later, of_bundle("13.0", evidence=Evidence.MAPPED), succession) == replaces
 
 
 @pytest.mark.parametrize(
@@ -43,9 +40,9 @@ def test_what_replaces_a_mapped_runtime(succession, later, replaces):
     [("12.8", "program", "unknown"), ("13.0", "program", "fails"), ("13.0", "toolkit", "unknown")],
 )
 def test_after_a_failed_reading_nothing_is_ok_and_what_was_shown_to_fail_still_does(cuda, evidence, status):
-    before = card("570.133.20", {"cuda": cuda, "evidence": evidence})
+    before = facts("570.133.20", {"cuda": cuda, "evidence": evidence})
     after = doubted(before.workloads[0], Reply(Workload(error="too many", limit="entries")).failure)
-    assert (judge_workload(after, before.host, builtin_tables()).status, after.limit) == (status, "entries")
+    assert (judged_on(before.host, after).status, after.limit) == (status, "entries")
 
 
 def test_a_program_that_tells_nothing_casts_no_doubt(tmp_path):

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ..programs import StepError, attempt, last_words, run
 from . import driver_set
-from .driver_set import Package
+from .driver_set import SystemPackage
 from .package_manager import POOL, SavedSet, Solution, units_among
 
 _NO_CACHE = ("-oDir::Cache::pkgcache=", "-oDir::Cache::srcpkgcache=")
@@ -28,7 +28,7 @@ class Apt:
         for directory in ("lists/partial", "archives/partial", "pins", "nothing/partial"):
             (scratch / directory).mkdir(parents=True)
         self._native = ("all", run("dpkg", "--print-architecture").strip())
-        self._offered: list[Package] | None = None
+        self._offered: list[SystemPackage] | None = None
         self._online = (
             f"-oDir::State::Lists={scratch}/lists",
             f"-oDir::Cache={scratch}",
@@ -42,14 +42,14 @@ class Apt:
     def _name(self, name: str, architecture: str) -> str:
         return name if architecture in self._native else f"{name}:{architecture}"
 
-    def installed(self) -> list[Package]:
+    def installed(self) -> list[SystemPackage]:
         automatic = set(run("apt-mark", *self._offline, "showauto").split())
-        listing = run("dpkg-query", "-W", "-f", "${Package} ${Architecture} ${Version} ${Status}\n")
+        listing = run("dpkg-query", "-W", "-f", "${SystemPackage} ${Architecture} ${Version} ${Status}\n")
         packages = []
         for row in map(str.split, listing.splitlines()):
             if row[-1] not in ("not-installed", "config-files"):
                 name = self._name(row[0], row[1])
-                packages.append(Package(name, row[2], automatic=name in automatic, held=row[3] == "hold"))
+                packages.append(SystemPackage(name, row[2], automatic=name in automatic, held=row[3] == "hold"))
         return packages
 
     def owner(self, path: str) -> str | None:
@@ -59,12 +59,12 @@ class Apt:
         )
         return found[1] if found else None
 
-    def offered(self) -> list[Package]:
+    def offered(self) -> list[SystemPackage]:
         if self._offered is None:
             self._offered = self._fetch_offered()
         return self._offered
 
-    def _fetch_offered(self) -> list[Package]:
+    def _fetch_offered(self) -> list[SystemPackage]:
         for known in Path("/var/lib/apt/lists").glob("*_*"):
             shutil.copy2(known, self._scratch / "lists", follow_symlinks=False)
         # One dead repository need not be ours. If it is, the version will not be found or not download.
@@ -75,20 +75,24 @@ class Apt:
         names += [f"{name}:{each}" for each in run("dpkg", "--print-foreign-architectures").split() for name in names]
         listing = attempt("apt-cache", *self._online, "madison", *names).stdout
         rows = [[cell.strip() for cell in line.split("|")] for line in listing.splitlines()]
-        offered = [Package(n, v, origins.get(where, where.split()[0])) for n, v, where in rows if "Packages" in where]
+        offered = [
+            SystemPackage(n, v, origins.get(where, where.split()[0])) for n, v, where in rows if "Packages" in where
+        ]
         if update.returncode and not offered:
             raise StepError(f"apt-get update failed: {_cause(update)}")
         return offered
 
-    def check_supported(self, driver: Sequence[Package]) -> None:
+    def check_supported(self, driver: Sequence[SystemPackage]) -> None:
         return
 
-    def solve(self, wanted: Sequence[Package], leaving: Sequence[Package], version: str, origin: str) -> Solution:
+    def solve(
+        self, wanted: Sequence[SystemPackage], leaving: Sequence[SystemPackage], version: str, origin: str
+    ) -> Solution:
         self._pin([package for package in self.offered() if (package.origin, package.driver) == (origin, version)])
         request = [*(f"{p.name}={p.version}" for p in wanted), *(f"{p.name}-" for p in leaving)]
         return _solution(attempt("apt-get", *self._online, "--simulate", *_CHANGE, "install", *request), version)
 
-    def _pin(self, packages: Sequence[Package]) -> None:
+    def _pin(self, packages: Sequence[SystemPackage]) -> None:
         """Dependencies are written with >=, and would bring the newest branch. For apt the first pin counts."""
         for own in Path("/etc/apt/preferences.d").glob("*"):
             with contextlib.suppress(FileExistsError):
@@ -96,11 +100,11 @@ class Apt:
         pins = (f"Package: {p.name}\nPin: version {p.version}\nPin-Priority: 1001\n\n" for p in packages)
         (self._scratch / "pins/00-00-cudafloor").write_text("".join(pins))
 
-    def save(self, packages: Sequence[Package], directory: Path) -> list[Path]:
+    def save(self, packages: Sequence[SystemPackage], directory: Path) -> list[Path]:
         directory.mkdir(parents=True, exist_ok=True)
         return [_file_of(package, directory, POOL) or self._fetch(package, directory) for package in packages]
 
-    def _fetch(self, package: Package, directory: Path) -> Path:
+    def _fetch(self, package: SystemPackage, directory: Path) -> Path:
         source = _file_of(package, Path("/var/cache/apt/archives"))
         if source is None:
             fetch = ("apt-get", *self._online, "download", f"{package.name}={package.version}")
@@ -113,7 +117,7 @@ class Apt:
             source.unlink()
         return (directory / ".unfinished").replace(directory / source.name)
 
-    def units_of(self, package: Package) -> set[str]:
+    def units_of(self, package: SystemPackage) -> set[str]:
         """dpkg fails on a plain name that two architectures share. Such a package is a library, with no service."""
         return units_among(attempt("dpkg-query", "--listfiles", package.name).stdout)
 
@@ -136,7 +140,7 @@ class Apt:
         replaced = {*saved.absent, *(package.name for package in saved.packages)}
         stanzas = []
         for stanza in _STATUS.read_text(errors="replace").strip().split("\n\n"):
-            fields = dict(re.findall(r"(?m)^(Package|Architecture): (.*)", stanza))
+            fields = dict(re.findall(r"(?m)^(SystemPackage|Architecture): (.*)", stanza))
             if self._name(fields.get("Package", ""), fields.get("Architecture", "all")) not in replaced:
                 stanzas.append(stanza)
         stanzas += [f"Status: install ok installed\n{run('dpkg-deb', '--field', str(file)).strip()}" for file in files]
@@ -159,13 +163,13 @@ class Apt:
         for pinning in (name for name in saved.absent if "pinning" in name):
             _check(_patiently("dpkg", "--purge", pinning))
 
-    def hold(self, packages: Sequence[Package]) -> None:
+    def hold(self, packages: Sequence[SystemPackage]) -> None:
         self._mark("hold", packages)
 
-    def unhold(self, packages: Sequence[Package]) -> None:
+    def unhold(self, packages: Sequence[SystemPackage]) -> None:
         self._mark("unhold", packages)
 
-    def _mark(self, mark: str, packages: Sequence[Package]) -> None:
+    def _mark(self, mark: str, packages: Sequence[SystemPackage]) -> None:
         if packages:
             _check(_patiently("apt-mark", *self._offline, mark, *(package.name for package in packages)))
 
@@ -197,13 +201,13 @@ def _check(result: subprocess.CompletedProcess[str]) -> None:
 def _solution(trial: subprocess.CompletedProcess[str], version: str) -> Solution:
     if trial.returncode:
         raise StepError(f"apt cannot install {version}: {_cause(trial)}")
-    arriving = [Package(*found) for found in re.findall(r"(?m)^Inst (\S+) (?:\[\S+\] )?\((\S+)", trial.stdout)]
+    arriving = [SystemPackage(*found) for found in re.findall(r"(?m)^Inst (\S+) (?:\[\S+\] )?\((\S+)", trial.stdout)]
     removed = re.findall(r"(?m)^Remv (\S+)", trial.stdout)
     staying = {package.name for package in arriving}
     return Solution(arriving, [name for name in removed if name not in staying])
 
 
-def _file_of(package: Package, *directories: Path) -> Path | None:
+def _file_of(package: SystemPackage, *directories: Path) -> Path | None:
     name, _, foreign = package.name.partition(":")
     pattern = f"{name}_{package.version.replace(':', '%3a')}_{foreign or '*'}.deb"
     files = (file for directory in directories for file in sorted(directory.glob(pattern)))

@@ -16,7 +16,7 @@ from typing import Any
 
 from ..programs import StepError, attempt, last_words, run
 from . import dnf_api, driver_set
-from .driver_set import Package
+from .driver_set import SystemPackage
 from .package_manager import POOL, SavedSet, Solution, units_among
 
 _LOCKS = Path("/etc/dnf/plugins/versionlock.list")
@@ -29,7 +29,7 @@ _ONLY_THE_DATABASE = ("--justdb", "--nodeps", "--noscripts", "--notriggers", "--
 class Dnf:
     def __init__(self, scratch: Path) -> None:
         self._scratch = scratch
-        self._offered: list[Package] | None = None
+        self._offered: list[SystemPackage] | None = None
 
     def _ask(self, function: str, *arguments: object) -> Any:
         """Calls a function of `dnf_api`, under the Python that dnf itself runs on."""
@@ -42,31 +42,33 @@ class Dnf:
             raise StepError(f"dnf failed: {answer['error'][:600]}")
         return answer["result"]
 
-    def installed(self) -> list[Package]:
+    def installed(self) -> list[SystemPackage]:
         locks = _locks()
-        packages = (Package(**row) for row in self._ask("installed"))
+        packages = (SystemPackage(**row) for row in self._ask("installed"))
         return [dataclasses.replace(each, held=any(_holds(lock, each) for lock in locks)) for each in packages]
 
     def owner(self, path: str) -> str | None:
         result = attempt("rpm", "--query", "--queryformat", "%{NAME}\n", "--file", path)
         return None if result.returncode else result.stdout.split()[0]
 
-    def offered(self) -> list[Package]:
+    def offered(self) -> list[SystemPackage]:
         if self._offered is None:
-            self._offered = [Package(**row) for row in self._ask("offered")]
+            self._offered = [SystemPackage(**row) for row in self._ask("offered")]
         return self._offered
 
-    def check_supported(self, driver: Sequence[Package]) -> None:
+    def check_supported(self, driver: Sequence[SystemPackage]) -> None:
         if not driver_set.builds_module(driver):
             raise StepError("it has NVIDIA's precompiled kernel module, and with dnf only DKMS is supported")
         _check_can_hold()
 
-    def solve(self, wanted: Sequence[Package], leaving: Sequence[Package], version: str, origin: str) -> Solution:
+    def solve(
+        self, wanted: Sequence[SystemPackage], leaving: Sequence[SystemPackage], version: str, origin: str
+    ) -> Solution:
         others = sorted({package.driver for package in self.offered() if package.driver} - {version})
         answer = self._ask("solve", wanted, leaving, origin, others)
-        return Solution([Package(**row) for row in answer["arriving"]], answer["removed"])
+        return Solution([SystemPackage(**row) for row in answer["arriving"]], answer["removed"])
 
-    def save(self, packages: Sequence[Package], directory: Path) -> list[Path]:
+    def save(self, packages: Sequence[SystemPackage], directory: Path) -> list[Path]:
         directory.mkdir(parents=True, exist_ok=True)
         lacking = [package for package in packages if not _file_of(package, directory, POOL)]
         if lacking:
@@ -76,7 +78,7 @@ class Dnf:
             (directory / ".unfinished").replace(directory / file.name)
         return [file for file in (_file_of(package, directory, POOL) for package in packages) if file]
 
-    def units_of(self, package: Package) -> set[str]:
+    def units_of(self, package: SystemPackage) -> set[str]:
         return units_among(attempt("rpm", "--query", "--list", _spec(package)).stdout)
 
     def units_in(self, file: Path) -> set[str]:
@@ -114,22 +116,22 @@ class Dnf:
                 run(*_DNF, _OFFLINE, "mark", verb, *marked)
         _follow_stream(saved.version.partition(".")[0])
 
-    def hold(self, packages: Sequence[Package]) -> None:
+    def hold(self, packages: Sequence[SystemPackage]) -> None:
         _check_can_hold()
         _write_locks(_locks(), [package for package in packages if not package.held])
 
-    def unhold(self, packages: Sequence[Package]) -> None:
+    def unhold(self, packages: Sequence[SystemPackage]) -> None:
         _write_locks(_locks_without(packages), [])
 
 
-def _leaving(present: Iterable[Package], saved: SavedSet) -> list[Package]:
+def _leaving(present: Iterable[SystemPackage], saved: SavedSet) -> list[SystemPackage]:
     """Also the other one, where an interrupted upgrade has left a part of the driver there twice."""
     present, specs = list(present), set(map(_spec, saved.packages))
     arrived = {package.name for package in present if package.driver and _spec(package) in specs}
     return [p for p in present if p.name in saved.absent or (p.name in arrived and _spec(p) not in specs)]
 
 
-def _spec(package: Package) -> str:
+def _spec(package: SystemPackage) -> str:
     name, _, foreign = package.name.partition(":")
     return f"{name}-{package.version}" + (f".{foreign}" if foreign else "")
 
@@ -138,7 +140,7 @@ def _locks() -> list[str]:
     return _LOCKS.read_text().splitlines() if _LOCKS.exists() else []
 
 
-def _locks_without(packages: Sequence[Package]) -> list[str]:
+def _locks_without(packages: Sequence[SystemPackage]) -> list[str]:
     return [lock for lock in _locks() if not any(_holds(lock, package) for package in packages)]
 
 
@@ -147,12 +149,12 @@ def _check_can_hold() -> None:
         raise StepError("it needs the package python3-dnf-plugin-versionlock, to hold the driver")
 
 
-def _write_locks(others: Sequence[str], held: Sequence[Package]) -> None:
+def _write_locks(others: Sequence[str], held: Sequence[SystemPackage]) -> None:
     ours = [_spec(package) if ":" in package.name else f"{_spec(package)}.*" for package in held]
     _LOCKS.write_text("".join(f"{lock}\n" for lock in (*others, *ours)))
 
 
-def _holds(lock: str, package: Package) -> bool:
+def _holds(lock: str, package: SystemPackage) -> bool:
     """A lock is a package's full name, or a pattern such as *nvidia*580*."""
     spec = _spec(package)
     spellings = (spec, f"{spec}.{os.uname().machine}", re.sub(r"-\d+:", "-", spec) + f".{os.uname().machine}")
@@ -170,7 +172,7 @@ def _follow_stream(branch: str) -> None:
                     return
 
 
-def _file_of(package: Package, *directories: Path) -> Path | None:
+def _file_of(package: SystemPackage, *directories: Path) -> Path | None:
     name, _, foreign = package.name.partition(":")
     architectures = [foreign] if foreign else [os.uname().machine, "noarch"]
     files = (

@@ -34,7 +34,7 @@ def _base(online: bool = False, see_all_of: str = "", refresh: bool = False, roo
 
 
 def _row(package: Any) -> Dict[str, Any]:
-    """As `Package` has it."""
+    """As `SystemPackage` has it."""
     name = package.name + (":i686" if package.arch == "i686" else "")
     return {"name": name, "version": f"{package.epoch}:{package.version}-{package.release}"}
 

@@ -30,7 +30,7 @@ _DIRECT = {"nvidia-fabricmanager": "libnvidia-fmdrv", "nvidia-imex": "libnvidia-
 
 
 @dataclasses.dataclass(frozen=True)
-class Package:
+class SystemPackage:
     name: str
     version: str
     origin: str = ""
@@ -65,7 +65,7 @@ def _branch_in(name: str) -> str | None:
     return match[1] if match else None
 
 
-def members(installed: Iterable[Package], version: str) -> list[Package]:
+def members(installed: Iterable[SystemPackage], version: str) -> list[SystemPackage]:
     """Leftovers of other drivers are not among them."""
     family = sorted((package for package in installed if FAMILY.search(package.name)), key=lambda each: each.name)
 
@@ -73,7 +73,7 @@ def members(installed: Iterable[Package], version: str) -> list[Package]:
     # An upgrade that ended half-way has left the module, and perhaps more, at another version.
     behind = set() if version in modules else modules
 
-    def belongs(package: Package) -> bool:
+    def belongs(package: SystemPackage) -> bool:
         name = package.name
         if _PREBUILT.match(name):
             return _branch_in(name) == version.partition(".")[0]
@@ -84,16 +84,16 @@ def members(installed: Iterable[Package], version: str) -> list[Package]:
     return list(filter(belongs, family))
 
 
-def releases_of(branch: str, packages: Iterable[Package]) -> list[str]:
+def releases_of(branch: str, packages: Iterable[SystemPackage]) -> list[str]:
     drivers = (package.driver for package in packages if not _OWN_PACE.search(package.name))
     return sorted({driver for driver in drivers if driver and driver.partition(".")[0] == branch})
 
 
-def builds_module(packages: Iterable[Package]) -> bool:
+def builds_module(packages: Iterable[SystemPackage]) -> bool:
     return any("dkms" in package.name and "no-dkms" not in package.name for package in packages)
 
 
-def choose_origin(current: Sequence[Package], offered: Sequence[Package], version: str) -> str:
+def choose_origin(current: Sequence[SystemPackage], offered: Sequence[SystemPackage], version: str) -> str:
     """One source for the whole set: some names exist in both NVIDIA's and Canonical's, with different contents."""
     stems: dict[str, set[str]] = {}
     for package in offered:
@@ -114,17 +114,17 @@ def choose_origin(current: Sequence[Package], offered: Sequence[Package], versio
 
 
 def counterparts(
-    current: Sequence[Package], offered: Sequence[Package], wish: Wish
-) -> tuple[list[Package], list[Package]]:
+    current: Sequence[SystemPackage], offered: Sequence[SystemPackage], wish: Wish
+) -> tuple[list[SystemPackage], list[SystemPackage]]:
     """The packages to ask for, and those to remove. The rest is left to the solver.
 
     `offered` comes from one origin, with the newest of each name first.
     """
-    wanted: dict[str, Package] = {}
+    wanted: dict[str, SystemPackage] = {}
     left_alone, lacking = set(), []
     needs = {"nvidia-fabricmanager": wish.fabric_manager, "nvlsm": wish.subnet_manager}
     stems = {stem(package.name) for package in current}
-    added = [Package(name, "") for name, needed in needs.items() if needed and name not in stems]
+    added = [SystemPackage(name, "") for name, needed in needs.items() if needed and name not in stems]
     for old in (*current, *added):
         name = wish.renames.get(old.name, old.name)
         if not name or name.startswith(_PINNING):  # the holds take a pin's place
@@ -136,7 +136,7 @@ def counterparts(
             lacking.append(name)
         for new in found:
             automatic = old.automatic and wanted.get(new.name, old).automatic
-            wanted[new.name] = Package(new.name, new.version, new.origin, automatic, held=True)
+            wanted[new.name] = SystemPackage(new.name, new.version, new.origin, automatic, held=True)
     if lacking:
         raise StepError(
             f"driver {wish.version} has no counterpart of {', '.join(lacking)}. If one goes by another name, or is"
@@ -146,7 +146,7 @@ def counterparts(
     return [wanted[name] for name in sorted(wanted)], leaving
 
 
-def _look_up(name: str, offered: Sequence[Package], wish: Wish) -> list[Package]:
+def _look_up(name: str, offered: Sequence[SystemPackage], wish: Wish) -> list[SystemPackage]:
     branch, base = wish.version.partition(".")[0], stem(name)
     # A retired branch's name can lead to a newer branch, and carry its version.
     named = [package for package in offered if _branch_in(package.name) in (None, branch)]
@@ -164,7 +164,7 @@ def _look_up(name: str, offered: Sequence[Package], wish: Wish) -> list[Package]
     return _renamed(name, offered, wish.version)
 
 
-def _renamed(name: str, offered: Sequence[Package], version: str) -> list[Package]:
+def _renamed(name: str, offered: Sequence[SystemPackage], version: str) -> list[SystemPackage]:
     """Its successors at that version, through any renames in between; or else, in a downgrade, its predecessors."""
     renames = {(old, package.name) for package in offered for old in package.replaces}
     at_version = {package.name: package for package in reversed(offered) if package.driver == version}
@@ -183,21 +183,21 @@ def _can_stay(name: str, wish: Wish) -> bool:
     return bool(is_for_another_kernel or _OWN_PACE.search(name))
 
 
-def _can_go(old: Package, name: str, wish: Wish) -> bool:
+def _can_go(old: SystemPackage, name: str, wish: Wish) -> bool:
     if stem(name) == "nvidia-fabricmanager" or name.endswith(wish.kernel):
         return False
     return old.automatic or name.startswith(tuple(_DIRECT.values()))
 
 
-def is_drivers_own(package: Package) -> bool:
+def is_drivers_own(package: SystemPackage) -> bool:
     """Whether it exists only to serve some driver, so that it may leave with that driver."""
     return bool(_BESIDE_THE_DRIVER.match(package.name) or (package.driver and not _OWN_PACE.search(package.name)))
 
 
 def check_outcome(
-    installed: Sequence[Package],
-    driver: Sequence[Package],
-    arriving: Sequence[Package],
+    installed: Sequence[SystemPackage],
+    driver: Sequence[SystemPackage],
+    arriving: Sequence[SystemPackage],
     removed: Sequence[str],
     version: str,
 ) -> None:

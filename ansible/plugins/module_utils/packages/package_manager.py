@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from ..state_files import NODE_STATE
-from .driver_set import Package
+from .driver_set import SystemPackage
 
 POOL = NODE_STATE / "packages"
 
@@ -19,7 +19,7 @@ class SavedSet:
     """One side of a transaction: every package that it touches, as files on the node. It needs no repository."""
 
     version: str
-    packages: list[Package]
+    packages: list[SystemPackage]
     absent: list[str]
     """The packages that only the other side has."""
     files: list[str] = dataclasses.field(default_factory=list)
@@ -28,13 +28,13 @@ class SavedSet:
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> SavedSet:
-        return cls(**{**data, "packages": [Package(**package) for package in data["packages"]]})
+        return cls(**{**data, "packages": [SystemPackage(**package) for package in data["packages"]]})
 
 
 class Solution(NamedTuple):
     """What the package manager's solver would do."""
 
-    arriving: list[Package]
+    arriving: list[SystemPackage]
     """New packages, and other versions of those that are installed."""
     removed: list[str]
 
@@ -45,24 +45,26 @@ def units_among(listing: str) -> set[str]:
 
 
 class PackageManager(Protocol):
-    def installed(self) -> list[Package]: ...
+    def installed(self) -> list[SystemPackage]: ...
 
     def owner(self, path: str) -> str | None:
         """The name of the package that the file belongs to."""
 
-    def offered(self) -> list[Package]:
+    def offered(self) -> list[SystemPackage]:
         """What the repositories have of NVIDIA's, with the newest of each name first."""
 
-    def check_supported(self, driver: Sequence[Package]) -> None:
+    def check_supported(self, driver: Sequence[SystemPackage]) -> None:
         """Raises StepError if it could not change or hold a driver that is made of those packages."""
 
-    def solve(self, wanted: Sequence[Package], leaving: Sequence[Package], version: str, origin: str) -> Solution:
+    def solve(
+        self, wanted: Sequence[SystemPackage], leaving: Sequence[SystemPackage], version: str, origin: str
+    ) -> Solution:
         """Keeps the solver to that version of the driver, from that origin. It changes nothing."""
 
-    def save(self, packages: Sequence[Package], directory: Path) -> list[Path]:
+    def save(self, packages: Sequence[SystemPackage], directory: Path) -> list[Path]:
         """Their files, which are in that directory or were in the pool already."""
 
-    def units_of(self, package: Package) -> set[str]:
+    def units_of(self, package: SystemPackage) -> set[str]:
         """The systemd services of an installed package."""
 
     def units_in(self, file: Path) -> set[str]: ...
@@ -78,6 +80,6 @@ class PackageManager(Protocol):
     def install(self, saved: SavedSet) -> None:
         """From any state, also after an interrupted attempt. It restores the marks and the holds too."""
 
-    def hold(self, packages: Sequence[Package]) -> None: ...
+    def hold(self, packages: Sequence[SystemPackage]) -> None: ...
 
-    def unhold(self, packages: Sequence[Package]) -> None: ...
+    def unhold(self, packages: Sequence[SystemPackage]) -> None: ...

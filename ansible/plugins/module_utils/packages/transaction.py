@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..programs import StepError
 from . import driver_set
-from .driver_set import Package, Wish
+from .driver_set import SystemPackage, Wish
 from .package_manager import POOL, PackageManager, SavedSet, Solution
 
 _ENABLED = Path("/etc/systemd/system")
@@ -19,10 +19,10 @@ class Driver:
     """The driver that is installed."""
 
     version: str
-    packages: list[Package]
+    packages: list[SystemPackage]
 
 
-def present_driver(manager: PackageManager, installed: Sequence[Package], nvml: str | None) -> Driver | None:
+def present_driver(manager: PackageManager, installed: Sequence[SystemPackage], nvml: str | None) -> Driver | None:
     """Its version is that of the package that owns NVML."""
     owner = manager.owner(nvml) if nvml else None
     version = next((package.driver for package in installed if package.name == owner), None)
@@ -30,7 +30,7 @@ def present_driver(manager: PackageManager, installed: Sequence[Package], nvml: 
 
 
 def solve(
-    manager: PackageManager, installed: Sequence[Package], driver: Driver, wish: Wish
+    manager: PackageManager, installed: Sequence[SystemPackage], driver: Driver, wish: Wish
 ) -> tuple[SavedSet, SavedSet]:
     """The two sides, still without their files."""
     manager.check_supported(driver.packages)
@@ -43,14 +43,14 @@ def solve(
 
 
 def sides_of(
-    installed: Sequence[Package], wanted: Sequence[Package], solution: Solution, old: str, new: str
+    installed: Sequence[SystemPackage], wanted: Sequence[SystemPackage], solution: Solution, old: str, new: str
 ) -> tuple[SavedSet, SavedSet]:
     """What the solver adds by itself is marked automatic, and what it moves keeps its marks. The driver is held."""
     have = {package.name: package for package in installed}
     after = {package.name: package for package in wanted}
     ours = driver_set.members([*wanted, *solution.arriving], new)
     for package in (package for package in solution.arriving if package.name not in after):
-        was = have.get(package.name, Package("", "", automatic=True))
+        was = have.get(package.name, SystemPackage("", "", automatic=True))
         after[package.name] = dataclasses.replace(package, automatic=was.automatic, held=was.held or package in ours)
     before = {name: have[name] for name in sorted({*after, *solution.removed}) if name in have}
     return (

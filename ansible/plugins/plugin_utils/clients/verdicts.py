@@ -2,26 +2,38 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
-import re
-import subprocess
-import sys
-import tempfile
-from collections.abc import Callable, Iterable
-from pathlib import Path
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
 from ...module_utils.programs import StepError
-from ..package import PLAN_FORMAT, Config, Gate, NoAnswer, NodePlan, Plan, PrometheusFlags, Target, convert, target_of
-from ..settings import Settings
+from ..package import (
+    Config,
+    DriverVersion,
+    Duration,
+    Gate,
+    Gatekeeper,
+    InputError,
+    NoAnswer,
+    NodePlan,
+    PlanRequest,
+    PrometheusFlags,
+    ScrapeTarget,
+    Wanted,
+    configured_waivers,
+    convert,
+    plan_fleet,
+    target_of,
+)
+from ..settings import PREFIX, Settings
 from ..state.node_record import Work
 
-_Report = TypeVar("_Report", Plan, Gate)
 _VARIABLES = {
-    "--scrapes": "cudafloor_gate_scrapes",
-    "--look-back": "cudafloor_look_back",
-    "--instance": "cudafloor_instance",
+    "instance": "instance",
+    "look_back": "look_back",
+    "scrapes": "gate_scrapes",
+    "tables": "tables",
+    "timeout": "gate_timeout",
 }
 
 
@@ -31,15 +43,22 @@ class Silent(StepError):
 
 
 def question(settings: Settings, waivers: Iterable[dict[str, str]] = ()) -> str:
-    """The config file. Nodes with the same one can share a plan."""
+    """Return the settings that a plan depends on. Nodes with the same ones can share a plan."""
     config = {"prometheus": settings.prometheus, "waivers": [*settings.waivers, *waivers], "tables": settings.tables}
     return json.dumps({key: value for key, value in config.items() if value}, sort_keys=True)
 
 
-def plan(config: str, driver: str, look_back: str, instances: Iterable[str], is_rollback: bool) -> dict[str, NodePlan]:
-    flags = [f"--driver={driver}", f"--look-back={look_back}", *(f"--instance={each}" for each in instances)]
-    flags += ["--rollback"] if is_rollback else []
-    report = _ask(Plan, ["plan", *flags], {"config.file": config})
+def plan(asked: str, driver: str, look_back: str, instances: Iterable[str], is_rollback: bool) -> dict[str, NodePlan]:
+    config = _config(asked)
+    with _as_step_errors():
+        request = PlanRequest(
+            DriverVersion(driver),
+            Duration(look_back).seconds,
+            waivers=configured_waivers(config),
+            is_rollback=is_rollback,
+        )
+        scope = _PROMETHEUS.scope(config, list(instances))
+        report = plan_fleet(_PROMETHEUS.client(config), scope, request, config.all_tables(), _variable)
     if report.prometheus_error:
         raise Silent(report.prometheus_error)
     return report.nodes
@@ -50,51 +69,44 @@ def gate(
     work: Work,
     driver: str,
     since: float | None = None,
-    on_wait: Callable[[str], None] | None = None,
+    on_wait: Callable[[str], None] = lambda why: None,
     timeout: float | None = None,
 ) -> Gate:
-    """`on_wait` is told each time that the gate waits for something else."""
-    baseline: dict[str, Any] = {"format": PLAN_FORMAT, "nodes": {settings.instance: work.baseline}}
-    flags = [f"--instance={settings.instance}", f"--driver={driver}", f"--gpus={work.gpus}"]
-    flags += [
-        f"--timeout={settings.gate_timeout if timeout is None else timeout}",
-        f"--scrapes={settings.gate_scrapes}",
-    ]
-    flags += [f"--since={since}"] if since else []
-    return _ask(Gate, ["gate", *flags], {"config.file": question(settings), "baseline": json.dumps(baseline)}, on_wait)
+    """`on_wait` is called each time that the gate waits for something else."""
+    config = _config(question(settings))
+    with _as_step_errors():
+        wanted = Wanted(DriverVersion(driver), work.gpus, convert(work.baseline, NodePlan), settings.gate_scrapes)
+        client, scope = _PROMETHEUS.client(config), _PROMETHEUS.scope(config, [settings.instance])
+        keeper = Gatekeeper(client, scope, wanted, since or None, config.all_tables(), _variable)
+        return keeper.wait(settings.gate_timeout if timeout is None else timeout, on_wait)
 
 
-def scrape_target(settings: Settings) -> Target:
-    """Only after a gate has accepted the settings."""
-    config, flags = convert({"prometheus": settings.prometheus}, Config), PrometheusFlags({}, ())
+def scrape_target(settings: Settings) -> ScrapeTarget:
+    config = _config(question(settings))
+    with _as_step_errors():
+        return target_of(_PROMETHEUS.client(config), _PROMETHEUS.scope(config, [settings.instance]))
+
+
+def _variable(setting: str) -> str:
+    return PREFIX + _VARIABLES.get(setting, f"prometheus.{setting}")
+
+
+_PROMETHEUS = PrometheusFlags({}, (), _variable)
+
+
+def _config(asked: str) -> Config:
+    """Numbers are read as text, as they are from a config file."""
     try:
-        return target_of(flags.client(config), flags.scope(config, [settings.instance]))
+        return convert(json.loads(asked, parse_int=str, parse_float=str), Config)
+    except InputError as error:  # it starts with the key, which is the variable's name without its prefix
+        raise StepError(f"{PREFIX}{error}") from error
+
+
+@contextmanager
+def _as_step_errors() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise StepError(str(error)) from error
     except NoAnswer as error:
         raise Silent(str(error)) from error
-
-
-def _ask(
-    kind: type[_Report], arguments: list[str], files: dict[str, str], on_wait: Callable[[str], None] | None = None
-) -> _Report:
-    """Settings go by a private file, since anyone can read a command line."""
-    last_line = ""
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        for flag, content in files.items():
-            Path(folder, flag).write_text(content, encoding="utf-8")
-        command = [sys.executable, "-P", "-m", "cudafloor", *arguments, "--json", "--log.format=json"]
-        command += [f"--{flag}={folder}/{flag}" for flag in files]
-        answer = Path(folder, "answer")
-        with answer.open("wb") as output, subprocess.Popen(command, stdout=output, stderr=subprocess.PIPE) as asked:
-            for line in asked.stderr or ():
-                last_line = line.decode(errors="replace")
-                with contextlib.suppress(ValueError):  # an error is plain text
-                    if on_wait and (logged := json.loads(line)["msg"]).startswith("waiting: "):
-                        on_wait(logged.removeprefix("waiting: "))
-        printed = answer.read_bytes()
-    try:
-        return convert(json.loads(printed), kind)
-    except ValueError as error:
-        why = re.sub(r"^(cudafloor|Error): ", "", last_line.strip()).replace(f"{folder}/config.file: ", "cudafloor_")
-        why = re.sub("|".join(_VARIABLES), lambda found: _VARIABLES[found[0]], why)
-        raise StepError(f"`cudafloor {arguments[0]}` failed: {why}") from error

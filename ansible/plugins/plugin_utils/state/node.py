@@ -11,7 +11,7 @@ from ..settings import Settings
 from .node_record import NodeRecord, Work
 
 
-class Survey(msgspec.Struct):
+class NodeSurvey(msgspec.Struct):
     """What the node says of itself."""
 
     names: list[str] = []
@@ -42,7 +42,7 @@ class SiteFailure(msgspec.Struct):
 class Node(msgspec.Struct):
     host: str
     settings: Settings
-    survey: Survey = msgspec.field(default_factory=Survey)
+    survey: NodeSurvey = msgspec.field(default_factory=NodeSurvey)
     record: NodeRecord = msgspec.field(default_factory=NodeRecord)
     """As the run found it."""
     names: list[str] = []

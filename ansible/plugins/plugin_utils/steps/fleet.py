@@ -18,7 +18,7 @@ from ..settings import end_of_window, share_of
 from ..state.ledger import Ledger
 from ..state.node import Node
 from ..state.run_record import Outcome, RunRecord
-from ..triage import Aim, Ending
+from ..triage import Aim, NodeEnding
 
 
 def _open(run: RunRecord, fleet: Sequence[Node]) -> list[Node]:
@@ -33,7 +33,7 @@ def _stop_if_refused(run: RunRecord, present: Collection[str]) -> None:
         run.stop(f"refused for {refused[0]}{others}: {run.places[refused[0]].why}")
 
 
-def _end(run: RunRecord, node: Node, ending: Ending) -> None:
+def _end(run: RunRecord, node: Node, ending: NodeEnding) -> None:
     was_unavailable = run.places[node.host].unavailable
     run.end(node.host, ending.outcome, ending.why)
     if ending.is_in_service:

@@ -12,7 +12,7 @@ from ..node_action import NodeAction
 from ..package import convert
 from ..settings import PREFIX, VARIABLES, Mode, read_settings
 from ..state.ledger import Ledger
-from ..state.node import Node, Survey
+from ..state.node import Node, NodeSurvey
 from ..state.node_record import opened
 from ..state.run_record import Outcome, RunRecord
 from .draining import drain_of, kubernetes_of
@@ -52,7 +52,7 @@ def _place(run: RunRecord, node: Node, has_gpus: bool) -> None:
 
 def _look_at(action: NodeAction, node: Node, mode: Mode) -> bool:
     """False for a machine with no GPU and no driver."""
-    node.survey = found = convert(action.on_node("survey", drains=node.settings.drains), Survey)
+    node.survey = found = convert(action.on_node("survey", drains=node.settings.drains), NodeSurvey)
     node.record = opened(found.stored)
     work = node.record.work
     if not found.platform:

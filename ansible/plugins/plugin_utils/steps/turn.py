@@ -12,7 +12,7 @@ from ..package import NodePlan
 from ..state.ledger import plain
 from ..state.node_record import Work
 from ..state.run_record import Outcome
-from ..triage import Ending
+from ..triage import NodeEnding
 from .claim import ClaimedNode
 
 _EXCUSES = ("failing_now", "still_failing", "waived")
@@ -32,9 +32,9 @@ def take_turn(claimed: ClaimedNode, work: Work) -> bool:
     try:
         ending = _last_checks(claimed, work)
     except Unreachable as error:
-        ending = Ending(Outcome.SKIPPED, str(error))
+        ending = NodeEnding(Outcome.SKIPPED, str(error))
     except StepError as error:
-        ending = Ending(Outcome.NOT_STARTED, str(error))
+        ending = NodeEnding(Outcome.NOT_STARTED, str(error))
     with ledger.update() as run:
         if ending:
             run.end(host, ending.outcome, ending.why)
@@ -46,13 +46,13 @@ def take_turn(claimed: ClaimedNode, work: Work) -> bool:
     return not ending
 
 
-def _last_checks(claimed: ClaimedNode, work: Work) -> Ending | None:
+def _last_checks(claimed: ClaimedNode, work: Work) -> NodeEnding | None:
     """Hours may have passed. Workloads have come and gone, and Prometheus or the node may have failed."""
     node, settings = claimed.node, claimed.settings
     claimed.note()
     run = claimed.ledger.read()
     if run.stop_request:
-        return Ending(Outcome.NOT_STARTED, "the rollout stopped")
+        return NodeEnding(Outcome.NOT_STARTED, "the rollout stopped")
     if claimed.place.resumed:
         return None
     is_rollback = run.mode == "rollback"

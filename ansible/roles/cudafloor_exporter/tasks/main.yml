@@ -6,6 +6,8 @@
   become: true
   cudafloor.fleet.release:
     config: "{{ cudafloor_exporter_config }}"
+    flags: "{{ cudafloor_exporter_flags }}"
+    listen_address: "{{ cudafloor_exporter_listen_address }}"
   register: cudafloor_exporter_release
 
 - name: Make the config directory

@@ -32,12 +32,16 @@
     state: absent
   when: cudafloor_exporter_found.results[1].stat.lnk_target | default('') is match('/opt/cudafloor/releases/')
 
-- name: Remove the service, the config file and the releases
+- name: Remove the service, the config file, the releases and the notes of `health`
   become: true
   ansible.builtin.file:
     path: "{{ item }}"
     state: absent
-  loop: [/etc/systemd/system/cudafloor.service, /etc/cudafloor/config.yml, /opt/cudafloor/releases]
+  loop:
+    - /etc/systemd/system/cudafloor.service
+    - /etc/cudafloor/config.yml
+    - /opt/cudafloor/releases
+    - /var/lib/cudafloor/health.json
 
 - name: Make systemd forget the service
   become: true

@@ -50,9 +50,7 @@ spec:
             {{- if not (kindIs "invalid" .Values.expectedGpus) }}
             - --expected-gpus={{ .Values.expectedGpus }}
             {{- end }}
-            {{- if .Values.config }}
             - --config.file=/etc/cudafloor/config.yml
-            {{- end }}
             {{- if .Values.webConfigSecret }}
             - --web.config.file=/etc/cudafloor-web/web.yml
             {{- end }}
@@ -99,19 +97,15 @@ spec:
           volumeMounts:
             # Propagation shows a driver that the GPU Operator mounts later, and lets go of what the host unmounts.
             - {name: host, mountPath: /host, readOnly: true, mountPropagation: HostToContainer}
-            {{- if .Values.config }}
             - {name: config, mountPath: /etc/cudafloor, readOnly: true}
-            {{- end }}
             {{- if .Values.webConfigSecret }}
             - {name: web, mountPath: /etc/cudafloor-web, readOnly: true}
             {{- end }}
       volumes:
         - name: host
           hostPath: {path: /, type: Directory}
-        {{- if .Values.config }}
         - name: config
           configMap: {name: {{ include "cudafloor.name" . }}}
-        {{- end }}
         {{- with .Values.webConfigSecret }}
         - name: web
           secret: {secretName: {{ quote . }}}

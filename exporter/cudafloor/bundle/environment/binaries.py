@@ -13,14 +13,22 @@ from cudafloor.bundle.environment.installed import Distribution, Installed
 from cudafloor.bundle.errors import LimitHit
 from cudafloor.bundle.facts.cuda_use import CudaUse, cuda_use
 from cudafloor.bundle.facts.elf import has_sections
-from cudafloor.bundle.facts.metadata import SMALLEST_BINARY, conda_binaries, editable_project, recorded_binaries
+from cudafloor.bundle.facts.metadata import (
+    SMALLEST_BINARY,
+    conda_record,
+    editable_project,
+    top_level_names,
+    wheel_record,
+)
 from cudafloor.bundle.facts.text import added_folders
 from cudafloor.bundle.files.index import Index
 from cudafloor.bundle.files.node import Kind
 from cudafloor.bundle.sys_path import is_environment
+from cudafloor.card.workload import UnreadKind
 
 _LIBRARY = re.compile(r".*\.so(\.[\d.]+)?")
 _NOT_A_DIRECTORY = re.compile(r"\..*|__pycache__|node_modules|.*\.(?!libs$)[A-Za-z]{1,8}")
+_NAMED_FOR_CUDA = re.compile(r"cuda|gpu")
 _CROWDED = 2000
 _MAX_PACKAGE_DIRECTORIES = 5000
 # Outside its Python packages a project may hold datasets, so there only a few small directories are searched.
@@ -93,12 +101,13 @@ class Binaries:
         return claims
 
     def _recorded(self, distribution: Distribution) -> dict[str, int]:
-        return self._index.facts(f"{distribution.metadata}/RECORD", recorded_binaries) or {}
+        record = self._index.facts(f"{distribution.metadata}/RECORD", wheel_record)
+        return record.sizes if record else {}
 
     def _list(self, distribution: Distribution) -> Iterator[tuple[str, str]]:
         index, base, metadata = self._index, distribution.base, distribution.metadata
         if distribution.is_conda:
-            yield from ((name, f"{base}/{name}") for name in index.facts(metadata, conda_binaries) or ())
+            yield from ((name, f"{base}/{name}") for name in self._in_conda_record(distribution))
         elif metadata.endswith(".egg-link"):
             for linked in (index.facts(metadata, added_folders) or ())[:1]:
                 yield from _libraries_under(index, posixpath.join(base, linked))
@@ -108,12 +117,58 @@ class Binaries:
             # Some build backends install the compiled files, and the others leave them in the project.
             recorded = [(name, f"{base}/{name}") for name in self._recorded(distribution) if _LIBRARY.fullmatch(name)]
             yield from recorded or _libraries_under(index, project)
-        elif (record := index.find(f"{metadata}/RECORD")) and record.node.size:
+        else:
             yield from ((name, f"{base}/{name}") for name in self._recorded(distribution))
-        elif distribution.name not in self._installed.conda:  # as in Debian's packages, and in slimmed images
-            whole, first = distribution.likely_imports
-            for top in dict.fromkeys((whole, f"{whole}.libs", first)):
-                yield from ((f"{top}/{name}", path) for name, path in _libraries_under(index, f"{base}/{top}"))
+            if not self._has_whole_record(distribution):
+                yield from self._in_own_directories(distribution)
+
+    def _in_conda_record(self, distribution: Distribution) -> tuple[str, ...]:
+        record = self._index.facts(distribution.metadata, conda_record)
+        is_cuda_build = _NAMED_FOR_CUDA.search(posixpath.basename(distribution.metadata))
+        if not record or (is_cuda_build and not record.lists_files):
+            self._index.note_unread(UnreadKind.DAMAGED, distribution.metadata)
+        return record.binaries if record else ()
+
+    def _has_whole_record(self, distribution: Distribution) -> bool:
+        """Debian's packages and slimmed images have no RECORD. One that is damaged is noted."""
+        index, path = self._index, f"{distribution.metadata}/RECORD"
+        record = index.facts(path, wheel_record)
+        if record and not record.is_garbled and record.is_finished:
+            return not self._ends_early(distribution, record.last_path)
+        if record and (record.is_garbled or index.file(f"{distribution.metadata}/WHEEL")):
+            index.note_unread(UnreadKind.DAMAGED, path)
+            return False
+        in_conda = self._installed.conda.get(distribution.name)
+        return bool((record and record.last_path) or (in_conda and self._in_conda_record(in_conda)))
+
+    def _ends_early(self, distribution: Distribution, last_path: str) -> bool:
+        """Whether a sorted RECORD was cut between two rows: its package then has files that sort after the last."""
+        top, *below = last_path.split("/")
+        own = distribution.likely_imports[0]
+        if top.endswith(".dist-info"):  # a RECORD that is not sorted ends with its own row
+            return (
+                not last_path.endswith("/RECORD")
+                and own > top
+                and bool(self._index.folder(f"{distribution.base}/{own}"))
+            )
+        if top != own:  # other distributions may share that directory
+            return False
+        directory = f"{distribution.base}/{top}"
+        for part in below:
+            if any(name > part and name != "__pycache__" for name in self._index.names(directory)):
+                return True
+            directory += f"/{part}"
+        return False
+
+    def _in_own_directories(self, distribution: Distribution) -> Iterator[tuple[str, str]]:
+        index, base = self._index, distribution.base
+        whole, first = distribution.likely_imports
+        stated = index.facts(f"{distribution.metadata}/top_level.txt", top_level_names) or ()
+        for top in dict.fromkeys((whole, f"{whole}.libs", first, *stated)):
+            yield from ((f"{top}/{name}", path) for name, path in _libraries_under(index, f"{base}/{top}"))
+        for name in index.names(base) if stated else ():
+            if name.partition(".")[0] in stated and _LIBRARY.fullmatch(name):
+                yield name, f"{base}/{name}"
 
 
 def _libraries_under(index: Index, top: str) -> list[tuple[str, str]]:
@@ -135,7 +190,7 @@ def _libraries_under(index: Index, top: str) -> list[tuple[str, str]]:
             others.add(directory)
         if len(packages) > _MAX_PACKAGE_DIRECTORIES:
             raise LimitHit("entries", f"{top} has more than {_MAX_PACKAGE_DIRECTORIES} Python packages")
-        names = index.names(directory, at_most=_CROWDED)
+        names = index.names(directory) if directory in packages else index.names_if_few(directory, _CROWDED)
         libraries += [f"{relative}{name}" for name in names if _LIBRARY.fullmatch(name)]
         below = [name for name in names if not _NOT_A_DIRECTORY.fullmatch(name)]
         if distance == 0 or (distance < _MAX_DISTANCE and len(below) <= _MAX_SUBDIRECTORIES):

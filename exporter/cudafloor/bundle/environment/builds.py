@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fnmatch
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -117,13 +116,6 @@ def _matches(installed: Installed, pattern: str) -> list[str]:
     """The files that a pattern with a directory in it names, as an import would find them."""
     if "/" not in pattern:
         return []
-    found = [""]
-    for part in pattern.split("/"):
-        if "*" not in part:
-            found = [f"{parent}{part}/" for parent in found]
-            continue
-        listed = ((parent, installed.index.names(f"{site}/{parent}")) for parent in found for site in installed.sites)
-        found = list(
-            dict.fromkeys(f"{parent}{name}/" for parent, names in listed for name in fnmatch.filter(names, part))
-        )
-    return list(filter(None, (installed.path(relative.rstrip("/")) for relative in found)))
+    paths = ((site, path) for site in installed.sites for path in installed.index.expanded(site, pattern))
+    relatives = dict.fromkeys(path.removeprefix(f"{site}/") for site, path in paths)
+    return list(filter(None, map(installed.path, relatives)))

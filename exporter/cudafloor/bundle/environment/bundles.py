@@ -18,7 +18,6 @@ from cudafloor.card.versions import CudaVersion
 from cudafloor.card.workload import Bundle, Evidence
 from cudafloor.inputs.text import printable
 from cudafloor.rules.tables.packages import Role, is_at_least
-from cudafloor.rules.weighing import does_gpu_work
 
 _LEADING_ROLES = (Role.FRAMEWORK, Role.ENGINE, Role.APPLICATION)
 _OTHER_CAPABILITIES = {"video", "graphics", "display"}
@@ -71,7 +70,7 @@ class Environment:
         return printable((*self._installed.prefixes, *self._installed.sites)[0] or "/")
 
     def _works(self, found: FoundPackage) -> bool:
-        return does_gpu_work(found.package, self._context.tables)
+        return self._context.tables.does_gpu_work(found.package)
 
     def _mapped_runtime(self) -> CudaVersion | None:
         cuda = gpu_libraries.newest(map(gpu_libraries.cuda_in_name, self._context.program.maps("libcudart")))

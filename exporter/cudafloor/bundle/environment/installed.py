@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from cudafloor.bundle.files.index import Index
 from cudafloor.card.versions import CudaVersion
-from cudafloor.rules.tables.packages import normalized, release_numbers
+from cudafloor.rules.tables import Tables
+from cudafloor.rules.tables.packages import is_named, normalized, release_numbers
 
 _METADATA = re.compile(
     r"([A-Za-z0-9][\w.-]*?)(?:-(\d[\w.+!]{0,60})(?:-py[\d.]+[\w-]*)?\.(?:dist-info|egg-info|egg)|\.egg-link)", re.ASCII
@@ -17,9 +18,6 @@ _METADATA = re.compile(
 _CONDA_RECORD = re.compile(r"([\w.-]+)-(\d[\w.+!]{0,60})-[\w.]+\.json", re.ASCII)
 _SITE = re.compile(r"(.*)/lib(?:64)?/python[^/]*/site-packages")
 _RUNTIME_FOLDERS = re.compile(r"cuda_runtime|cu\d\d")
-_NAMED_FOR_CUDA = r"nvidia-(cublas|cudnn|cuda-nvrtc|cufft|curand|cusolver|cusparse|npp|nvjpeg)-cu1\d"
-# From CUDA 13 most of NVIDIA's wheels have no suffix. These two have the CUDA major as their own.
-_NUMBERED_AS_CUDA = r"nvidia-(cublas|cuda-nvrtc)"
 
 
 class Distribution(NamedTuple):
@@ -48,9 +46,11 @@ class Distribution(NamedTuple):
 class Installed:
     """The distributions on one `sys.path`, where the first directory that has a name wins, and those of conda."""
 
-    def __init__(self, index: Index, sites: Sequence[str], prefix: str | None = None) -> None:
+    def __init__(self, index: Index, tables: Tables, sites: Sequence[str], prefix: str | None = None) -> None:
         """`prefix` is for a conda environment, which need not have a Python."""
         self.index = index
+        self.tables = tables
+        self._namespaces = {name for row in tables.packages for name in row.namespaces}
         self.sites = tuple(sites)
         prefixes = [match[1] for site in sites if (match := _SITE.fullmatch(site))]
         self.prefixes = tuple(dict.fromkeys([*prefixes, *([index.folder(prefix) or prefix] if prefix else [])]))
@@ -66,9 +66,9 @@ class Installed:
             if (match := _CONDA_RECORD.fullmatch(entry))
         }
 
-    def matching(self, pattern: str) -> list[Distribution]:
-        compiled = re.compile(pattern)
-        return [distribution for name, distribution in self.pip.items() if compiled.fullmatch(name)]
+    def matching(self, patterns: tuple[str, ...]) -> list[Distribution]:
+        """Return the distributions with such names, pip's first."""
+        return [each for each in (*self.pip.values(), *self.conda.values()) if is_named(each.name, patterns)]
 
     def path(self, relative: str) -> str | None:
         """Where an import would find that file or directory."""
@@ -76,15 +76,14 @@ class Installed:
         for site in self.sites:
             if self.index.has_entry(path := f"{site.rstrip('/')}/{relative}"):
                 return path
-            if top not in ("nvidia", "jax_plugins") and self.index.folder(f"{site}/{top}"):
+            if top not in self._namespaces and self.index.folder(f"{site}/{top}"):
                 return None  # an ordinary package hides those further down
         return None
 
     @functools.cached_property
     def runtimes(self) -> list[CudaVersion]:
         """The CUDA runtimes installed as wheels or conda packages, one for each major."""
-        stated = [distribution.version for distribution in self.matching(r"nvidia-cuda-runtime(-cu\d\d)?")]
-        stated += [self.conda[name].version for name in ("cuda-cudart", "cudatoolkit") if name in self.conda]
+        stated = [distribution.version for distribution in self.matching(self.tables.runtime_distributions)]
         for site in self.sites:
             for folder in filter(_RUNTIME_FOLDERS.fullmatch, self.index.names(f"{site}/nvidia")):
                 names = self.index.names(f"{site}/nvidia/{folder}/lib")
@@ -95,9 +94,8 @@ class Installed:
     @functools.cached_property
     def cudas(self) -> list[CudaVersion]:
         """Its runtimes, or else the majors of NVIDIA's other wheels."""
-        named = [distribution.name[-2:] for distribution in self.matching(_NAMED_FOR_CUDA)]
-        numbered = [distribution.version.partition(".")[0] for distribution in self.matching(_NUMBERED_AS_CUDA)]
-        return self.runtimes or sorted(set(filter(None, map(CudaVersion.maybe, (*named, *numbered)))))
+        stated = map(_cuda_major, self.matching(self.tables.cuda_distributions))
+        return self.runtimes or sorted(set(filter(None, map(CudaVersion.maybe, stated))))
 
     def nvidia_version(self, component: str, cuda: CudaVersion | None) -> str | None:
         """The version of `cudnn`, `nccl` or `cuda-nvrtc` that goes with this CUDA."""
@@ -112,3 +110,8 @@ class Installed:
         # An image layer copied over another leaves both versions' directories behind.
         if not known or (known.base == site and release_numbers(public) > release_numbers(known.version)):
             self.pip[name] = Distribution(name, public, local, site, f"{site}/{entry}")
+
+
+def _cuda_major(wheel: Distribution) -> str:
+    suffix = re.search(r"-cu(\d\d)$", wheel.name)
+    return suffix[1] if suffix else wheel.version.partition(".")[0]

@@ -38,7 +38,11 @@ def cuda_users(context: ReadContext, build: Build, binaries: Sequence[Binary]) -
     if build.main_file:  # and not another build's copy of it
         named = named[:1]
     using = [each for each in binaries if (each.use or each.is_cut_short) and not build.row.is_main(each.name)]
-    own = [each for each in using if not gpu_libraries.is_helper(each.file_name) and not _TEST.search(each.file_name)]
+    own = [
+        each
+        for each in using
+        if not gpu_libraries.is_helper(context.tables, each.file_name) and not _TEST.search(each.file_name)
+    ]
     with_code = [each for each in own if _has_gpu_code(context, build, each)]
     # A package's programs are mostly tools and tests, unless it has no GPU library.
     with_code = [each for each in with_code if each.is_library] or ([] if named else with_code)

@@ -158,6 +158,7 @@ class PackageReader:
         return replace(
             package,
             cuda=nvrtc or cuda,
+            architecture=gpu_libraries.architecture_of(self._index, main.path) if main else None,
             kernels=self._kernels(build, files),
             missing=self._missing(build, callers, own),
             nvrtc=nvrtc,
@@ -186,7 +187,7 @@ class PackageReader:
         """Of libraries with the same GPU code, such as one for each Python, only the most important counts."""
         distinct: dict[Kernels, Kernels] = {}
         for binary in sorted(files.all, key=lambda each: build.row.is_optional(each.name)):
-            if gpu_libraries.is_helper(binary.file_name):
+            if gpu_libraries.is_helper(self._context.tables, binary.file_name):
                 continue
             if kernels := gpu_libraries.kernels_of(self._index, binary.path, required=binary is files.main):
                 code = replace(kernels, library="", required=False)

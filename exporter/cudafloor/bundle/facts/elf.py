@@ -19,10 +19,12 @@ _DYNAMIC = struct.Struct("<qQ")
 _SHT_NOBITS = 8
 _MAX_TABLE_BYTES = 1 << 20
 _MAX_STRING_BYTES = 4096
-_MAX_STRINGS = 512
+_MAX_STRINGS = 4096
+_MACHINE_OFFSET = 18
+_ARCHITECTURES = {21: "ppc64le", 62: "amd64", 183: "arm64"}
 
 
-class Section(NamedTuple):
+class ElfSection(NamedTuple):
     offset: int
     size: int
 
@@ -40,26 +42,30 @@ class Elf:
         if not is_elf(blob):
             raise Malformed("not 64-bit little-endian ELF")
         self._blob = blob
-        self._sections: dict[bytes, Section] = {}
+        self._sections: dict[bytes, ElfSection] = {}
         offset, entry_size, count, names_index = _HEADER.unpack(blob.read(0, _HEADER.size))
         if count == 0:
             return
         if entry_size != _SECTION.size or names_index >= count:
             raise Malformed("bad section table")
         rows = list(_SECTION.iter_unpack(blob.read(offset, count * entry_size)))
-        names = self.contents(Section(*rows[names_index][2:]))
+        names = self.contents(ElfSection(*rows[names_index][2:]))
         for name, kind, start, size in rows:
             if kind != _SHT_NOBITS:
-                self._sections.setdefault(names[name : name + 64].partition(b"\0")[0], Section(start, size))
+                self._sections.setdefault(names[name : name + 64].partition(b"\0")[0], ElfSection(start, size))
 
     @property
     def has_sections(self) -> bool:
         return bool(self._sections)
 
-    def section(self, name: str) -> Section | None:
+    @property
+    def architecture(self) -> str | None:
+        return _ARCHITECTURES.get(int.from_bytes(self._blob.read(_MACHINE_OFFSET, 2), "little"))
+
+    def section(self, name: str) -> ElfSection | None:
         return self._sections.get(name.encode())
 
-    def contents(self, section: Section, limit: int = _MAX_TABLE_BYTES) -> bytes:
+    def contents(self, section: ElfSection, limit: int = _MAX_TABLE_BYTES) -> bytes:
         if section.size > limit:
             raise Malformed("a section is implausibly large")
         return self._blob.read(*section)
@@ -72,8 +78,10 @@ class Elf:
         data = self.contents(table)
         found: list[tuple[int, str]] = []
         for tag, at in _DYNAMIC.iter_unpack(data[: len(data) - len(data) % _DYNAMIC.size]):
-            if tag == 0 or len(found) >= _MAX_STRINGS:
+            if tag == 0:
                 break
+            if len(found) >= _MAX_STRINGS:
+                raise Malformed("it links implausibly many libraries")
             if tag in tags:
                 text = self._blob.read(strings.offset + at, min(strings.size - at, _MAX_STRING_BYTES))
                 found.append((tag, os.fsdecode(text.partition(b"\0")[0])))

@@ -18,7 +18,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from cudafloor.bundle.errors import Malformed
-from cudafloor.bundle.facts.elf import Elf, Section, is_elf
+from cudafloor.bundle.facts.elf import Elf, ElfSection, is_elf
 from cudafloor.bundle.files.node import Blob
 from cudafloor.card.package import Kernels
 from cudafloor.card.versions import CudaVersion, PtxVersion, Target
@@ -84,7 +84,7 @@ def built_with(blob: Blob) -> CudaVersion | None:
     return CudaVersion.maybe(str(max(majors) + 4)) if majors else None
 
 
-def _containers(blob: Blob, section: Section) -> Iterator[list[_Entry]]:
+def _containers(blob: Blob, section: ElfSection) -> Iterator[list[_Entry]]:
     position, end = section.offset, section.offset + section.size
     budget = _MAX_HEADERS
     while position + _CONTAINER.size <= end:

@@ -20,6 +20,7 @@ class Linkage(NamedTuple):
     runpath: str
     nvjitlink: CudaVersion | None
     """The highest version among its nvJitLink symbols: what it calls, or what nvJitLink itself has."""
+    architecture: str | None = None
 
 
 def linkage(blob: Blob) -> Linkage:
@@ -35,4 +36,5 @@ def linkage(blob: Blob) -> Linkage:
         rpath=dict(entries).get(_DT_RPATH, ""),
         runpath=dict(entries).get(_DT_RUNPATH, ""),
         nvjitlink=max(filter(None, versions), default=None),
+        architecture=elf.architecture,
     )

@@ -5,14 +5,16 @@ from __future__ import annotations
 import os
 import re
 import urllib.parse
+from typing import NamedTuple
 
-from cudafloor.bundle.errors import LimitHit
+from cudafloor.bundle.errors import LimitHit, Malformed
 from cudafloor.bundle.files.node import MAX_TEXT_BYTES, Blob
 
 SMALLEST_BINARY = 8192
 _HEAD_BYTES = 1 << 16
 _MAX_BINARIES = 20_000
 _MAX_PATH_BYTES = 1000
+_OWN_ROW = b".dist-info/RECORD,"
 # Each starts with a fixed character, which makes a search through a long RECORD fast.
 _RECORDED_LIBRARY = re.compile(rb"\.so(?:\.[\d.]{1,20})?,[^,\n]{0,200},(\d{0,12})")
 _RECORDED_PROGRAM = re.compile(rb"/[a-z][\w+-]{0,100},[^,\n]{0,200},(\d{4,12})")
@@ -22,8 +24,26 @@ _CONDA_LIBRARY = re.compile(rb'\.so(?:\.[\d.]{1,20})?"')
 _CONDA_PROGRAM = re.compile(rb'"((?:s?bin|libexec)[^"\\]{0,1000})(?<!\.py)(?<!\.pyc)"')
 
 
-def recorded_binaries(blob: Blob) -> dict[str, int]:
-    """The libraries and programs that pip's RECORD lists, with their sizes, or 0 where it gives none."""
+class WheelRecord(NamedTuple):
+    """What pip's RECORD says of a distribution."""
+
+    sizes: dict[str, int]
+    """Its libraries and programs, with their sizes, or 0 where it gives none."""
+    is_garbled: bool
+    """It has zeros for text, or ends in the middle of a row."""
+    is_finished: bool
+    """It lists itself, as every installer's does, and its last row is whole."""
+    last_path: str
+
+
+class CondaRecord(NamedTuple):
+    """What a record of conda-meta says of a package."""
+
+    binaries: tuple[str, ...]
+    lists_files: bool
+
+
+def wheel_record(blob: Blob) -> WheelRecord:
     data = blob.whole()
     sizes: dict[str, int] = {}
     for pattern in (_RECORDED_LIBRARY, _RECORDED_PROGRAM):
@@ -32,18 +52,33 @@ def recorded_binaries(blob: Blob) -> dict[str, int]:
                 line = data[max(match.start() - _MAX_PATH_BYTES, 0) : match.end()].rpartition(b"\n")[2]
                 sizes[os.fsdecode(line.rsplit(b",", 2)[0])] = int(match[1] or 0)
                 _check_count(len(sizes))
-    return sizes
+    last = data[-_MAX_PATH_BYTES * 2 :].rstrip(b"\r\n").rpartition(b"\n")[2]
+    return WheelRecord(
+        sizes,
+        is_garbled=b"\0" in data or (bool(last) and last.count(b",") < 2),
+        is_finished=_OWN_ROW in data and (data.endswith(b"\n") or _OWN_ROW in last),
+        last_path=os.fsdecode(last.rsplit(b",", 2)[0]),
+    )
 
 
-def conda_binaries(blob: Blob) -> tuple[str, ...]:
-    """The libraries and programs in a record of conda-meta. Most of the record follows its list of files."""
+def top_level_names(blob: Blob) -> tuple[str, ...]:
+    """The modules and packages that a top_level.txt lists."""
+    return tuple(name.decode() for name in re.findall(rb"(?m)^\w{1,100}(?=\s*$)", blob.head(_HEAD_BYTES)))
+
+
+def conda_record(blob: Blob) -> CondaRecord:
+    """Only the list of files is read. Most of the record follows it."""
     data = blob.head(MAX_TEXT_BYTES)
     start = _CONDA_FILES.search(data)
+    if not start and data.rstrip().endswith(b"}") and b"\0" not in data:
+        return CondaRecord((), lists_files=False)
     data = data[start.end() :] if start else b""
     end = _LIST_END.search(data)
     if not end and blob.size > MAX_TEXT_BYTES:
         raise LimitHit("file_size", f"a conda package's list of files is larger than {MAX_TEXT_BYTES >> 20} MiB")
-    data = data[: end.end()] if end else data
+    if not end or b"\0" in data[: end.end()]:
+        raise Malformed("its list of files is cut short")
+    data = data[: end.end()]
     paths: dict[bytes, None] = {}
     for match in _CONDA_LIBRARY.finditer(data):
         paths[data[max(match.start() - _MAX_PATH_BYTES, 0) : match.end() - 1].rpartition(b'"')[2]] = None
@@ -51,7 +86,7 @@ def conda_binaries(blob: Blob) -> tuple[str, ...]:
     for match in _CONDA_PROGRAM.finditer(data):
         paths[match[1]] = None
         _check_count(len(paths))
-    return tuple(map(os.fsdecode, paths))
+    return CondaRecord(tuple(map(os.fsdecode, paths)), lists_files=True)
 
 
 def required_names(blob: Blob) -> tuple[str, ...]:

@@ -5,10 +5,12 @@ from __future__ import annotations
 import os
 import re
 
+from cudafloor.bundle.errors import within
 from cudafloor.bundle.files.node import Blob
 from cudafloor.card.versions import CudaVersion
 
 _HEAD_BYTES = 1 << 16
+_MAX_LINES = 5000
 # `cuda: Optional[str] = '13.0'`, `('is_cuda_build', True)`, `"cuda_version": "12.3"`
 _LITERAL = re.compile(
     rb"(?:^(\w{1,40})(?: ?:[^=\n]{1,60})? ?=|['\"](\w{1,40})['\"][,:]) ?"
@@ -51,12 +53,15 @@ def shebang(blob: Blob) -> tuple[str, ...]:
 
 def listed_folders(blob: Blob) -> tuple[str, ...]:
     """The directories in one file of /etc/ld.so.conf.d."""
-    return tuple(map(os.fsdecode, re.findall(rb"(?m)^[ \t]*(/[^\s#]{0,1000})", blob.head(_HEAD_BYTES))[:64]))
+    return tuple(map(os.fsdecode, re.findall(rb"(?m)^[ \t]*(/[^\s#]{0,1000})", blob.whole())))
 
 
 def added_folders(blob: Blob) -> tuple[str, ...]:
     """The directories that a .pth file puts on `sys.path`: its plain lines, and those that it gives to `addsitedir`."""
     head = blob.head(_HEAD_BYTES)
+    if b"\0" in head:  # a model's weights have the same suffix
+        return ()
+    head = blob.whole()
     plain = re.findall(rb"(?m)^(?!#|import[ \t])(\S[^\r\n]{0,1000})", head)
     added = re.findall(rb"addsitedir\(r?['\"]([^'\"\n]{1,1000})['\"]", head)
-    return tuple(os.fsdecode(path.rstrip()) for path in (*plain, *added)[:64])
+    return tuple(os.fsdecode(path.rstrip()) for path in within((*plain, *added), _MAX_LINES, "lines in a .pth file"))

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import fnmatch
 import itertools
 from collections.abc import Callable, Hashable, MutableMapping
 from typing import Any, NamedTuple, TypeVar
 
 from cudafloor.bundle.errors import LimitHit, Malformed
-from cudafloor.bundle.files.node import Blob, Kind, Node
+from cudafloor.bundle.files.node import Blob, FileNode, Kind
+from cudafloor.card.workload import Unread, UnreadKind
+from cudafloor.inputs.text import printable
 
 _F = TypeVar("_F")
 FactCache = MutableMapping[Hashable, Any]
@@ -15,6 +18,7 @@ FactCache = MutableMapping[Hashable, Any]
 MAX_ENTRIES = 50_000
 _MAX_LINKS = 40  # the kernel's own limit
 _MAX_OPEN_FOLDERS = 200
+_MOST_UNREAD = 8
 # Small files are cheap to read again, and in images with zeroed times their identities can collide.
 _WORTH_CACHING_BYTES = 4096
 
@@ -22,7 +26,7 @@ _WORTH_CACHING_BYTES = 4096
 class Found(NamedTuple):
     path: str
     """With every link resolved."""
-    node: Node
+    node: FileNode
 
 
 def parse(parser: Callable[[Blob], _F], blob: Blob) -> _F | None:
@@ -33,11 +37,12 @@ def parse(parser: Callable[[Blob], _F], blob: Blob) -> _F | None:
 
 
 class Index:
-    def __init__(self, root: Node, cache: FactCache | None = None) -> None:
+    def __init__(self, root: FileNode, cache: FactCache | None = None) -> None:
         self._root = root
         self._cache: FactCache = {} if cache is None else cache
-        self._folders: dict[str, Node] = {}
+        self._folders: dict[str, FileNode] = {}
         self._facts: dict[tuple[str, str], Any] = {}
+        self.unread: tuple[Unread, ...] = ()
         self.denied: str | None = None
         """A directory that we had no permission to enter. A file that was not found may be in it."""
 
@@ -86,22 +91,42 @@ class Index:
         found = self.find(path)
         return found.path if found and found.node.kind is Kind.FOLDER else None
 
-    def names(self, path: str, at_most: int | None = None) -> list[str]:
-        """Sorted. With `at_most`, a larger directory counts as empty instead of being an error."""
+    def names(self, path: str, limit: int = MAX_ENTRIES) -> list[str]:
+        """Return a directory's entries, sorted. Raises LimitHit if it has too many."""
         found = self.find(path)
         if not found or found.node.kind is not Kind.FOLDER:
             return []
-        limit = at_most or MAX_ENTRIES
         try:
             names = list(itertools.islice(found.node.names(), limit + 1))
         except PermissionError:
             self.denied = found.path
             return []
-        if len(names) <= limit:
-            return sorted(names)
-        if at_most:
+        if len(names) > limit:
+            raise LimitHit("entries", f"{found.path} has more than {limit} entries")
+        return sorted(names)
+
+    def names_if_few(self, path: str, limit: int) -> list[str]:
+        """Return no entries for a larger directory, where its size shows that it holds data and not software."""
+        try:
+            return self.names(path, limit)
+        except LimitHit:
             return []
-        raise LimitHit("entries", f"{found.path} has more than {MAX_ENTRIES} entries")
+
+    def expanded(self, directory: str, pattern: str) -> list[str]:
+        """Return the paths below a directory that a shell pattern can name. Those without a `*` need not exist."""
+        paths = [directory]
+        for part in pattern.split("/"):
+            if "*" in part:
+                paths = [f"{path}/{name}" for path in paths for name in fnmatch.filter(self.names(path), part)]
+            else:
+                paths = [f"{path}/{part}" for path in paths]
+        return paths
+
+    def note_unread(self, kind: UnreadKind, path: str, packages: tuple[str, ...] = ()) -> None:
+        """Record that evidence is missing. A few such notes say enough."""
+        part = Unread(kind, printable(path), packages)
+        if part not in self.unread and len(self.unread) < _MOST_UNREAD:
+            self.unread += (part,)
 
     def facts(self, path: str, parser: Callable[[Blob], _F]) -> _F | None:
         """What `parser` makes of that file. None if there is none, or it is malformed."""

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 
 from cudafloor.bundle.files.disk import DiskNode
-from cudafloor.bundle.files.node import Blob, Kind, Node
+from cudafloor.bundle.files.node import Blob, FileNode, Kind
 
 _OPAQUE = ("trusted.overlay.opaque", "user.overlay.opaque")
 
@@ -26,7 +26,7 @@ class LayeredFolder:
         self._layers = layers
         self._mounts = mounts
 
-    def child(self, name: str) -> Node | None:
+    def child(self, name: str) -> FileNode | None:
         below = {path[1:]: node for path, node in self._mounts.items() if path[0] == name}
         if mounted := below.pop((), None):
             return LayeredFolder([mounted], below) if below and mounted.kind is Kind.FOLDER else mounted

@@ -45,7 +45,7 @@ class Blob(NamedTuple):
         return self.head(self.size)
 
 
-class Node(Protocol):
+class FileNode(Protocol):
     """One name in a root. It never follows a link; the index does, inside the root."""
 
     @property
@@ -62,7 +62,7 @@ class Node(Protocol):
     def identity(self) -> Hashable | None:
         """Equal for two files only if their contents are."""
 
-    def child(self, name: str) -> Node | None: ...
+    def child(self, name: str) -> FileNode | None: ...
 
     def names(self) -> Iterator[str]: ...
 

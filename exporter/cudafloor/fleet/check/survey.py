@@ -3,51 +3,64 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
-from cudafloor.card.finding import Finding, Severity, Status
-from cudafloor.card.host import Host
-from cudafloor.card.model import Card
+from cudafloor.card.as_json import to_builtins
+from cudafloor.card.host import Gpu, Host
 from cudafloor.card.versions import DriverVersion
 from cudafloor.card.workload import Workload
-from cudafloor.fleet.prometheus.client import Client
-from cudafloor.fleet.prometheus.nodes import Fleet, Node, read_fleet
-from cudafloor.fleet.prometheus.scope import Scope
+from cudafloor.fleet.evidence import Fleet, FleetNode
 from cudafloor.inputs.text import printable
-from cudafloor.rules.accepting import NOTHING, Accepted
-from cudafloor.rules.gpus import gpus_refused
+from cudafloor.rules.finding import Gap
+from cudafloor.rules.gap_causes import Link
+from cudafloor.rules.gpus import gpus_are_accepted
 from cudafloor.rules.judge import judge_host, judge_workload
-from cudafloor.rules.lowest_driver import lowest_driver
+from cudafloor.rules.model import Verdict
+from cudafloor.rules.policy import Policy
+from cudafloor.rules.reason_row import Severity
+from cudafloor.rules.reasons import Reason
+from cudafloor.rules.scenario import Scenario, restarted_on
+from cudafloor.rules.situation import HostSituation, given_gpus
+from cudafloor.rules.status import Status
 from cudafloor.rules.tables import Tables
-from cudafloor.rules.what_if import restarted_on, with_driver
+from cudafloor.rules.wording import WordedFinding, WordedGap, word_finding, word_gap, words_of
+from cudafloor.scheduling.needs import Needs
 
 FORMAT = 1
-_DOWN_FOR_SECONDS = 86400
+MUST_CHECK = frozenset([Link.GPU, Link.CPU])
 
 
-class Verdict(msgspec.Struct, frozen=True):
+class WorkloadOnGroup(msgspec.Struct, frozen=True):
+    """The verdict on one workload, on one group of nodes."""
+
     workload: str
     status: Status
     why: str = ""
     lowest_driver: DriverVersion | None = None
-    findings: tuple[Finding, ...] = ()
+    findings: tuple[WordedFinding, ...] = ()
+    gaps: tuple[WordedGap, ...] = ()
 
 
 class Group(msgspec.Struct, frozen=True):
+    """Nodes with the same driver, GPUs and verdicts."""
+
     status: Status
     driver: DriverVersion | None
     gpus: tuple[str, ...]
-    verdicts: tuple[Verdict, ...]
+    verdicts: tuple[WorkloadOnGroup, ...]
     nodes: tuple[str, ...] = ()
     broken: tuple[str, ...] = ()
     """Those of its nodes that have a fatal finding of their own, whatever runs on them."""
 
 
 class Survey(msgspec.Struct, frozen=True, kw_only=True):
+    """What `check --prometheus` prints."""
+
     format: int = FORMAT
     status: Status
     prometheus_error: str | None = None
@@ -58,87 +71,115 @@ class Survey(msgspec.Struct, frozen=True, kw_only=True):
     without_gpus: tuple[str, ...] = ()
 
 
-def current_fleet(client: Client, scope: Scope, max_age: float) -> Fleet:
-    """With the nodes whose exporter is down, and without those that have left. Raises NoAnswer."""
-    fleet = read_fleet(client, scope, 0, max_age, _DOWN_FOR_SECONDS)
-    down = {name: Node(name, "its exporter is down") for name, node in fleet.nodes.items() if node.is_down}
-    return fleet._replace(nodes=fleet.nodes | down)
+class _HostResult(NamedTuple):
+    group: Group | None
+    """None for a host with no GPU."""
+    is_broken: bool = False
+    counted: Status = Status.OK
 
 
-class Surveyor(NamedTuple):
-    workloads: Sequence[Workload]
-    driver: DriverVersion | None
-    """In place of each node's own."""
-    tables: Tables
-    today: datetime.date
-    without: Accepted = NOTHING
+class Surveyor:
+    """Judges some paths and images on every node."""
 
-    def survey(self, fleet: Fleet, node_label: str) -> Survey:
-        judged: dict[str, tuple[Group | None, bool]] = {}
-        members: dict[Group | None, dict[str, bool]] = {}
+    def __init__(
+        self,
+        read: Callable[[str | None], tuple[Workload, ...]],
+        scenario: Scenario,
+        policy: Policy,
+        tables: Tables,
+        today: datetime.date,
+    ) -> None:
+        """`read` returns the workloads as a node of that CPU architecture would get them."""
+        self._read = functools.cache(read)
+        self._scenario = scenario
+        self._policy = policy._replace(must_check=MUST_CHECK)
+        self._tables = tables
+        self._today = today
+        self._needs = functools.cache(lambda each: Needs(each, tables, today, policy, scenario.toolkit_mode))
+
+    def survey(self, fleet: Fleet, node_label: str) -> tuple[Survey, Status]:
+        """Return the survey, and the status that remains without what the policy ignores."""
+        kinds = {
+            name: node.host._replace(workloads=0)
+            for name, node in fleet.nodes.items()
+            if node.host and not node.problem
+        }
+        hosts = {kind: fleet.contents.host(kind).host for kind in kinds.values()}
+        workloads = self._read(next((host.architecture for host in hosts.values() if not _has_no_gpu(host)), None))
+        by_kind = {kind: self._on_host(host, kind.gaps) for kind, host in hosts.items()}
+        members: dict[Group | None, dict[str, _HostResult]] = {}
         for name, node in sorted(fleet.nodes.items()):
-            if node.problem or not node.host:
-                verdicts = (Verdict(w.name, Status.UNKNOWN, printable(node.problem or "")) for w in self.workloads)
-                members.setdefault(Group(Status.UNKNOWN, None, (), tuple(verdicts)), {})[name] = False
-                continue
-            if node.host.hash not in judged:
-                judged[node.host.hash] = self._judged(fleet.contents.host(node.host))
-            group, is_broken = judged[node.host.hash]
-            members.setdefault(group, {})[name] = is_broken
+            result = by_kind[kinds[name]] if name in kinds else _not_known(node, workloads)
+            members.setdefault(result.group, {})[name] = result
+        without_gpus = tuple(members.pop(None, ()))
         groups = [
-            replace(group, nodes=tuple(nodes), broken=tuple(name for name in nodes if nodes[name]))
+            replace(group, nodes=tuple(nodes), broken=tuple(name for name in nodes if nodes[name].is_broken))
             for group, nodes in members.items()
             if group
         ]
         groups.sort(key=lambda group: (group.status.rank, group.driver.parts if group.driver else (), group.gpus))
-        return Survey(
-            status=Status.worst(group.status for group in groups) if groups else Status.UNKNOWN,
+        counted = [result.counted for nodes in members.values() for result in nodes.values()]
+        survey = Survey(
+            status=Status.worst([group.status for group in groups] or [Status.UNKNOWN]),
             time=fleet.time,
             node_label=node_label,
-            workloads=tuple(self.workloads),
+            workloads=workloads,
             groups=tuple(groups),
-            without_gpus=tuple(members.get(None, ())),
+            without_gpus=without_gpus,
         )
+        return survey, Status.worst(counted or [Status.UNKNOWN])
 
-    def _judged(self, frame: Card) -> tuple[Group | None, bool]:
-        """The host's group, or None if it has no GPU; and whether the host itself is broken."""
-        if _has_no_gpu(frame.host):
-            return None, False
-        host = (with_driver(frame, self.driver, self.tables) if self.driver else frame).host
-        verdicts = tuple(self._verdicts(host))
-        models = tuple(sorted({printable(gpu.name or "GPU") for gpu in host.gpus or ()}))
-        group = Group(Status.worst(verdict.status for verdict in verdicts), host.loaded_driver, models, verdicts)
-        return group, judge_host(host, self.tables, self.today).status is Status.FAILS
+    def _on_host(self, before: Host, gaps: tuple[Gap, ...]) -> _HostResult:
+        if _has_no_gpu(before):
+            return _HostResult(None)
+        host = self._scenario.host_after(before, self._tables)
+        workloads = self._read(host.architecture)
+        verdicts = [self._verdict(workload, host).with_results(gaps) for workload in workloads]
+        group = Group(
+            status=self._policy.status(*verdicts),
+            driver=host.loaded_driver,
+            gpus=tuple(sorted({printable(gpu.name or "GPU") for gpu in host.gpus or ()})),
+            verdicts=tuple(
+                self._worded(each, verdict, host) for each, verdict in zip(workloads, verdicts, strict=True)
+            ),
+        )
+        is_broken = bool(judge_host(host, self._tables, self._today).fatal)
+        return _HostResult(group, is_broken, self._policy.counted(*verdicts))
 
-    def _verdicts(self, host: Host) -> Iterator[Verdict]:
-        unaccepted = self.without.others(gpus_refused(host, self.tables), self.tables)
-        refused = [finding for finding in unaccepted if finding.severity is Severity.FATAL]
-        for workload in self.workloads:
-            judged = judge_workload(restarted_on(host, workload, self.tables), host, self.tables, self.without)
-            status, findings = judged.status or Status.UNKNOWN, judged.findings or ()
-            if refused and not workload.has_no_cuda:
-                status, findings = Status.FAILS, (*refused, *findings)
-            doubt = _doubt(judged, host) if status is not Status.FAILS else None
-            reasons = dict.fromkeys(f.reason for f in findings if f.severity is findings[0].severity)
-            why = doubt or ("" if status is Status.OK else ", ".join(reasons))
-            lowest = lowest_driver(workload, host, self.tables)
-            yield Verdict(workload.name, Status.UNKNOWN if doubt else status, why, lowest, findings)
+    def _verdict(self, workload: Workload, host: Host) -> Verdict:
+        verdict = judge_workload(restarted_on(host, workload, self._tables), host, self._tables, self._policy)
+        if workload.has_no_cuda:
+            return verdict
+        refusals = gpus_are_accepted(HostSituation(host, self._tables, self._today))
+        return Verdict().with_results((*(each for each in refusals if each.is_fatal), *verdict.results))
+
+    def _worded(self, workload: Workload, verdict: Verdict, host: Host) -> WorkloadOnGroup:
+        status = self._policy.status(verdict)
+        if status is Status.UNKNOWN:
+            why = printable(words_of(next(filter(self._policy.minds, verdict.gaps))).message)
+        else:
+            why = ", ".join(map(str, verdict.first_of_each_reason(Severity.FATAL if verdict.fatal else Severity.RISK)))
+        can_be_helped = not host.platform and all(
+            each.reason is not Reason.WRONG_ARCHITECTURE for each in verdict.fatal
+        )
+        lowest = None
+        if can_be_helped and any(bundle.known_cuda for bundle in workload.bundles):
+            lowest = self._needs(workload).lowest_driver(given_gpus(host, workload).gpus or (Gpu(),))
+        findings, gaps = tuple(map(word_finding, verdict.findings)), tuple(map(word_gap, verdict.gaps))
+        return WorkloadOnGroup(workload.name, status, why, lowest, findings, gaps)
+
+
+def dump_survey(survey: Survey) -> bytes:
+    data = msgspec.to_builtins(survey, enc_hook=str) | {"workloads": list(map(to_builtins, survey.workloads))}
+    return msgspec.json.format(msgspec.json.encode(data), indent=1)
+
+
+def _not_known(node: FleetNode, workloads: Sequence[Workload]) -> _HostResult:
+    why = "its exporter is down" if node.is_down else printable(node.problem or "")
+    verdicts = tuple(WorkloadOnGroup(workload.name, Status.UNKNOWN, why) for workload in workloads)
+    return _HostResult(Group(Status.UNKNOWN, None, (), verdicts), counted=Status.UNKNOWN)
 
 
 def _has_no_gpu(host: Host) -> bool:
     has_sign_of_one = host.platform or host.gpus or host.gpus_on_bus or host.gpus_expected
     return not has_sign_of_one and 0 in (host.usable_gpus, host.gpus_on_bus)
-
-
-def _doubt(judged: Workload, host: Host) -> str | None:
-    if judged.has_no_cuda:
-        return None
-    if not host.driver:
-        return "no driver is loaded" if host.driver is None else "its driver is not known"
-    if judged.status is Status.UNKNOWN:
-        if not all(bundle.was_read for bundle in judged.bundles):
-            return f"the workload's CUDA is not known{f': {judged.error}' if judged.error else ''}"
-        return "cudafloor's tables do not say whether it runs there"
-    if not host.gpus or not all(gpu.compute_capability for gpu in host.gpus):
-        return "its GPUs are not known"
-    return None

@@ -9,22 +9,26 @@ from typing import NamedTuple
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from cudafloor.card.finding import Finding, Severity
 from cudafloor.card.host import Host
 from cudafloor.card.versions import DriverVersion
 from cudafloor.card.workload import Workload
-from cudafloor.fleet.prometheus.scrapes import Scrape
+from cudafloor.fleet.evidence import Scrape
 from cudafloor.fleet.report import NodePlan, Problem
 from cudafloor.inputs.text import printable
 from cudafloor.metrics.stored_card import Contents, Incomplete, StoredWorkload
-from cudafloor.rules.driver_change import DriverChange, findings_of
-from cudafloor.rules.fabric import fabric_ready
-from cudafloor.rules.judge import judge_host, judge_workload
-from cudafloor.rules.path_to_gpu import path_findings
+from cudafloor.rules.driver_change import DriverChange
+from cudafloor.rules.finding import Finding
+from cudafloor.rules.gap_causes import GapCause, Link
+from cudafloor.rules.judge import judge_frame, judge_host, judge_workload
+from cudafloor.rules.policy import IgnoreRule, Policy
+from cudafloor.rules.reasons import Reason
+from cudafloor.rules.scenario import restarted_on
 from cudafloor.rules.tables import Tables
-from cudafloor.rules.what_if import restarted_on
+from cudafloor.rules.wording import words_of
 
-_DRIVER_REASONS = ("wrong_driver", "driver_missing", "driver_mismatch")
+_DRIVER_REASONS = tuple(map(str, (Reason.WRONG_DRIVER, Reason.DRIVER_MISSING, Reason.DRIVER_MISMATCH)))
+_MUST_CHECK = frozenset([Link.GPU, Link.FABRIC, Link.WORKLOADS])
+_GPUS_ARE_COUNTED_HERE = IgnoreRule(str(GapCause.NO_GPU_FOUND))
 
 
 class Wanted(NamedTuple):
@@ -51,7 +55,8 @@ class Examiner:
         self._wanted, self._contents, self._tables, self._today = wanted, contents, tables, today
         baseline = wanted.baseline
         expected = (*baseline.failing_now, *baseline.still_failing, *baseline.waived) if baseline else ()
-        self._excused = {entry.key for entry in expected}
+        excused = (IgnoreRule(entry.reason, image=entry.image) for entry in expected if entry.image)
+        self._policy = Policy(_MUST_CHECK, (_GPUS_ARE_COUNTED_HERE, *excused))
         self._problems: dict[tuple[str, frozenset[StoredWorkload]], tuple[Problem, ...]] = {}
 
     def fitness(self, scrape: Scrape, since: float) -> Fitness:
@@ -64,8 +69,8 @@ class Examiner:
         frame = self._contents.host(scrape.host)
         host, case = frame.host, (scrape.host.hash, frozenset(scrape.running))
         if case not in self._problems:
-            found = (*self._host_problems(host), *self._workload_problems(host, sorted(scrape.running)))
-            self._problems[case] = _distinct(found)
+            of_host = (Problem(f.name, None, printable(words_of(f).message)) for f in self._host_faults(host))
+            self._problems[case] = _distinct((*of_host, *self._workload_problems(host, sorted(scrape.running))))
         problems = self._problems[case]
         working = [name for name, works in scrape.working.items() if works]
         if not working or set(scrape.collected) - set(scrape.working):
@@ -77,7 +82,8 @@ class Examiner:
             doubt = f"the data of its collector {', '.join(late)} is from before --since, or its clock is behind"
             return Fitness(certain, doubt, host)
         failed = sorted({*host.errors, *scrape.working.keys() - working})
-        return Fitness(problems, _doubt(host, failed, frame.workloads is not None), host)
+        verdict = judge_frame(replace(frame, host=replace(host, errors=tuple(failed))), self._tables, self._today)
+        return Fitness(problems, next((words_of(gap).message for gap in self._policy.doubts(verdict)), None), host)
 
     def regressions(self, host: Host, departed: Iterable[StoredWorkload]) -> tuple[Problem, ...]:
         """The problems of workloads that started and have already exited.
@@ -96,8 +102,9 @@ class Examiner:
                 "gpu_in_use": bundle.gpu_in_use,
             }  # on this node, since the change
             started = replace(restarted_on(host, bundle, self._tables), **seen)
-            would_run = not _fatal(back.judged_after(bundle))
-            faults = _fatal(judge_workload(started, host, self._tables)) if would_run else self._of_path(started, host)
+            faults = judge_workload(started, host, self._tables).fatal
+            if back.verdict_after(bundle).fatal:
+                faults = [fault for fault in faults if not fault.reason.row.predictable]
             problems += self._unexcused(stored, bundle, faults)
         return _distinct(problems)
 
@@ -105,24 +112,19 @@ class Examiner:
         old_driver = self._wanted.baseline and self._wanted.baseline.driver
         return DriverChange(host, old_driver, self._tables) if old_driver else None
 
-    def _of_path(self, workload: Workload, host: Host) -> list[Finding]:
-        return [each for each in path_findings(workload, host, self._tables) if each.severity is Severity.FATAL]
-
-    def _host_problems(self, host: Host) -> Iterator[Problem]:
-        """The host's problems. The baseline does not excuse any of them."""
+    def _host_faults(self, host: Host) -> Iterator[Finding]:
+        """The baseline does not excuse any of them."""
         wanted, baseline, loaded = self._wanted.driver, self._wanted.baseline, host.loaded_driver
         if host.driver is not UNSET and not (
             loaded and (wanted.could_be(loaded) if wanted.is_bare else wanted == loaded)
         ):
-            yield Problem("wrong_driver", None, f"Driver {wanted} is wanted, and {loaded or 'none'} is loaded.")
+            yield Finding.of(Reason.WRONG_DRIVER, needed=wanted, present=loaded)
         gpus = (baseline.gpus or None) if baseline and self._wanted.gpus is None else self._wanted.gpus
         if host.usable_gpus is not None and host.usable_gpus < (1 if gpus is None else gpus):
-            message = f"{gpus} GPUs are expected, and {host.usable_gpus} are usable." if gpus else "No GPU is usable."
-            yield Problem("gpu_missing", None, message)
+            yield Finding.of(Reason.GPU_MISSING, "unusable", needed=gpus, present=host.usable_gpus)
         if baseline and baseline.fabric_manager and host.fabric_manager and host.fabric_manager.required is False:
-            yield Problem("fabric_not_ready", None, "This node had NVSwitches, and now shows none.")
-        for finding in findings_of(judge_host(host, self._tables, self._today), Severity.FATAL).values():
-            yield Problem(finding.reason, None, printable(finding.message))
+            yield Finding.of(Reason.FABRIC_NOT_READY, "switches_gone")
+        yield from judge_host(host, self._tables, self._today).fatal
 
     def _workload_problems(self, host: Host, workloads: Iterable[StoredWorkload]) -> Iterator[Problem]:
         """A fault that would also occur on the baseline's driver is the tenant's own.
@@ -132,31 +134,15 @@ class Examiner:
         back = self._way_back(host)
         for stored in workloads:
             bundle = self._contents.bundle(stored.hash)
-            faults = _fatal(judge_workload(bundle, host, self._tables))
-            own = {(f.reason, f.package) for f in _fatal(back.judged_after(bundle))} if back and faults else set()
+            faults = judge_workload(bundle, host, self._tables).fatal
+            own = {(f.reason, f.package) for f in back.verdict_after(bundle).fatal} if back and faults else set()
             yield from self._unexcused(stored, bundle, (f for f in faults if (f.reason, f.package) not in own))
 
     def _unexcused(self, stored: StoredWorkload, bundle: Workload, faults: Iterable[Finding]) -> Iterator[Problem]:
         image = stored.image_of(bundle)
         for fault in faults:
-            if (image, fault.reason) not in self._excused:
-                yield Problem(fault.reason, image, printable(f"{stored.name}: {fault.message}"))
-
-
-def _fatal(judged: Workload) -> list[Finding]:
-    return [finding for finding in judged.findings or () if finding.severity is Severity.FATAL]
-
-
-def _doubt(host: Host, failed: list[str], knows_workloads: bool) -> str | None:
-    if failed:
-        return f"its collector {', '.join(failed)} is not working"
-    if host.driver is UNSET:
-        return "its driver is not known"
-    if host.usable_gpus is None:
-        return "its GPUs cannot be counted"
-    if fabric_ready(host) is None:
-        return "it is not known whether its fabric is ready"
-    return None if knows_workloads else "its workloads are not known"
+            if not self._policy.ignores(fault, image):
+                yield Problem(fault.name, image, printable(f"{stored.name}: {words_of(fault).message}"))
 
 
 def _distinct(problems: Iterable[Problem]) -> tuple[Problem, ...]:

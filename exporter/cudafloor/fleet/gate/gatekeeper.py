@@ -7,10 +7,10 @@ import datetime
 import itertools
 import logging
 import time
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from cudafloor.card.finding import Status
 from cudafloor.fleet.gate.fitness import Examiner, Fitness, Wanted
 from cudafloor.fleet.gate.gpu_use import GpuUse, gpu_use
 from cudafloor.fleet.prometheus.chunks import fetch_lacking
@@ -21,8 +21,10 @@ from cudafloor.fleet.prometheus.scope import Scope
 from cudafloor.fleet.prometheus.scrapes import last_answer, read_scrapes, scrape_interval
 from cudafloor.fleet.report import Gate
 from cudafloor.inputs.duration import spelled
+from cudafloor.inputs.spelling import Spelling, as_flag
 from cudafloor.inputs.text import printable
 from cudafloor.metrics.stored_card import Contents, Incomplete
+from cudafloor.rules.status import Status
 from cudafloor.rules.tables import Tables
 
 _log = logging.getLogger(__name__)
@@ -36,21 +38,34 @@ _LONGEST_SOAK = 7 * 86400.0
 _NO_SCRAPE = "Prometheus has no scrape of its exporter since --since"
 
 
+def _log_wait(why: str) -> None:
+    _log.info("waiting: %s", why)
+
+
 class Gatekeeper:
     """Checks one node's scrapes until they pass, or the time is up."""
 
-    def __init__(self, client: Client, scope: Scope, wanted: Wanted, since: float | None, tables: Tables) -> None:
+    def __init__(
+        self,
+        client: Client,
+        scope: Scope,
+        wanted: Wanted,
+        since: float | None,
+        tables: Tables,
+        named: Spelling = as_flag,
+    ) -> None:
         """`scope` has one node. Without `since`, it is Prometheus's time when that first answers."""
         self._client, self._scope, self._wanted, self._since = client, scope, wanted, since
         (self._node,) = scope.nodes
+        self._named = named
         self._contents = Contents()
         self._examiner = Examiner(wanted, self._contents, tables, datetime.date.today())
         self._interval: float | None = None
         self._shortfall: str | None = None
         """Why the timeout cannot be enough, if it cannot."""
 
-    def wait(self, timeout: float) -> Gate:
-        """The first report that passes, or else the last report."""
+    def wait(self, timeout: float, on_wait: Callable[[str], None] = _log_wait) -> Gate:
+        """Return the first report that passes, or else the last. `on_wait` hears each new thing that it waits for."""
         deadline, pause, logged = time.monotonic() + timeout, _FIRST_PAUSE_SECONDS, ""
         client = self._client.within(timeout + _LAST_LOOK_SECONDS)
         while True:
@@ -62,7 +77,7 @@ class Gatekeeper:
             if report.status is Status.OK or left <= 0:
                 return self._concluded(client, report)
             if report.why != logged:
-                _log.info("waiting: %s", logged := report.why)
+                on_wait(logged := report.why)
             time.sleep(min(pause, left))
             pause = min(pause * 1.2, _LONGEST_PAUSE_SECONDS)
 
@@ -73,7 +88,8 @@ class Gatekeeper:
         if report.good_scrapes * self._interval + timeout < needed:
             self._shortfall = (
                 f"it is scraped every {spelled(self._interval)}, so {self._wanted.scrapes} scrapes can take"
-                f" {spelled(needed)}, and --timeout is {spelled(timeout)}; raise that, or lower --scrapes"
+                f" {spelled(needed)}, and {self._named('timeout')} is {spelled(timeout)};"
+                f" raise that, or lower {self._named('scrapes')}"
             )
             _log.warning("%s", self._shortfall)
 

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 from cudafloor.card.host import Gpu, Host
 from cudafloor.card.versions import Capability
-from cudafloor.fleet.prometheus.history import Seen
-from cudafloor.fleet.prometheus.nodes import Fleet, Node
+from cudafloor.fleet.evidence import Fleet, FleetNode, Seen
 from cudafloor.metrics.stored_card import Incomplete, StoredHost
 
 _MOVING_RUNTIMES = ("kubernetes", "slurm")
@@ -34,7 +33,7 @@ class Movers(NamedTuple):
         )
 
 
-def on_card(node: Node, now: float) -> Iterator[Seen]:
+def on_card(node: FleetNode, now: float) -> Iterator[Seen]:
     return (Seen(node.name, workload, node.scraped_at or now) for workload in node.running)
 
 

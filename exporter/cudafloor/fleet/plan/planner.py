@@ -4,29 +4,33 @@ from __future__ import annotations
 
 import contextlib
 import datetime
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 
-from msgspec import UNSET
 from msgspec.structs import replace
 
-from cudafloor.card.finding import Finding, Status
 from cudafloor.card.host import Host
-from cudafloor.card.model import Card
+from cudafloor.card.node import NodeFacts
 from cudafloor.card.versions import DriverVersion
+from cudafloor.fleet.evidence import Fleet, FleetNode, Seen
 from cudafloor.fleet.plan.movers import movers_of, on_card, still_counting
-from cudafloor.fleet.plan.wording import for_target
-from cudafloor.fleet.prometheus.history import Seen
-from cudafloor.fleet.prometheus.nodes import Fleet, Node
 from cudafloor.fleet.report import Change, Entry, NodePlan, Waiver
 from cudafloor.inputs.duration import spelled
+from cudafloor.inputs.spelling import Spelling, as_flag
 from cudafloor.inputs.text import printable
 from cudafloor.metrics.stored_card import Incomplete, StoredHost
 from cudafloor.rules.driver_change import DriverChange, Effect, Kind
-from cudafloor.rules.judge import judge_workload
+from cudafloor.rules.finding import Gap, Result
+from cudafloor.rules.gap_causes import GapCause, Link
+from cudafloor.rules.judge import judge_frame, judge_workload
+from cudafloor.rules.model import Verdict
+from cudafloor.rules.policy import IgnoreRule, Policy
+from cudafloor.rules.scenario import restarted_on
+from cudafloor.rules.status import Status
 from cudafloor.rules.tables import Tables
-from cudafloor.rules.what_if import restarted_on
+from cudafloor.rules.wording import PRESENT, Voice, word_gap, words_of
 
-_Entries = dict[tuple[Kind, str | None, str], Entry]
+_MUST_CHECK = frozenset([Link.KERNEL_MODULE, Link.WORKLOADS])
+_Entries = dict[tuple[str, str | None, str], Entry]
 _WAIVABLE = ("breaks", "not_known")
 
 
@@ -40,22 +44,25 @@ class Planner:
         tables: Tables,
         today: datetime.date,
         is_rollback: bool = False,
+        named: Spelling = as_flag,
     ) -> None:
         self.fleet, self.tables, self.today, self.is_rollback = fleet, tables, today, is_rollback
-        self.waived = {(waiver.image, waiver.reason) for waiver in waivers}
+        self.named = named
+        self.policy = Policy(_MUST_CHECK, tuple(IgnoreRule(each.reason, image=each.image) for each in waivers))
         self.departed = still_counting(fleet)
         self.movers = movers_of(fleet, self.departed)
 
     def nodes_on(self, driver: DriverVersion) -> dict[str, NodePlan]:
-        kinds: dict[str, _HostKind] = {}
+        kinds: dict[StoredHost, _HostKind] = {}
         plans = {}
         for name, node in self.fleet.nodes.items():
             if node.problem or not node.host:
                 plans[name] = NodePlan(Status.UNKNOWN, printable(node.problem or ""))
                 continue
-            if node.host.hash not in kinds:
-                kinds[node.host.hash] = _HostKind(self, node.host, driver)
-            plans[name] = kinds[node.host.hash].plan(node)
+            kind = node.host._replace(workloads=0)
+            if kind not in kinds:
+                kinds[kind] = _HostKind(self, kind, driver)
+            plans[name] = kinds[kind].plan(node)
         return plans
 
 
@@ -78,7 +85,10 @@ class _HostKind:
         self._direction = _change(self._host, driver)
         self._change = DriverChange(self._host, driver, planner.tables)
         self._effect = self._change.on_host(planner.today)
-        self._doubt = _doubt(frame, self._change.after)
+        gaps = Verdict().with_results((*self._gaps_of(frame), *stored.gaps))
+        self._gaps = tuple(map(word_gap, gaps.gaps))
+        self._doubt = next((words_of(gap).message for gap in planner.policy.doubts(gaps)), None)
+        self._words: dict[tuple[Kind, Result], tuple[str, str]] = {}
         self._effects: dict[tuple[str, bool], Effect] = {}
         self._visitors: _Entries = {}
         for movers in planner.movers:
@@ -87,10 +97,10 @@ class _HostKind:
         # A fix on a node where they have never run is not worth reporting.
         self._visitors = {key: entry for key, entry in self._visitors.items() if key[0] != "mended"}
 
-    def plan(self, node: Node) -> NodePlan:
+    def plan(self, node: FleetNode) -> NodePlan:
         entries: _Entries = {
-            (kind, None, f.reason): Entry(None, f.reason, None, node.name, node.scraped_at, 1, *self._texts(kind, f))
-            for kind, f in self._effect.findings
+            (kind, None, f.name): Entry(None, f.name, None, node.name, node.scraped_at, 1, *self._texts(kind, f))
+            for kind, f in self._effect.results
         }
         effects = [self._effect]
         effects += [self._note(entries, seen, is_here=True) for seen in on_card(node, self._planner.fleet.time)]
@@ -122,10 +132,17 @@ class _HostKind:
             fabric_manager=self._host.fabric_manager.required if self._host.fabric_manager else None,
             status_now=Status.worst({effect.now for effect in effects}),
             status_after=Status.worst({effect.after for effect in effects}),
+            gaps=self._gaps,
             **lists,
         )
 
-    def _hesitation(self, node: Node, not_known: tuple[Entry, ...]) -> str | None:
+    def _gaps_of(self, frame: NodeFacts) -> Iterator[Gap]:
+        """A failure that the new driver fixes leaves no gap, but the change cannot be judged without the old driver."""
+        tables, today = self._planner.tables, self._planner.today
+        yield from (gap for gap in judge_frame(frame, tables, today).gaps if gap.cause is GapCause.DRIVER_UNKNOWN)
+        yield from judge_frame(replace(frame, host=self._change.after), tables, today).gaps
+
+    def _hesitation(self, node: FleetNode, not_known: tuple[Entry, ...]) -> str | None:
         """Why the node is blocked even though nothing is seen to break, if it is."""
         is_downgrade, look_back = self._direction == "downgrade", self._planner.fleet.look_back
         if is_downgrade and not_known:
@@ -133,14 +150,14 @@ class _HostKind:
         if self._planner.is_rollback:
             return None
         if not self._planner.tables.lists(self._driver.branch):
-            advice = "check the version, or add it under `tables.branches` and `tables.cuda` in the config file"
+            advice = f"check the version, or add it to `branches` and `cuda` in {self._planner.named('tables')}"
             return f"R{self._driver.branch} is not a driver branch that cudafloor knows; {advice}"
         if is_downgrade and node.history < look_back and not self._has_run_target(node):
             reach = f"its data goes back only {spelled(node.history)} of the {spelled(look_back)} look-back"
-            return f"a downgrade, and {reach}; wait, or shorten --look-back"
+            return f"a downgrade, and {reach}; wait, or shorten {self._planner.named('look_back')}"
         return None
 
-    def _has_run_target(self, node: Node) -> bool:
+    def _has_run_target(self, node: FleetNode) -> bool:
         """Then this is a rollback, and whatever ran before the upgrade ran on it."""
         for stored in node.earlier_hosts:
             with contextlib.suppress(Incomplete):
@@ -149,11 +166,13 @@ class _HostKind:
                     return True
         return False
 
-    def _texts(self, kind: Kind, finding: Finding) -> tuple[str, str]:
-        if kind in ("failing_now", "mended"):
-            return printable(finding.message), printable(finding.fix)
-        could_stay = self._direction == "downgrade" and kind != "still_failing"
-        return for_target(finding, self._host.loaded_driver if could_stay else None)
+    def _texts(self, kind: Kind, result: Result) -> tuple[str, str]:
+        if (kind, result) not in self._words:
+            could_stay = self._direction == "downgrade" and kind != "still_failing"
+            proposed = Voice(would=True, staying_on=self._host.loaded_driver if could_stay else None)
+            message, fix = words_of(result, PRESENT if kind in ("failing_now", "mended") else proposed)
+            self._words[kind, result] = printable(message), printable(fix)
+        return self._words[kind, result]
 
     def _note(self, entries: _Entries, seen: Seen, is_here: bool, count: int = 1) -> Effect:
         bundle = self._planner.fleet.contents.bundle(seen.workload.hash)
@@ -162,38 +181,27 @@ class _HostKind:
             tables = self._planner.tables
             # One that is not on this host now is judged as a new start here would leave it.
             restarted = restarted_on(self._host, bundle, tables)
-            now = judge_workload(bundle if is_here else restarted, self._host, tables)
-            self._effects[case] = self._change.on_workload(now)
+            workload = bundle if is_here else restarted
+            self._effects[case] = self._change.on_workload(workload, judge_workload(workload, self._host, tables))
             if restarted == bundle:
                 self._effects[seen.workload.hash, not is_here] = self._effects[case]
-        for kind, finding in self._effects[case].findings:
+        for found_as, result in self._effects[case].results:
             image = seen.workload.image_of(bundle)
-            earlier = entries.get(key := (kind, image, finding.reason))
+            is_waived = found_as in _WAIVABLE and self._planner.policy.ignores(result, image)
+            earlier = entries.get(key := ("waived" if is_waived else found_as, image, result.name))
             total = count + (earlier.count if earlier else 0)
             if earlier and (earlier.last_seen or 0) >= seen.at:
                 entries[key] = replace(earlier, count=total)
             else:
-                texts = self._texts(kind, finding)
-                entries[key] = Entry(image, finding.reason, seen.workload.name, seen.node, seen.at, total, *texts)
+                texts = self._texts(found_as, result)
+                entries[key] = Entry(image, result.name, seen.workload.name, seen.node, seen.at, total, *texts)
         return self._effects[case]
 
     def _lists(self, entries: _Entries) -> dict[str, tuple[Entry, ...]]:
         lists: dict[str, list[Entry]] = {}
         for (kind, _, _), entry in entries.items():
-            is_waived = kind in _WAIVABLE and entry.key in self._planner.waived
-            lists.setdefault("waived" if is_waived else kind, []).append(entry)
+            lists.setdefault(kind, []).append(entry)
         return {name: tuple(sorted(found, key=lambda e: (e.image or "", e.reason))) for name, found in lists.items()}
-
-
-def _doubt(frame: Card, after: Host) -> str | None:
-    """Why a complete card still gives no verdict, if so. A failure that the new driver fixes is not such a reason."""
-    if after.errors:
-        return f"its collector {', '.join(after.errors)} failed"
-    if frame.host.driver is UNSET:
-        return "its driver is not known"
-    if frame.host.platform:
-        return f"a {frame.host.platform} host does not use this kind of driver"
-    return "its workloads are not known" if frame.workloads is None else None
 
 
 def _change(host: Host, target: DriverVersion) -> Change | None:

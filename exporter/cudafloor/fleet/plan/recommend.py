@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from cudafloor.card.finding import Status
 from cudafloor.card.versions import DriverVersion
 from cudafloor.fleet.plan.planner import Planner
 from cudafloor.fleet.plan.totals import Standing, standing_of
 from cudafloor.fleet.report import Candidate, NodePlan
+from cudafloor.rules.status import Status
 from cudafloor.rules.tables import Branch
 
 

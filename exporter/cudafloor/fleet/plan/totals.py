@@ -5,8 +5,8 @@ from __future__ import annotations
 import enum
 from collections.abc import Mapping
 
-from cudafloor.card.finding import Status
 from cudafloor.fleet.report import NodePlan
+from cudafloor.rules.status import Status
 
 
 class Standing(enum.Enum):

@@ -6,8 +6,9 @@ import collections
 import math
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
+from cudafloor.fleet.evidence import Seen
 from cudafloor.fleet.prometheus.client import Client, Sample
 from cudafloor.fleet.prometheus.scope import MAX_PATTERN_BYTES, Scope, pattern_bytes, window
 from cudafloor.metrics.catalogue import Metric
@@ -19,12 +20,6 @@ _Placed = tuple[str, StoredWorkload]
 # Steps times series. Prometheus takes about two seconds for each million.
 _MAX_POINTS = 1_500_000
 _FEWEST_STEPS, _MOST_STEPS = 24, 1440
-
-
-class Seen(NamedTuple):
-    node: str
-    workload: StoredWorkload
-    at: float
 
 
 def listed_within(client: Client, scope: Scope, seconds: float, now: float) -> set[_Placed]:

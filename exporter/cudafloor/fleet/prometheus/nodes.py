@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import dataclasses
 import time
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
 
-from cudafloor.card.model import Card
+from cudafloor.fleet.evidence import Fleet, FleetNode
 from cudafloor.fleet.prometheus import chunks, coverage
 from cudafloor.fleet.prometheus.client import Client, Sample
-from cudafloor.fleet.prometheus.history import Seen, departed, listed_within
+from cudafloor.fleet.prometheus.history import departed, listed_within
 from cudafloor.fleet.prometheus.scope import Scope, window
 from cudafloor.metrics.catalogue import Metric
 from cudafloor.metrics.stored_card import FORMAT_LABEL, Contents, Incomplete, StoredHost, StoredWorkload
@@ -20,35 +18,6 @@ DOUBLED = (
 )
 _SCRAPES_FAIL = "it is not being scraped: its exporter is down, or the scrape exceeds a limit such as sample_limit"
 _LATE_SAMPLES_SECONDS = 2.0
-
-
-@dataclasses.dataclass(slots=True)
-class Node:
-    name: str
-    problem: str | None = None
-    """Why it has no card to trust."""
-    host: StoredHost | None = None
-    running: dict[StoredWorkload, bool] = dataclasses.field(default_factory=dict)
-    """The workloads on its card, and whether each runs."""
-    scraped_at: float | None = None
-    is_down: bool = False
-    """Prometheus tries to scrape its exporter, and fails."""
-    history: float = 0.0
-    """How many seconds of the look-back its data covers."""
-    departed: list[Seen] = dataclasses.field(default_factory=list)
-    earlier_hosts: list[StoredHost] = dataclasses.field(default_factory=list)
-
-
-class Fleet(NamedTuple):
-    time: float
-    nodes: dict[str, Node]
-    contents: Contents
-    look_back: float
-
-    def card(self, name: str) -> Card | None:
-        """As it is now, not yet judged. None where the node's `problem` says why not."""
-        node = self.nodes[name]
-        return None if node.problem or not node.host else self.contents.card(node.host, node.running)
 
 
 def read_fleet(client: Client, scope: Scope, look_back: float, max_age: float, down_for: float = 0.0) -> Fleet:
@@ -83,7 +52,7 @@ def read_fleet(client: Client, scope: Scope, look_back: float, max_age: float, d
         *(each.node for each in gone),
         *(scope.node(s.labels) for s in exporters + earlier_hosts),
     }:
-        nodes.setdefault(name, Node(name))
+        nodes.setdefault(name, FleetNode(name))
     for name, node in nodes.items():
         node.is_down = name in failing.result()
         node.history = lengths.result().get(name, 0.0) if lengths else 0.0
@@ -98,16 +67,16 @@ def read_fleet(client: Client, scope: Scope, look_back: float, max_age: float, d
     return Fleet(now, dict(sorted(nodes.items())), contents, look_back)
 
 
-def _current(client: Client, scope: Scope, now: float) -> dict[str, Node]:
+def _current(client: Client, scope: Scope, now: float) -> dict[str, FleetNode]:
     """Each node's data from its freshest replica.
 
     One query gets the host and the workloads, so they are from one scrape.
     """
-    copies: dict[tuple[str, str], Node] = {}
+    copies: dict[tuple[str, str], FleetNode] = {}
 
-    def copy_for(sample: Sample) -> Node:
+    def copy_for(sample: Sample) -> FleetNode:
         key = (scope.node(sample.labels), scope.replica(sample.labels))
-        return copies.get(key) or copies.setdefault(key, Node(key[0]))
+        return copies.get(key) or copies.setdefault(key, FleetNode(key[0]))
 
     metrics = (Metric.CARD_HOST, Metric.CARD_WORKLOAD)
     for sample in client.vector(f"max {scope.by(*metrics, per_replica=True)} ({scope.select(*metrics)})", now):
@@ -126,7 +95,7 @@ def _current(client: Client, scope: Scope, now: float) -> dict[str, Node]:
 
 
 def _find_problems(
-    nodes: dict[str, Node],
+    nodes: dict[str, FleetNode],
     scope: Scope,
     contents: Contents,
     collected: list[Sample],
@@ -140,7 +109,7 @@ def _find_problems(
         node.problem = node.problem or _problem(node, collected_at.get(node.name), contents, now, max_age)
 
 
-def _problem(node: Node, collected_at: float | None, contents: Contents, now: float, max_age: float) -> str | None:
+def _problem(node: FleetNode, collected_at: float | None, contents: Contents, now: float, max_age: float) -> str | None:
     if node.is_down:
         return _SCRAPES_FAIL
     if not node.host or node.scraped_at is None:

@@ -8,11 +8,13 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from cudafloor.inputs.errors import InputError
+from cudafloor.inputs.spelling import Spelling, as_flag
 from cudafloor.metrics.catalogue import Metric
 
 _LABEL = r"[a-zA-Z_][a-zA-Z0-9_]*"
 _STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`"""
 _MATCHER = re.compile(rf"\s*({_LABEL}\s*(?:=~|!~|!=|=)\s*(?:{_STRING}))\s*(?:,\s*|$)")
+_EXAMPLE = 'job="cudafloor",zone=~"eu.*"'
 MAX_PATTERN_BYTES = 10_000
 """For one label's values, since VictoriaMetrics takes only 16 KiB of query."""
 _REGEX_SYNTAX = re.compile(r"[\\.+*?()|\[\]{}^$]")
@@ -27,22 +29,27 @@ class Scope(NamedTuple):
     """The label that distinguishes the servers of an HA pair. Each of them scrapes every node."""
 
     @classmethod
-    def of(cls, node_label: str, selector: str, nodes: Collection[str] = (), replica_label: str | None = None) -> Scope:
+    def of(
+        cls,
+        node_label: str,
+        selector: str,
+        nodes: Collection[str] = (),
+        replica_label: str | None = None,
+        named: Spelling = as_flag,
+    ) -> Scope:
         """Raises InputError."""
-        for flag, label in (("--node-label", node_label), ("--replica-label", replica_label)):
+        for key, label in (("node_label", node_label), ("replica_label", replica_label)):
             if label is not None and not re.fullmatch(_LABEL, label):
-                raise InputError(f"{flag}: {label[:40]!r} is not a label name")
+                raise InputError(f"{named(key)}: {label[:40]!r} is not a label name")
         if replica_label == node_label:
-            raise InputError("--replica-label must not be the label that identifies a node")
+            raise InputError(f"{named('replica_label')} must not be the label that identifies a node")
         for node in nodes:
             if not node or not node.isprintable():
-                raise InputError(f"--instance: {node[:80]!r} is not a node's name")
+                raise InputError(f"{named('instance')}: {node[:80]!r} is not a node's name")
         text = selector.strip()
         text = text[1:-1].strip() if text.startswith("{") and text.endswith("}") else text
         if _MATCHER.sub("", text) or not " ".join(text.split()).isprintable():
-            raise InputError(
-                f'--selector: {selector[:80]!r} is not a list of matchers such as \'job="cudafloor",zone=~"eu.*"\''
-            )
+            raise InputError(f"{named('selector')}: {selector[:80]!r} is not a list of matchers such as '{_EXAMPLE}'")
         return cls(node_label, tuple(_MATCHER.findall(text)), tuple(dict.fromkeys(nodes)), replica_label)
 
     def select(self, *metrics: Metric | str, **one_of: Collection[str]) -> str:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import bisect
-import dataclasses
 import itertools
 import math
 import statistics
 
+from cudafloor.fleet.evidence import Scrape
 from cudafloor.fleet.prometheus.client import Client, Samples
 from cudafloor.fleet.prometheus.scope import Scope, own_label, window
 from cudafloor.metrics.catalogue import Metric
@@ -21,21 +21,6 @@ _CLOCK_TOLERANCE_SECONDS = 0.5
 _INTERVAL_WINDOW_SECONDS = 2 * 3600
 _LATEST_GAPS = 9
 _JITTER = 0.05  # of a scrape interval
-
-
-@dataclasses.dataclass(slots=True)
-class Scrape:
-    at: float
-    host: StoredHost | None = None
-    running: dict[StoredWorkload, bool] = dataclasses.field(default_factory=dict)
-    working: dict[str, bool] = dataclasses.field(default_factory=dict)
-    """By collector."""
-    collected: dict[str, float] = dataclasses.field(default_factory=dict)
-    """By collector, on Prometheus's clock or earlier."""
-
-    @property
-    def answered(self) -> bool:
-        return bool(self.host or self.working)
 
 
 def read_scrapes(client: Client, scope: Scope, after: float, now: float) -> list[list[Scrape]]:

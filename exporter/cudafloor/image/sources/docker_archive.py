@@ -6,8 +6,8 @@ import re
 
 import msgspec
 
-from cudafloor.image.sources.documents import ImageConfig, Layer, Platform
-from cudafloor.image.sources.source import Source
+from cudafloor.image.sources.documents import ImageConfig, ImagePlatform, Layer
+from cudafloor.image.sources.source import ImageSource
 from cudafloor.image.sources.stores import Store
 from cudafloor.inputs.errors import InputError
 
@@ -20,7 +20,7 @@ class _Saved(msgspec.Struct, frozen=True, rename="pascal"):
     layers: tuple[str, ...] | None = None
 
 
-def image_in(store: Store, name: str, platform: Platform) -> Source:
+def image_in(store: Store, name: str, platform: ImagePlatform) -> ImageSource:
     listed = store.document("manifest.json", list[_Saved], "manifest.json")
     found = [each for at, each in enumerate(listed) if not name or name == f"@{at}" or _is_tagged(each, name)]
     if len(found) > 1 and len({each.repo_tags for each in found}) == 1:
@@ -34,7 +34,7 @@ def image_in(store: Store, name: str, platform: Platform) -> Source:
         raise InputError(f"manifest.json has {len(paths)} layer(s), and its config has {len(digests)}")
     places = dict(zip(digests, paths, strict=True))
     layers = [Layer(digest, store.size(places[digest]), is_diff_id=True) for digest in digests]
-    return Source(config, layers, lambda layer: store.open(places[layer.digest]))
+    return ImageSource(config, layers, lambda layer: store.open(places[layer.digest]))
 
 
 def _is_tagged(saved: _Saved, name: str) -> bool:

@@ -3,38 +3,37 @@
 from __future__ import annotations
 
 import hashlib
-import platform
 import re
 from typing import Annotated, NamedTuple, TypeVar
 
 import msgspec
 
+from cudafloor.card.host import architecture_named
 from cudafloor.inputs.errors import InputError
 
 _T = TypeVar("_T")
 Digest = Annotated[str, msgspec.Meta(pattern=r"\A(sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128})\Z")]
 MAX_DOCUMENT_BYTES = 4 << 20  # what registries and skopeo allow
-_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 _DEFAULT_VARIANTS = {"amd64": "v1", "arm64": "v8"}
 
 
-class Platform(msgspec.Struct, frozen=True):
+class NoSuchPlatform(InputError):
+    """An index of images has none for the wanted platform."""
+
+
+class ImagePlatform(msgspec.Struct, frozen=True):
     os: str = ""
     architecture: str = ""
     variant: str = ""
 
     @classmethod
-    def named(cls, text: str) -> Platform:
+    def named(cls, text: str) -> ImagePlatform:
         if not re.fullmatch(r"\w+/\w+(/[\w.]+)?", text, re.ASCII):
             raise InputError(f"--platform: {text[:40]!r} is not a platform such as linux/amd64")
         system, architecture, *variant = text.lower().split("/")
-        return cls(system, _ARCHITECTURES.get(architecture, architecture), *variant)
+        return cls(system, architecture_named(architecture), *variant)
 
-    @classmethod
-    def here(cls) -> Platform:
-        return cls.named(f"linux/{platform.machine()}")
-
-    def admits(self, other: Platform) -> bool:
+    def admits(self, other: ImagePlatform) -> bool:
         variant = other.variant or _DEFAULT_VARIANTS.get(other.architecture)
         return (self.os, self.architecture) == (other.os, other.architecture) and self.variant in ("", variant)
 
@@ -46,7 +45,7 @@ class Descriptor(msgspec.Struct, frozen=True, rename="camel"):
     digest: Digest
     size: Annotated[int, msgspec.Meta(ge=0, lt=1 << 53)]
     media_type: str = ""
-    platform: Platform | None = None
+    platform: ImagePlatform | None = None
     annotations: dict[str, str] | None = None
 
 
@@ -58,7 +57,7 @@ class Manifest(msgspec.Struct, frozen=True):
     layers: tuple[Descriptor, ...] | None = None
 
 
-class Process(msgspec.Struct, frozen=True, rename="pascal"):
+class ImageProcess(msgspec.Struct, frozen=True, rename="pascal"):
     env: tuple[str, ...] | None = None
     entrypoint: tuple[str, ...] | None = None
     cmd: tuple[str, ...] | None = None
@@ -70,8 +69,8 @@ class RootFilesystem(msgspec.Struct, frozen=True):
     diff_ids: tuple[Digest, ...] | None = None
 
 
-class ImageConfig(Platform, frozen=True):
-    config: Process | None = None
+class ImageConfig(ImagePlatform, frozen=True):
+    config: ImageProcess | None = None
     rootfs: RootFilesystem = RootFilesystem()
 
 

@@ -4,8 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from cudafloor.image.sources.documents import Descriptor, ImageConfig, Manifest, Platform, layers_of
-from cudafloor.image.sources.source import Source
+from cudafloor.image.sources.documents import (
+    Descriptor,
+    ImageConfig,
+    ImagePlatform,
+    Manifest,
+    NoSuchPlatform,
+    layers_of,
+)
+from cudafloor.image.sources.source import ImageSource
 from cudafloor.image.sources.stores import Store
 from cudafloor.inputs.errors import InputError
 
@@ -13,7 +20,7 @@ _NAME = "org.opencontainers.image.ref.name"
 _MAX_NESTING = 4
 
 
-def image_in(store: Store, name: str, platform: Platform) -> Source:
+def image_in(store: Store, name: str, platform: ImagePlatform) -> ImageSource:
     listed = _named(store.document("index.json", Manifest, "index.json").manifests or (), name)
     chosen = listed[0] if len(listed) == 1 else _for_platform(listed, platform)
     for _ in range(_MAX_NESTING):
@@ -24,7 +31,7 @@ def image_in(store: Store, name: str, platform: Platform) -> Source:
     if not manifest.config:
         raise InputError("it is not a container image: its manifest names no config")
     config = store.document(_blob(manifest.config.digest), ImageConfig, "its config", manifest.config.digest)
-    return Source(config, layers_of(manifest), lambda layer: store.open(_blob(layer.digest)))
+    return ImageSource(config, layers_of(manifest), lambda layer: store.open(_blob(layer.digest)))
 
 
 def _named(listed: Sequence[Descriptor], name: str) -> list[Descriptor]:
@@ -40,13 +47,13 @@ def _named(listed: Sequence[Descriptor], name: str) -> list[Descriptor]:
     return found
 
 
-def _for_platform(listed: Sequence[Descriptor], platform: Platform) -> Descriptor:
+def _for_platform(listed: Sequence[Descriptor], platform: ImagePlatform) -> Descriptor:
     fitting = [each for each in listed if each.platform and platform.admits(each.platform)]
     for each in (*fitting, *(each for each in listed if not each.platform)):
         return each
     # BuildKit lists its attestations as unknown/unknown.
     offered = ", ".join(str(each.platform) for each in listed if each.platform and each.platform.os != "unknown")
-    raise InputError(f"it has no image for {platform}; --platform can choose from: {offered or 'none'}")
+    raise NoSuchPlatform(f"it has no image for {platform}; --platform can choose from: {offered or 'none'}")
 
 
 def _blob(digest: str) -> str:

@@ -16,8 +16,16 @@ import subprocess
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
-from cudafloor.image.sources.documents import MAX_DOCUMENT_BYTES, ImageConfig, Layer, Manifest, layers_of, parse
-from cudafloor.image.sources.source import Access, Read, Source
+from cudafloor.image.sources.documents import (
+    MAX_DOCUMENT_BYTES,
+    ImageConfig,
+    Layer,
+    Manifest,
+    NoSuchPlatform,
+    layers_of,
+    parse,
+)
+from cudafloor.image.sources.source import ImageAccess, ImageSource, Read
 from cudafloor.image.streams import CHUNK_BYTES, filled
 from cudafloor.inputs.errors import InputError
 
@@ -25,20 +33,21 @@ _T = TypeVar("_T")
 REGISTRY, DAEMON, STORAGE = "docker://", "docker-daemon:", "containers-storage:"
 _PROTOCOL = re.compile(r"0\.2\.([3-9]|\d{2,})")
 _MAX_MESSAGE_BYTES = 32 << 10
+_NO_SUCH_PLATFORM = r"no image found in (manifest list|image index)"
 _HINTS = {
     r"unauthorized|authentication required|invalid username|denied: |access .* denied": (
         "the registry refused the login; log in with skopeo or docker, or give --registry.auth-file"
     ),
     r"x509: ": "the registry's certificate is not trusted; give its CA with --registry.cert-dir",
     r"HTTP response to HTTPS client": "the registry has no TLS; --registry.insecure allows that",
-    r"no image found in (manifest list|image index)": "it has no image for this platform; choose one with --platform",
+    _NO_SUCH_PLATFORM: "it has no image for this platform; choose one with --platform",
     r"corrupted blob": "it does not match its digest",
     r"\bEOF\b|connection reset": "the download was interrupted",
 }
 
 
 @contextlib.contextmanager
-def image(reference: str, access: Access, scratch: str) -> Iterator[Source]:
+def image(reference: str, access: ImageAccess, scratch: str) -> Iterator[ImageSource]:
     with _started(reference, access, scratch) as proxy:
         if not _PROTOCOL.fullmatch(version := str(proxy.call("Initialize"))):
             raise InputError(f"this skopeo speaks version {version[:20]} of its protocol; 0.2.3 to 0.2.x is needed")
@@ -48,7 +57,7 @@ def image(reference: str, access: Access, scratch: str) -> Iterator[Source]:
         if reference.startswith(STORAGE):
             # Its manifest still names the compressed layers that were pulled, which it has not kept.
             layers = [Layer(digest, None, is_diff_id=True) for digest in config.rootfs.diff_ids or ()]
-        yield Source(config, layers, lambda layer: proxy.stream("GetBlob", handle, layer.digest, layer.size or 0))
+        yield ImageSource(config, layers, lambda layer: proxy.stream("GetBlob", handle, layer.digest, layer.size or 0))
 
 
 class _Proxy:
@@ -111,7 +120,8 @@ class _Proxy:
         except ValueError as error:  # a registry's own complaint can be longer than a message
             raise InputError(f"skopeo's answer is cut short: {message[:300].decode(errors='replace')}") from error
         if not reply["success"] and tolerated not in reply["error"]:
-            raise InputError(_explained(reply["error"]))
+            kind = NoSuchPlatform if re.search(_NO_SUCH_PLATFORM, reply["error"]) else InputError
+            raise kind(_explained(reply["error"]))
         return reply, descriptors
 
     def _stalled(self) -> InputError:
@@ -119,7 +129,7 @@ class _Proxy:
 
 
 @contextlib.contextmanager
-def _started(reference: str, access: Access, scratch: str) -> Iterator[_Proxy]:
+def _started(reference: str, access: ImageAccess, scratch: str) -> Iterator[_Proxy]:
     environment = {**os.environ, "TMPDIR": scratch}
     if not reference.startswith(STORAGE):  # which is found through that variable
         environment["XDG_DATA_HOME"] = scratch  # where skopeo notes which blobs it has seen
@@ -143,9 +153,10 @@ def _started(reference: str, access: Access, scratch: str) -> Iterator[_Proxy]:
             process.wait()
 
 
-def _command(reference: str, access: Access, scratch: str) -> Iterator[str]:
+def _command(reference: str, access: ImageAccess, scratch: str) -> Iterator[str]:
     yield from ("skopeo", f"--tmpdir={scratch}")
-    if platform := access.platform:
+    if access.platform or access.architecture:
+        platform = access.wanted
         yield from (f"--override-os={platform.os}", f"--override-arch={platform.architecture}")
         yield f"--override-variant={platform.variant}"
     yield "experimental-image-proxy"

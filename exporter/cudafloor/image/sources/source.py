@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import platform
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
-from cudafloor.image.sources.documents import ImageConfig, Layer, Platform
+from cudafloor.image.sources.documents import ImageConfig, ImagePlatform, Layer
 
 Read = Callable[[int], bytes]
 """At most that many bytes, and none at the end."""
 
 
-class Source(NamedTuple):
+class ImageSource(NamedTuple):
     config: ImageConfig
     layers: list[Layer]
     """Lowest first."""
@@ -20,11 +21,17 @@ class Source(NamedTuple):
     """The layer's bytes, not yet verified."""
 
 
-class Access(NamedTuple):
+class ImageAccess(NamedTuple):
     """Which image of an index to take, and how to reach a registry."""
 
-    platform: Platform | None = None
+    platform: ImagePlatform | None = None
     auth_file: str | None = None
     cert_dir: str | None = None
     insecure: bool = False
     timeout: float = 120
+    architecture: str | None = None
+    """That of the host which is to run it. It chooses from an index if no platform was named."""
+
+    @property
+    def wanted(self) -> ImagePlatform:
+        return self.platform or ImagePlatform.named(f"linux/{self.architecture or platform.machine()}")

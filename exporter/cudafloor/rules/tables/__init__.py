@@ -12,10 +12,11 @@ import msgspec
 from msgspec.structs import replace
 
 from cudafloor.card.host import Flavor
+from cudafloor.card.package import Package
 from cudafloor.card.versions import Capability, CudaVersion, DriverVersion, PtxVersion
 from cudafloor.inputs.reading import convert
 from cudafloor.rules.tables.defects import Defect
-from cudafloor.rules.tables.packages import CudaLibrary, KnownPackage, normalized
+from cudafloor.rules.tables.packages import CudaLibrary, KnownPackage, Role, normalized
 from cudafloor.rules.tables.row import Row
 
 _R = TypeVar("_R")
@@ -75,6 +76,7 @@ class Models(Row, frozen=True):
     capability: Capability
     brand: str
     names: tuple[str, ...]
+    data_centre: bool = False
 
 
 class Tables(msgspec.Struct, frozen=True, forbid_unknown_fields=True, cache_hash=True):
@@ -89,6 +91,10 @@ class Tables(msgspec.Struct, frozen=True, forbid_unknown_fields=True, cache_hash
     models: tuple[Models, ...] = ()
     packages: tuple[KnownPackage, ...] = ()
     libraries: tuple[CudaLibrary, ...] = ()
+    helper_libraries: tuple[str, ...] = ()
+    runtime_distributions: tuple[str, ...] = ()
+    cuda_distributions: tuple[str, ...] = ()
+    gpu_dependents: tuple[str, ...] = ()
     defects: tuple[Defect, ...] = ()
 
     def extended(self, rows: Tables) -> Tables:
@@ -106,6 +112,10 @@ class Tables(msgspec.Struct, frozen=True, forbid_unknown_fields=True, cache_hash
             models=rows.models + self.models,
             packages=_merged(self.packages, rows.packages, lambda row: normalized(row.name)),
             libraries=_merged(self.libraries, rows.libraries, lambda row: row.name),
+            helper_libraries=rows.helper_libraries + self.helper_libraries,
+            runtime_distributions=rows.runtime_distributions + self.runtime_distributions,
+            cuda_distributions=rows.cuda_distributions + self.cuda_distributions,
+            gpu_dependents=rows.gpu_dependents + self.gpu_dependents,
             defects=_merged(self.defects, rows.defects, lambda row: row.name),
         )
 
@@ -175,6 +185,21 @@ class Tables(msgspec.Struct, frozen=True, forbid_unknown_fields=True, cache_hash
         """The row for a distribution's or a framework's name. A name that is not listed gets an empty row."""
         return _package(self, name)
 
+    def does_gpu_work(self, package: Package) -> bool:
+        """Bindings and plugins do not: they only serve other packages."""
+        row = self.package(package.name)
+        if package.optional or package.cpu_build or row.any_gpu:
+            return False
+        return bool(package.kernels or package.nvrtc or row.role)
+
+    def is_helper_library(self, file_name: str) -> bool:
+        """Whether its GPU code and its architectures say nothing of the workload that has it."""
+        return _is_helper_library(self, file_name)
+
+    def framework_marks(self) -> list[str]:
+        """Return the files whose presence shows that a directory holds a framework."""
+        return [row.states[0] for row in self.packages if row.role is Role.FRAMEWORK and row.states]
+
     def library(self, file_name: str) -> CudaLibrary | None:
         """The row for a file such as `libcublasLt.so.12`, if that is one of CUDA's libraries."""
         return _library(self, file_name)
@@ -215,3 +240,11 @@ def _package(tables: Tables, written: str) -> KnownPackage:
 @functools.lru_cache(maxsize=1024)
 def _library(tables: Tables, file_name: str) -> CudaLibrary | None:
     return next((row for row in tables.libraries if row.covers(file_name)), None)
+
+
+@functools.lru_cache(maxsize=4096)
+def _is_helper_library(tables: Tables, file_name: str) -> bool:
+    if not file_name.startswith(tables.helper_libraries):
+        return False
+    # A main library that is named exactly is no helper, although its neighbours are.
+    return not any(pattern.endswith(f"/{file_name}") for row in tables.packages for pattern in row.main)

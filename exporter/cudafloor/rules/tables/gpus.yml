@@ -59,29 +59,31 @@ pci_ids:
   - {first: "3180", last: "323e", chip: GB110/GB112, capability: "10.3"}
 
 # The names that `--gpu` takes. Each model's capability is that of its chip in the table above.
+# Where a workload's GPU is not known, it is judged on those marked `data_centre`.
 # The first row of a capability represents all of them where a scheduler cannot select by brand.
 models:
-  - {capability: "3.7", brand: tesla, names: [K80]}
-  - {capability: "5.2", brand: tesla, names: [M40, M60]}
-  - {capability: "6.0", brand: tesla, names: [P100]}
-  - {capability: "6.1", brand: tesla, names: [P40, P4]}
+  - {capability: "3.7", brand: tesla, names: [K80], data_centre: true}
+  - {capability: "5.2", brand: tesla, names: [M40, M60], data_centre: true}
+  - {capability: "6.0", brand: tesla, names: [P100], data_centre: true}
+  - {capability: "6.1", brand: tesla, names: [P40, P4], data_centre: true}
   - {capability: "6.1", brand: geforce, names: [GTX 1050, GTX 1060, GTX 1070, GTX 1080]}
-  - {capability: "7.0", brand: tesla, names: [V100, V100S]}
+  - {capability: "7.0", brand: tesla, names: [V100, V100S], data_centre: true}
   - {capability: "7.0", brand: titan, names: [TITAN V]}
-  - {capability: "7.5", brand: nvidia, names: [T4, T4G]}
+  - {capability: "7.5", brand: nvidia, names: [T4, T4G], data_centre: true}
   - {capability: "7.5", brand: titan, names: [TITAN RTX]}
   - {capability: "7.5", brand: quadrortx, names: [Quadro RTX 4000, Quadro RTX 5000, Quadro RTX 6000, Quadro RTX 8000]}
   - {capability: "7.5", brand: geforce, names: [GTX 1650, GTX 1660, RTX 2060, RTX 2070, RTX 2080]}
-  - {capability: "8.0", brand: nvidia, names: [A100, A800, A30]}
-  - {capability: "8.6", brand: nvidia, names: [A10, A10G, A2, A16, A40]}
+  - {capability: "8.0", brand: nvidia, names: [A100, A800, A30], data_centre: true}
+  - {capability: "8.6", brand: nvidia, names: [A10, A10G, A2, A16, A40], data_centre: true}
   - {capability: "8.6", brand: nvidiartx, names: [RTX A2000, RTX A4000, RTX A4500, RTX A5000, RTX A6000]}
   - {capability: "8.6", brand: geforce, names: [RTX 3050, RTX 3060, RTX 3070, RTX 3080, RTX 3090]}
-  - {capability: "8.9", brand: nvidia, names: [L4, L20, L40, L40S]}
+  - {capability: "8.9", brand: nvidia, names: [L4, L20, L40, L40S], data_centre: true}
   - {capability: "8.9", brand: nvidiartx, names: [RTX 2000 Ada, RTX 4000 Ada, RTX 5000 Ada, RTX 6000 Ada]}
   - {capability: "8.9", brand: geforce, names: [RTX 4060, RTX 4070, RTX 4080, RTX 4090]}
-  - {capability: "9.0", brand: nvidia, names: [H100, H200, H800, H20, GH200]}
-  - {capability: "10.0", brand: nvidia, names: [B200, B100, GB200]}
-  - {capability: "10.3", brand: nvidia, names: [B300, GB300]}
-  - {capability: "12.0", brand: nvidiartx, names: [RTX PRO 6000, RTX PRO 5000, RTX PRO 4500, RTX PRO 4000]}
+  - {capability: "9.0", brand: nvidia, names: [H100, H200, H800, H20, GH200], data_centre: true}
+  - {capability: "10.0", brand: nvidia, names: [B200, B100, GB200], data_centre: true}
+  - {capability: "10.3", brand: nvidia, names: [B300, GB300], data_centre: true}
+  - {capability: "12.0", brand: nvidiartx, names: [RTX PRO 6000], data_centre: true}
+  - {capability: "12.0", brand: nvidiartx, names: [RTX PRO 5000, RTX PRO 4500, RTX PRO 4000]}
   - {capability: "12.0", brand: geforce, names: [RTX 5050, RTX 5060, RTX 5070, RTX 5080, RTX 5090]}
   - {capability: "12.1", brand: nvidiartx, names: [GB10]}

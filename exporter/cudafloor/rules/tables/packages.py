@@ -50,6 +50,12 @@ class KnownPackage(Row, frozen=True):
     opens: tuple[_Text, ...] = ()
     extended_through: tuple[_Text, ...] = ()
     commands: tuple[_Text, ...] = ()
+    namespaces: tuple[_Text, ...] = ()
+    backends: tuple[_Text, ...] = ()
+    backend_loaders: tuple[_Text, ...] = ()
+    selects_in: tuple[_Text, ...] = ()
+    assemblers: str | None = None
+    system_library: str | None = None
     oldest_gpus: tuple[OldestGpu, ...] = ()
     version_variable: str | None = None
     preloads_since: _Release | None = None
@@ -63,20 +69,20 @@ class KnownPackage(Row, frozen=True):
         return self.role in (Role.FRAMEWORK, Role.ENGINE)
 
     def covers(self, name: str) -> bool:
-        return _is_named(name, (self.name, *self.distributions, *self.cpu_builds))
+        return is_named(name, (self.name, *self.distributions, *self.cpu_builds))
 
     def is_cpu_build(self, name: str) -> bool:
-        return _is_named(name, self.cpu_builds)
+        return is_named(name, self.cpu_builds)
 
     def is_main(self, path: str) -> bool:
         """By the file's name alone, since conda and C++ programs keep these libraries elsewhere."""
-        return _ends_like(path, tuple(pattern.rpartition("/")[2] for pattern in self.main))
+        return ends_like(path, tuple(pattern.rpartition("/")[2] for pattern in self.main))
 
     def is_optional(self, path: str) -> bool:
-        return _ends_like(path, self.optional)
+        return ends_like(path, self.optional)
 
     def is_extended_through(self, library: str) -> bool:
-        return _ends_like(library, self.extended_through)
+        return ends_like(library, self.extended_through)
 
     def oldest_gpu(self, version: str | None) -> OldestGpu | None:
         passed = [row for row in self.oldest_gpus if is_at_least(version, row.since)]
@@ -115,7 +121,7 @@ def is_at_least(version: str | None, since: str) -> bool:
     return release_numbers(version) >= release_numbers(since)
 
 
-def _is_named(name: str, patterns: tuple[str, ...]) -> bool:
+def is_named(name: str, patterns: tuple[str, ...]) -> bool:
     return any(_matches(name, pattern) for pattern in _all_normalized(patterns))
 
 
@@ -124,7 +130,7 @@ def _all_normalized(patterns: tuple[str, ...]) -> list[str]:
     return list(map(normalized, patterns))
 
 
-def _ends_like(path: str, patterns: tuple[str, ...]) -> bool:
+def ends_like(path: str, patterns: tuple[str, ...]) -> bool:
     """Whether a pattern matches as many of the path's last parts as it has itself."""
     return any(_matches("/".join(path.split("/")[-1 - pattern.count("/") :]), pattern) for pattern in patterns)
 

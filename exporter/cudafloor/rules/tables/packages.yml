@@ -12,8 +12,15 @@ packages:
        libcudnn*, libcudss*, libcufft*, libcufile*, libcurand*, libcusolver*, libcusparse*, libmagma*, libnpp*, libnv*,
        magma*, nccl, nsight*, nvidia-cu*, nvidia-libnv*, nvidia-mathdx, nvidia-nccl*, nvidia-npp*, nvidia-nvcomp*,
        nvidia-nvfatbin*, nvidia-nvjitlink*, nvidia-nvjpeg*, nvidia-nvshmem*, nvidia-nvtiff*, nvidia-nvtx*,
-       nvidia-nvvm*, pytorch-triton, triton]
+       nvidia-nvvm*]
+    namespaces: [nvidia]
     source: The names of NVIDIA's packages on PyPI and conda-forge
+
+  - name: triton
+    role: toolkit
+    distributions: [pytorch-triton]
+    assemblers: triton/backends/nvidia/bin
+    source: triton 3.4.0, triton/backends/nvidia/compiler.py
 
   - name: ucx
     role: toolkit
@@ -36,6 +43,7 @@ packages:
     role: framework
     distributions: [jax-cuda*-pjrt, jax-cuda*-plugin]
     cpu_builds: [jaxlib]
+    namespaces: [jax_plugins]
     cuda_marks: [jax_plugins/xla_cuda*, jaxlib/cuda] # before 0.4.26 the CUDA build was jaxlib itself
     main: [jax_plugins/xla_cuda*/xla_cuda_plugin.so]
     opens: ["libcublas.so.{major}", libcudnn.so.9 or libcudnn.so.8]
@@ -61,6 +69,7 @@ packages:
       [tensorrt-cu*, tensorrt-libs, tensorrt-bindings, tensorrt-lean*, tensorrt-dispatch*, tensorrt-rtx*]
     main: [libnvinfer*.so*]
     version_variable: TRT_VERSION
+    system_library: nvinfer
     oldest_gpus:
       - {since: "8.6", capability: "6.0"}
       - {since: "10", capability: "7.0"}
@@ -87,6 +96,11 @@ packages:
   - name: ggml
     role: engine
     main: [libggml-cuda.so]
+    backend_loaders: [ollama*, llama*, libggml*, whisper*]
+    backends:
+      [libggml-cuda.so, ../lib/libggml-cuda.so, ../lib/ollama/libggml-cuda.so, ../lib/ollama/cuda*/libggml-cuda.so,
+       lib/ollama/libggml-cuda.so, lib/ollama/cuda*/libggml-cuda.so]
+    selects_in: [ollama]
     source: conda-forge's llama.cpp 7880 and ollama 0.17.0
 
   - name: vllm
@@ -181,3 +195,23 @@ libraries:
   - {name: libnvrtc, wheel: nvidia-cuda-nvrtc}
   - {name: libnvshmem_host, wheel: nvidia-nvshmem, has_own_versions: true}
   - {name: libnvToolsExt, wheel: nvidia-nvtx}
+
+# How the names of libraries begin whose lists of architectures mislead: a working torch has a libcufft with sm_75 alone.
+helper_libraries:
+  [libcublas, libcudart, libcudadev, libcudensitymat, libcudla, libcudnn, libcudss, libcufft, libcufile, libcuinj,
+   libcuobj, libcupauli, libcupti, libcurand, libcusolver, libcusparse, libcustatevec, libcutensor, libmagma, libnccl,
+   libnpp, libnv, libtorch_]
+
+# The distributions that hold the CUDA runtime, and are numbered as it is.
+runtime_distributions: [nvidia-cuda-runtime, nvidia-cuda-runtime-cu1*, cuda-cudart, cudatoolkit]
+
+# NVIDIA's wheels that show a CUDA major where no runtime is installed: by their suffix, or else by their version.
+cuda_distributions:
+  [nvidia-cublas, nvidia-cuda-nvrtc, nvidia-cublas-cu1*, nvidia-cuda-nvrtc-cu1*, nvidia-cudnn-cu1*, nvidia-cufft-cu1*,
+   nvidia-curand-cu1*, nvidia-cusolver-cu1*, nvidia-cusparse-cu1*, nvidia-npp-cu1*, nvidia-nvjpeg-cu1*]
+
+# Popular distributions that have GPU code or always bring a package with it, and have no role above. A project that
+# declares one of them, and has no lock file, is thereby known to need CUDA.
+gpu_dependents:
+  [accelerate, bitsandbytes, ctranslate2, deepspeed, faster-whisper, flash-attn, lightning, openai-whisper, peft,
+   pytorch-lightning, sentence-transformers, timm, torchaudio, torchvision, trl, ultralytics, xformers]

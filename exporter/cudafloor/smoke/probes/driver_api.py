@@ -32,7 +32,7 @@ class Cuda:
         try:
             self._library = ctypes.CDLL("libcuda.so.1")
         except OSError as error:
-            raise Failed(str(error), reason="driver_missing") from error
+            raise Failed(str(error), reason="driver_incomplete") from error
 
     def __call__(self, function: str, *arguments: object) -> None:
         code = getattr(self._library, function)(*arguments)

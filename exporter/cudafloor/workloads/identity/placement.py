@@ -18,7 +18,7 @@ from cudafloor.workloads.model.sighting import Identity
 _STARTERS = tuple(f"/{name}/bin/starter{kind}" for name in ("apptainer", "singularity") for kind in ("", "-suid"))
 
 
-class Place(NamedTuple):
+class ProcessPlace(NamedTuple):
     """Where a process belongs."""
 
     identity: Identity
@@ -46,7 +46,7 @@ class Placer:
         """A namespace's root changes while a runtime sets it up, and its number is soon reused."""
         self._roots.clear()
 
-    def place(self, pid: int, namespace: str) -> Place | None:
+    def place(self, pid: int, namespace: str) -> ProcessPlace | None:
         """None for a process on the host that has no CUDA loaded."""
         # Our own NVML child has libcuda loaded, since NVML loads it.
         if self._is_starter(pid) or parent_of(self._procfs, pid) == os.getpid():
@@ -57,17 +57,17 @@ class Placer:
         job = slurm.job_of(self._paths, pid, ancestors_of(self._procfs, pid))
         if job and name_of(self._procfs, pid) != slurm.STEP_DAEMON:
             image = naming.apptainer_image(self._procfs, pid) if root else None
-            return Place(
+            return ProcessPlace(
                 Identity("slurm", job, image=image, hpc_job=job), root, self._monitor_of(pid) if root else None
             )
         if root:
             first = self._first_in(namespace, pid)
-            return Place(naming.in_container(self._paths, first, root), root, self._monitor_of(pid))
+            return ProcessPlace(naming.in_container(self._paths, first, root), root, self._monitor_of(pid))
         if not may_have_cuda_loaded(self._procfs, pid):
             return None
         unit = naming.unit_of(self._procfs, pid)
         invocation = invocation_of(self._procfs, *unit) if unit and unit.name.endswith(".service") else None
-        return Place(naming.on_host(self._paths, pid, unit), None, invocation=invocation)
+        return ProcessPlace(naming.on_host(self._paths, pid, unit), None, invocation=invocation)
 
     def _foreign_root(self, pid: int, namespace: str) -> Root | None:
         """A service with a private /tmp has a namespace of its own, and still the host's root."""

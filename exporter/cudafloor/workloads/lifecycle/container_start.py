@@ -89,8 +89,7 @@ class ContainerStart:
     def is_abandoned(self) -> bool:
         return self.state is StartState.ABANDONED
 
-    @property
-    def is_settled(self) -> bool:
+    def has_caught_up(self, time: float) -> bool:
         is_ignored = self._description is not None and self._description.is_ignored
         return self.is_finished or self.state is StartState.CREATING or is_ignored or bool(self._root.contents)
 

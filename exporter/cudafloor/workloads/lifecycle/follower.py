@@ -26,9 +26,8 @@ class Follower(Protocol):
     def is_abandoned(self) -> bool:
         """It finished because a step raised, so the next rescan should find its workload again."""
 
-    @property
-    def is_settled(self) -> bool:
-        """Its workload has been read, or is not ready to be."""
+    def has_caught_up(self, time: float) -> bool:
+        """Whether all of its workload that was known by that time has been read, or is not ready to be."""
 
     def step(self) -> float | None:
         """Does whatever is due, and never waits. Returns its next deadline, or None to wait until it is woken."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 from typing import NamedTuple
 
-from cudafloor.card.workload import Evidence, Workload
+from cudafloor.card.workload import NO_CUDA, Evidence, Workload
 
 
 class Enclosure(enum.Enum):
@@ -65,8 +65,8 @@ def gpu_access(*roots: GpuSigns) -> GpuAccess:
 
 def without_base_image(reading: Workload, access: GpuAccess) -> Workload:
     """The GPU Operator's driver container holds every GPU, and has no use for the CUDA of the image it was built on."""
-    if access.is_incidental and reading.evidence in (Evidence.TOOLKIT, Evidence.VARIABLES) and not reading.error:
-        return Workload(cuda=None)
+    if access.is_incidental and reading.bundle.evidence in (Evidence.TOOLKIT, Evidence.VARIABLES) and not reading.error:
+        return NO_CUDA
     return reading
 
 

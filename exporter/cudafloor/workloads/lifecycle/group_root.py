@@ -6,7 +6,7 @@ import posixpath
 from collections.abc import Callable, Sequence
 
 from cudafloor.bundle.program import PYTHON_NAME, Program
-from cudafloor.card.workload import Workload
+from cudafloor.card.workload import NO_CUDA, Workload
 from cudafloor.workloads.lifecycle.follower import FollowContext
 from cudafloor.workloads.lifecycle.root_reader import RootReader
 from cudafloor.workloads.linux.process import Process
@@ -30,7 +30,7 @@ class GroupRoot:
 
     @property
     def contents(self) -> Workload:
-        return self.reader.contents or Workload(cuda=None)
+        return self.reader.contents or NO_CUDA
 
     def sample(self, members: Sequence[Process]) -> tuple[Program, ...]:
         """Returns what they run, if that has changed."""

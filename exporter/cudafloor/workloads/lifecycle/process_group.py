@@ -6,7 +6,7 @@ import enum
 import os
 
 from cudafloor.system.processes import start_time, started_at
-from cudafloor.workloads.identity.placement import Place
+from cudafloor.workloads.identity.placement import ProcessPlace
 from cudafloor.workloads.lifecycle.exit_status import REAP_WAIT_SECONDS
 from cudafloor.workloads.lifecycle.follower import FollowContext
 from cudafloor.workloads.lifecycle.group_members import GroupMembers
@@ -60,6 +60,10 @@ class ProcessGroup:
         self._sample_at = 0.0
         self._sample_from = 0.0
         """A change of members brings the next sample forward, but not before this."""
+        self._unsampled_since: float | None = None
+        """When the oldest process was admitted that no sample has included."""
+        self._unread_since: float | None = None
+        """The same for those that were sampled, and whose reading is still under way."""
         self._reported: Sighting | None = None
 
     @property
@@ -75,15 +79,19 @@ class ProcessGroup:
     def is_abandoned(self) -> bool:
         return self._machine.state is GroupState.ABANDONED
 
-    @property
-    def is_settled(self) -> bool:
-        return self.is_finished or self._reported is not None
+    def has_caught_up(self, time: float) -> bool:
+        if self.is_finished:
+            return True
+        waiting = (since for since in (self._unsampled_since, self._unread_since) if since is not None)
+        return self._reported is not None and all(since > time for since in waiting)
 
-    def admit(self, pid: int, place: Place) -> None:
+    def admit(self, pid: int, place: ProcessPlace) -> None:
         """A new process, or one that has changed."""
         born = start_time(self._context.procfs, pid)
         if born:
             self._members.add(process.Process(pid, born), place.root)
+            if self._unsampled_since is None:
+                self._unsampled_since = self._context.clock.now()
             self._invocation = place.invocation or self._invocation
             self._started = self._started or started_at(born)
             self._identity = self._identity._replace(image=place.identity.image or self._identity.image)
@@ -112,6 +120,8 @@ class ProcessGroup:
             has_news |= not self._members.is_being_read
         if has_news:
             self._report()
+        if not self._members.is_being_read:
+            self._unread_since = None
         return self._sample_at
 
     def abandon(self) -> None:
@@ -139,6 +149,9 @@ class ProcessGroup:
         now = self._context.clock.now()
         self._follow_lead()
         self._members.sample()
+        if self._unread_since is None:
+            self._unread_since = self._unsampled_since
+        self._unsampled_since = None
         # A busy script starts programs all the time, so an old group is read only now and then.
         age = now - (self._started or 0)
         self._sample_from = now + min(age / 20, _MAX_PAUSE_SECONDS)

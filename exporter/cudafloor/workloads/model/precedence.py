@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 from collections.abc import Sequence
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from cudafloor.card.workload import Bundle, Evidence, Workload
 
@@ -44,8 +44,8 @@ def together(readings: Sequence[Workload]) -> Workload:
     best = max(map(rank, readings))
     first, *rest = sorted((each for each in readings if rank(each) == best), key=lambda each: not each.alternatives)
     singles = (bundle for each in rest if not each.alternatives for bundle in each.bundles if bundle.cuda)
-    plain = (Bundle(**{k: v for k, v in asdict(b).items() if k in Bundle.__struct_fields__}) for b in singles)
-    return replace(first, others=tuple(dict.fromkeys((*first.others, *plain))))
+    unread = dict.fromkeys(part for each in readings for part in each.unread)
+    return replace(first, others=tuple(dict.fromkeys((*first.others, *singles))), unread=tuple(unread))
 
 
 def doubted(known: Workload, failure: Workload | None) -> Workload:
@@ -62,7 +62,7 @@ def has_cuda(reading: Workload) -> bool:
 
 
 def _strength(reading: Workload) -> int:
-    return reading.evidence.strength if reading.evidence else 0
+    return reading.bundle.evidence.strength if reading.bundle.evidence else 0
 
 
 def _is_a_guess(reading: Workload) -> bool:
@@ -70,4 +70,4 @@ def _is_a_guess(reading: Workload) -> bool:
 
 
 def _how_much_it_shows(reading: Workload) -> tuple[bool, bool, int]:
-    return bool(reading.evidence) or reading.error is None, reading.gpu_access, _strength(reading)
+    return bool(reading.bundle.evidence) or reading.error is None, reading.gpu_access, _strength(reading)

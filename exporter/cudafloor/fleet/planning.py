@@ -1,0 +1,69 @@
+"""Reads a fleet from Prometheus, and plans its move to a driver."""
+
+from __future__ import annotations
+
+import datetime
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from cudafloor.card.versions import DriverVersion
+from cudafloor.fleet.plan.planner import Planner, fleet_status, marked_if_used
+from cudafloor.fleet.plan.recommend import ranked
+from cudafloor.fleet.prometheus.client import Client, NoAnswer
+from cudafloor.fleet.prometheus.nodes import read_fleet
+from cudafloor.fleet.prometheus.scope import Scope
+from cudafloor.fleet.report import Plan, Waiver
+from cudafloor.inputs.errors import InputError
+from cudafloor.inputs.spelling import Spelling, as_flag
+from cudafloor.rules.status import Status
+from cudafloor.rules.tables import Tables
+
+
+class PlanRequest(NamedTuple):
+    """What `plan` is asked."""
+
+    driver: DriverVersion | None
+    """None asks for the supported branch that suits the most nodes."""
+    look_back: float
+    max_age: float = 300.0
+    waivers: tuple[Waiver, ...] = ()
+    is_rollback: bool = False
+
+
+def plan_fleet(client: Client, scope: Scope, request: PlanRequest, tables: Tables, named: Spelling = as_flag) -> Plan:
+    """Return the plan, which has `prometheus_error` if there was no answer. Raises InputError."""
+    today = datetime.date.today()
+    branches = tables.supported_branches(today)
+    if not request.driver and not branches:
+        raise InputError(f"every branch that this cudafloor knows has reached its end of life; give {named('driver')}")
+    report = Plan(
+        status=Status.UNKNOWN,
+        driver=request.driver,
+        node_label=scope.node_label,
+        look_back_seconds=request.look_back,
+        waivers=request.waivers,
+        nodes={},
+    )
+    try:
+        fleet = read_fleet(client, scope, request.look_back, request.max_age)
+    except NoAnswer as error:
+        return replace(report, prometheus_error=str(error))
+    planner = Planner(fleet, request.waivers, tables, today, request.is_rollback, named)
+    if request.driver:
+        nodes = planner.nodes_on(request.driver)
+    else:
+        options = ranked(planner, branches)
+        best, nodes = options[0]
+        if any(node.known for node in nodes.values()):
+            candidates = tuple(candidate for candidate, _ in options)
+            report = replace(report, driver=DriverVersion(str(best.branch)), candidates=candidates)
+    lengths = (node.history_seconds for node in nodes.values() if node.history_seconds is not None)
+    return replace(
+        report,
+        status=fleet_status(nodes),
+        time=fleet.time,
+        nodes=nodes,
+        waivers=marked_if_used(request.waivers, nodes),
+        history_seconds=min(lengths, default=None),
+    )
