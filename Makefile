@@ -34,7 +34,7 @@ test-quick: $(INSTALLED) ## Those that download nothing and start no container
 	$(BIN)/pytest $(WORKERS) -m "not slow"
 
 verdicts: $(INSTALLED) ## Scores `check` on the real packages of tests/data/packages.jsonl; they take about 30 GB
-	$(BIN)/python -m tests.verdicts
+	$(BIN)/python -m tests.accuracy
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

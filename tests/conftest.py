@@ -6,7 +6,9 @@ from hypothesis import settings
 from tests.stand_in.host import R570, Gpu, GpuHost
 from tests.support import docker as docker_support
 from tests.support import downloads, images
+from tests.support.binaries import container, library
 from tests.support.exporter import serving
+from tests.support.processes import cudafloor
 from tests.support.roots import Root
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
@@ -68,3 +70,17 @@ def docker(docker_daemon):
 @pytest.fixture
 def root(tmp_path):
     return Root(tmp_path / "root")
+
+
+@pytest.fixture
+def app(root):
+    """An environment with compiled code up to Ampere, and PTX of CUDA 12.8 for what is newer."""
+    code = library(container("sm_70", "sm_80", "compute_80"))
+    root.package(root.venv("/opt/app"), "engine", "1.0", {"engine/core.so": code})
+    return root.path / "opt/app"
+
+
+@pytest.fixture
+def needs():
+    """`cudafloor needs`, on a machine that has none of Slurm's programs."""
+    return lambda *arguments: cudafloor("needs", *arguments, env={**os.environ, "PATH": "/nonexistent"})

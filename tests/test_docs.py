@@ -6,10 +6,10 @@ import yaml
 
 import cudafloor
 from cudafloor.cli.config import Config, NvmlSection, WorkloadsSection, load_config
-from cudafloor.rules.gap_causes import GapCause
-from cudafloor.rules.reasons import Reason
-from cudafloor.rules.tables import Tables, builtin_tables
-from cudafloor.rules.tables.packages import KnownPackage
+from cudafloor.knowledge.gap_causes import GapCause
+from cudafloor.knowledge.reasons import Reason
+from cudafloor.knowledge.tables import Tables, builtin_tables
+from cudafloor.knowledge.tables.packages import KnownPackage
 from cudafloor.workloads.lifecycle.container_start import TRANSITIONS
 
 TOP = Path(__file__).parents[1]

@@ -10,9 +10,9 @@ from plugins.plugin_utils.steps.endings import weigh_canary
 from plugins.plugin_utils.steps.prepare import started_over
 from plugins.plugin_utils.triage import Aim
 
-from cudafloor.card.versions import DriverVersion
-from cudafloor.fleet.report import Entry, NodePlan
-from cudafloor.rules.status import Status
+from cudafloor.decisions.report import Entry, NodePlan
+from cudafloor.facts.versions import DriverVersion
+from cudafloor.verdict.status import Status
 from tests.ansible.records import ANN, node, run, work
 from tests.stand_in.host import R570, R580
 

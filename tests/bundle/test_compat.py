@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from cudafloor.bundle.requirements import requirements_of
+from cudafloor.bundle.sources.requirements import requirements_of
 from tests.stand_in.host import library
 from tests.support import downloads, needs
 from tests.support.binaries import compat_libcuda

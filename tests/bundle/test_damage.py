@@ -5,8 +5,8 @@ import zipfile
 
 import pytest
 
-from cudafloor.bundle import search
 from cudafloor.bundle.files import index
+from cudafloor.bundle.sources import search
 from tests.support.binaries import container, library
 from tests.support.cards import card, judged_on
 from tests.support.roots import program, read_path

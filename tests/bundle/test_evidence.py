@@ -3,7 +3,7 @@
 import pytest
 
 from cudafloor.bundle.errors import LimitHit, Unreadable
-from cudafloor.bundle.program import Program, kept_variables
+from cudafloor.bundle.loader.program import Program, kept_variables
 from tests.support.binaries import container, library
 from tests.support.roots import program, read_path
 

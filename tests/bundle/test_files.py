@@ -6,12 +6,12 @@ import stat
 import pytest
 
 from cudafloor.bundle.errors import LimitHit, Unreadable
-from cudafloor.bundle.facts.fatbin import gpu_code
-from cudafloor.bundle.facts.text import python_literals
 from cudafloor.bundle.files import index as index_module
 from cudafloor.bundle.files.disk import DiskNode
 from cudafloor.bundle.files.index import Index
 from cudafloor.bundle.files.layers import LayeredFolder
+from cudafloor.bundle.parsers.fatbin import gpu_code
+from cudafloor.bundle.parsers.text import python_literals
 from tests.support import needs
 from tests.support.binaries import container, library
 from tests.support.roots import Root

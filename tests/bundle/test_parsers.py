@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cudafloor.bundle.errors import Malformed
-from cudafloor.bundle.facts import text
-from cudafloor.bundle.facts.fatbin import built_with, gpu_code
-from cudafloor.bundle.facts.ld_cache import ld_cache
-from cudafloor.bundle.facts.linkage import linkage
-from cudafloor.bundle.facts.nvidia_binaries import compat_note, tool_release
 from cudafloor.bundle.files.node import Blob
+from cudafloor.bundle.parsers import text
+from cudafloor.bundle.parsers.fatbin import built_with, gpu_code
+from cudafloor.bundle.parsers.ld_cache import ld_cache
+from cudafloor.bundle.parsers.linkage import linkage
+from cudafloor.bundle.parsers.nvidia_binaries import compat_note, tool_release
 from tests.support import downloads, needs
 from tests.support.binaries import compat_libcuda, container, library
 from tests.support.roots import read_path

@@ -5,12 +5,12 @@ import shutil
 import pytest
 
 from cudafloor import judge, with_driver
-from cudafloor.bundle.compat import Injection
-from cudafloor.bundle.path_to_gpu import path_to_gpu
+from cudafloor.bundle.libraries.compat import Injection
+from cudafloor.bundle.sources.path_to_gpu import path_to_gpu
 from cudafloor.card.document import unjudged_card
-from cudafloor.card.node import NodeFacts
 from cudafloor.collect.root_contents import read
-from cudafloor.rules.tables import builtin_tables
+from cudafloor.facts.node import NodeFacts
+from cudafloor.knowledge.tables import builtin_tables
 from cudafloor.workloads.model.reading import Layers, Request
 from tests.bundle.test_compat import COMPAT, SYSTEM, ship
 from tests.support import binaries, downloads

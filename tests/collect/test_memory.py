@@ -1,11 +1,11 @@
 import pytest
 from msgspec.structs import replace
 
-from cudafloor.card.versions import CudaVersion
-from cudafloor.card.workload import Workload
 from cudafloor.collect import memory as memory_module
 from cudafloor.collect.memory import Memory
-from cudafloor.rules.tables import builtin_tables
+from cudafloor.facts.versions import CudaVersion
+from cudafloor.facts.workload import Workload
+from cudafloor.knowledge.tables import builtin_tables
 from cudafloor.workloads.model.precedence import doubted
 from cudafloor.workloads.model.sighting import Ending, Identity, Sighting
 from tests.support.cards import card, facts, judged_on

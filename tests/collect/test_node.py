@@ -1,7 +1,7 @@
-from cudafloor.card.workload import Workload
 from cudafloor.collect import memory, node
 from cudafloor.collect.settings import NodeSettings
-from cudafloor.rules.tables import builtin_tables
+from cudafloor.facts.workload import Workload
+from cudafloor.knowledge.tables import builtin_tables
 from cudafloor.system.clock import Clock
 from cudafloor.system.paths import Paths
 from cudafloor.workloads.model.sighting import Ending, Identity, Sighting

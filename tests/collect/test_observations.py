@@ -3,7 +3,7 @@
 import pytest
 
 from cudafloor.collect.memory import Memory
-from cudafloor.rules.tables import builtin_tables
+from cudafloor.knowledge.tables import builtin_tables
 from cudafloor.workloads.model.sighting import Ending, ProcessUse
 from tests.collect.test_memory import R570, R580, sighting
 from tests.support.cards import findings, judged_on

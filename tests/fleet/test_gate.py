@@ -2,14 +2,14 @@
 
 import pytest
 
-from cudafloor.card.versions import DriverVersion
-from cudafloor.fleet.gate.fitness import Wanted
-from cudafloor.fleet.gate.gatekeeper import Gatekeeper
-from cudafloor.fleet.plan.planner import Planner
+from cudafloor.decisions.fitness import Wanted
+from cudafloor.decisions.plan.planner import Planner
+from cudafloor.decisions.report import Plan, Waiver, dump_report, load_baseline
+from cudafloor.facts.versions import DriverVersion
+from cudafloor.fleet.gatekeeper import Gatekeeper
 from cudafloor.fleet.prometheus.nodes import DOUBLED, read_fleet
 from cudafloor.fleet.prometheus.scope import Scope
-from cudafloor.fleet.report import Plan, Waiver, dump_report, load_baseline
-from cudafloor.rules.tables import builtin_tables
+from cudafloor.knowledge.tables import builtin_tables
 from tests.fleet.past import CU12, CU13, FORCED_COMPAT, R570, R580, SERVERS, UNREADABLE, Past, node, without
 from tests.support.cards import H100, TODAY
 

@@ -5,14 +5,14 @@ from hypothesis import HealthCheck, given, settings
 from msgspec.structs import replace
 
 from cudafloor import judge, with_driver
-from cudafloor.card.versions import DriverVersion
-from cudafloor.fleet.plan.planner import Planner, fleet_status, marked_if_used
-from cudafloor.fleet.plan.recommend import ranked
-from cudafloor.fleet.plan.totals import Standing, standing_of
+from cudafloor.decisions.plan.planner import Planner, fleet_status, marked_if_used
+from cudafloor.decisions.plan.recommend import ranked
+from cudafloor.decisions.plan.totals import Standing, standing_of
+from cudafloor.decisions.report import Waiver
+from cudafloor.facts.versions import DriverVersion
 from cudafloor.fleet.prometheus.nodes import DOUBLED, read_fleet
 from cudafloor.fleet.prometheus.scope import Scope
-from cudafloor.fleet.report import Waiver
-from cudafloor.rules.tables import builtin_tables
+from cudafloor.knowledge.tables import builtin_tables
 from tests.fleet.past import CU12, CU13, FORCED_COMPAT, R570, R580, SERVERS, UNREADABLE, Past, node, without
 from tests.support import strategies
 from tests.support.cards import H100, TODAY, V100, card

@@ -2,10 +2,10 @@
 
 import pytest
 
-from cudafloor.card.versions import DriverVersion
-from cudafloor.fleet.report import Candidate, Entry, NodePlan, Plan
+from cudafloor.decisions.report import Candidate, Entry, NodePlan, Plan
+from cudafloor.facts.versions import DriverVersion
 from cudafloor.render.plan_table import print_plan
-from cudafloor.rules.status import Status
+from cudafloor.verdict.status import Status
 
 DAY = 86400.0
 MESSAGE = "torch 2.14.1 bundles CUDA 13.0, which needs driver 580 or newer; this host would run 570."

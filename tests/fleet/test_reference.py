@@ -9,7 +9,7 @@ import pytest
 from cudafloor.cli.config import PrometheusSection
 from cudafloor.cli.gate import gate
 from cudafloor.cli.plan import plan
-from cudafloor.fleet.report import Gate, Plan, dump_report
+from cudafloor.decisions.report import Gate, Plan, dump_report
 from cudafloor.inputs.reading import convert
 
 DOCS = Path(__file__).parents[2] / "docs"

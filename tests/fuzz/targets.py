@@ -10,8 +10,8 @@ import tarfile
 from pathlib import Path
 
 from cudafloor.bundle.errors import Malformed, Unreadable
-from cudafloor.bundle.facts import cuda_use, fatbin, ld_cache, linkage, metadata, nvidia_binaries, project, text
 from cudafloor.bundle.files.node import Blob
+from cudafloor.bundle.parsers import cuda_use, fatbin, ld_cache, linkage, metadata, nvidia_binaries, project, text
 from cudafloor.card.codec import dump_card, parse_card
 from cudafloor.card.document import facts_of, judged_card
 from cudafloor.cli.config import load_config
@@ -19,10 +19,10 @@ from cudafloor.image import tar
 from cudafloor.image.streams import Damaged
 from cudafloor.inputs.errors import InputError
 from cudafloor.inputs.yaml_file import load_yaml
+from cudafloor.knowledge.tables import builtin_tables
 from cudafloor.metrics.renderer import Renderer
 from cudafloor.render.page import render_page
 from cudafloor.render.summary import summarize
-from cudafloor.rules.tables import builtin_tables
 from cudafloor.server.web_config import WebConfig
 from cudafloor.workloads.linux.mounts import overlay_at
 from cudafloor.workloads.model.oci import parse_spec

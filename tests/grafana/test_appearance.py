@@ -2,7 +2,7 @@
 
 import pytest
 
-from cudafloor.rules.reasons import Reason
+from cudafloor.knowledge.reasons import Reason
 from tests.grafana.viewer import DASHBOARDS, panels_of, settings_of
 
 # In pixels, as @grafana/ui draws them.

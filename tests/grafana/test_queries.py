@@ -10,7 +10,7 @@ import time
 import pytest
 
 from cudafloor.demo.fleet import simulated_fleet
-from cudafloor.rules.tables import builtin_tables
+from cudafloor.knowledge.tables import builtin_tables
 from tests.alerts.promtool import RULE_FILES
 from tests.grafana.viewer import DASHBOARDS, Viewer, panels_of
 from tests.stand_in.host import R570, R580

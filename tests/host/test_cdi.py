@@ -5,13 +5,13 @@ import json
 import pytest
 import yaml
 
-from cudafloor.card.host import Host
-from cudafloor.card.versions import DriverVersion
+from cudafloor.checks.host.cdi import cdi_specs_are_current
+from cudafloor.checks.situation import HostSituation
+from cudafloor.facts.host import Host
+from cudafloor.facts.versions import DriverVersion
 from cudafloor.host.cdi import CdiReader
-from cudafloor.rules.cdi import cdi_specs_are_current
-from cudafloor.rules.situation import HostSituation
-from cudafloor.rules.wording import words_of
 from cudafloor.system.paths import Paths
+from cudafloor.verdict.wording import words_of
 from tests.stand_in.host import R570, R580, Gpu
 
 LIBRARY = "/usr/lib/x86_64-linux-gnu/libnvidia-ml.so"

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import zstandard
 from isal import igzip
 
-from cudafloor.card.host import architecture_named
+from cudafloor.facts.host import architecture_named
 
 ARCHITECTURE = architecture_named(os.uname().machine)
 FOLDER = object()

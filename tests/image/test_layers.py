@@ -9,7 +9,7 @@ import pytest
 import zstandard
 from msgspec.structs import replace
 
-from cudafloor.card.workload import Source
+from cudafloor.facts.workload import Source
 from tests.image.layouts import FOLDER, HardLink, Symlink, tar_bytes, torch
 from tests.support import binaries, needs
 from tests.support.roots import program

@@ -9,13 +9,13 @@ from msgspec.structs import replace
 
 from cudafloor import dump_card, judge
 from cudafloor.card.document import facts_of, judged_card, unjudged_card
-from cudafloor.card.node import NodeFacts
-from cudafloor.card.versions import CudaVersion
-from cudafloor.card.workload import Bundle
+from cudafloor.facts.node import NodeFacts
+from cudafloor.facts.versions import CudaVersion
+from cudafloor.facts.workload import Bundle
+from cudafloor.knowledge.tables import builtin_tables
 from cudafloor.metrics import assessment, renderer
 from cudafloor.metrics.renderer import Renderer
-from cudafloor.rules import driver_change
-from cudafloor.rules.tables import builtin_tables
+from cudafloor.verdict import driver_change
 from tests.support import strategies
 from tests.support.cards import TODAY, facts
 from tests.support.exporter import Metrics

@@ -8,9 +8,9 @@ import pytest
 from click.testing import CliRunner
 
 from cudafloor.cli.main import main
+from cudafloor.knowledge.gap_causes import GapCause
+from cudafloor.knowledge.reasons import Reason
 from cudafloor.monitoring.runbooks import explanations
-from cudafloor.rules.gap_causes import GapCause
-from cudafloor.rules.reasons import Reason
 from tests.alerts.promtool import RULE_FILES
 from tests.support.processes import CUDAFLOOR
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from cudafloor.collect.snapshot import Snapshot
-from cudafloor.rules.tables import builtin_tables
+from cudafloor.knowledge.tables import builtin_tables
 from cudafloor.server.refresh import THREAD_NAME, Refresher, pause_after
 from tests.support import cards
 from tests.support.exporter import serving

@@ -7,7 +7,7 @@ import pytest
 import requests
 
 from cudafloor.collect.card_file import CardFile
-from cudafloor.rules.tables import builtin_tables
+from cudafloor.knowledge.tables import builtin_tables
 from cudafloor.server import refresh
 from tests.support import needs
 from tests.support.exporter import Metrics, serving

@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from cudafloor.rules.cuda_errors import library_version, reason_for
-from cudafloor.rules.reasons import Reason
+from cudafloor.knowledge.cuda_errors import library_version, reason_for
+from cudafloor.knowledge.reasons import Reason
 from tests.stand_in.host import library
 from tests.support import downloads
 from tests.support.processes import cudafloor

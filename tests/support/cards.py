@@ -7,12 +7,12 @@ from msgspec import UNSET
 
 from cudafloor import judge, parse_card
 from cudafloor.card.document import facts_of, unjudged_card
-from cudafloor.card.node import NodeFacts
-from cudafloor.card.versions import CudaVersion
-from cudafloor.card.workload import Bundle, Workload
+from cudafloor.facts.node import NodeFacts
+from cudafloor.facts.versions import CudaVersion
+from cudafloor.facts.workload import Bundle, Workload
+from cudafloor.knowledge.tables import builtin_tables
 from cudafloor.metrics.renderer import Renderer
-from cudafloor.rules.scenario import Scenario
-from cudafloor.rules.tables import builtin_tables
+from cudafloor.verdict.scenario import Scenario
 
 TODAY = datetime.date(2026, 12, 25)
 H100 = {"name": "H100", "compute_capability": "9.0", "brand": "nvidia"}

@@ -2,12 +2,12 @@
 
 import json
 
-from cudafloor.bundle import from_path
-from cudafloor.bundle.compat import Injection
 from cudafloor.bundle.files.disk import DiskNode
 from cudafloor.bundle.files.index import Index
-from cudafloor.bundle.program import Program, kept_variables
-from cudafloor.bundle.resolve import Resolver
+from cudafloor.bundle.libraries.compat import Injection
+from cudafloor.bundle.loader.program import Program, kept_variables
+from cudafloor.bundle.sources import from_path
+from cudafloor.bundle.sources.resolve import Resolver
 from tests.support import binaries
 from tests.support.cards import as_on_card
 

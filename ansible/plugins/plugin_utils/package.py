@@ -16,22 +16,22 @@ _ADVICE = (
 try:
     import cudafloor
     from cudafloor import shipped
-    from cudafloor.card.versions import DriverVersion
     from cudafloor.cli.config import Config, ServerSection
     from cudafloor.cli.credentials import connection_to
     from cudafloor.cli.plan import configured_waivers
     from cudafloor.cli.prometheus_options import PrometheusFlags
-    from cudafloor.fleet.gate.fitness import Wanted
-    from cudafloor.fleet.gate.gatekeeper import Gatekeeper
+    from cudafloor.decisions.fitness import Wanted
+    from cudafloor.decisions.report import Entry, Gate, NodePlan
+    from cudafloor.facts.versions import DriverVersion
+    from cudafloor.fleet.gatekeeper import Gatekeeper
     from cudafloor.fleet.planning import PlanRequest, plan_fleet
     from cudafloor.fleet.prometheus.client import NoAnswer
     from cudafloor.fleet.prometheus.target import ScrapeTarget, target_of
-    from cudafloor.fleet.report import Entry, Gate, NodePlan
     from cudafloor.inputs.duration import Duration, spelled
     from cudafloor.inputs.errors import InputError
     from cudafloor.inputs.reading import convert
     from cudafloor.inputs.text import counted, first_few, printable
-    from cudafloor.rules.status import Status
+    from cudafloor.verdict.status import Status
 except ImportError as error:
     raise AnsibleError(
         f"cudafloor.fleet needs the package cudafloor {VERSION} in the Python that runs Ansible ({error}). {_ADVICE}"

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterable
 from typing import TypeVar
 
-from cudafloor.card.workload import Workload
+from cudafloor.facts.workload import Workload
 from cudafloor.inputs.text import printable
 
 _T = TypeVar("_T")

@@ -1,1 +1,1 @@
-"""The compatibility card: frozen value types and their JSON form."""
+"""The card: facts with their verdicts in words, as JSON and as the Python API."""

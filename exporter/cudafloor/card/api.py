@@ -5,10 +5,10 @@ from __future__ import annotations
 import datetime
 
 from cudafloor.card.document import Card, facts_of, judged_card, unjudged_card
-from cudafloor.card.versions import DriverVersion
-from cudafloor.rules.judge import judge_node
-from cudafloor.rules.scenario import Scenario
-from cudafloor.rules.tables import Tables, builtin_tables
+from cudafloor.facts.versions import DriverVersion
+from cudafloor.knowledge.tables import Tables, builtin_tables
+from cudafloor.verdict.judge import judge_node
+from cudafloor.verdict.scenario import Scenario
 
 
 def judge(card: Card, tables: Tables | None = None, today: datetime.date | None = None) -> Card:

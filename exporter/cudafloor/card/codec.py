@@ -9,10 +9,10 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from cudafloor.card.as_json import to_builtins
 from cudafloor.card.document import FORMAT, Card, CardWorkload
-from cudafloor.card.node import with_unique_names
-from cudafloor.card.workload import Bundle
+from cudafloor.facts.as_json import to_builtins
+from cudafloor.facts.node import with_unique_names
+from cudafloor.facts.workload import Bundle
 from cudafloor.inputs.errors import InputError
 from cudafloor.inputs.reading import convert, decode_text, naming, read_text
 

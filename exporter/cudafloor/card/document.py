@@ -6,15 +6,15 @@ from typing import Any, TypeVar
 
 from msgspec.structs import asdict
 
-from cudafloor.card.host import Host
-from cudafloor.card.node import NodeFacts
-from cudafloor.card.value import Value
-from cudafloor.card.workload import Workload
-from cudafloor.rules.floor import Floor
-from cudafloor.rules.model import JudgedNode, Verdict
-from cudafloor.rules.policy import USUAL, Policy
-from cudafloor.rules.status import Status
-from cudafloor.rules.wording import WordedFinding, WordedGap, word_finding, word_gap
+from cudafloor.checks.package.floor import Floor
+from cudafloor.facts.host import Host
+from cudafloor.facts.node import NodeFacts
+from cudafloor.facts.value import Value
+from cudafloor.facts.workload import Workload
+from cudafloor.verdict.model import JudgedNode, Verdict
+from cudafloor.verdict.policy import USUAL, Policy
+from cudafloor.verdict.status import Status
+from cudafloor.verdict.wording import WordedFinding, WordedGap, word_finding, word_gap
 
 FORMAT = 2
 """Raise it when an older cudafloor would misjudge a card, and keep reading the formats before it."""

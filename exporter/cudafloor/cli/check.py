@@ -10,10 +10,7 @@ import click
 
 from cudafloor.card.codec import dump_card, load_card
 from cudafloor.card.document import facts_of, judged_card
-from cudafloor.card.host import Host
-from cudafloor.card.node import NodeFacts
-from cudafloor.card.versions import DriverVersion
-from cudafloor.card.workload import Workload
+from cudafloor.checks.finding import Gap
 from cudafloor.cli.config import Config
 from cudafloor.cli.exit_status import NO, exit_status_under_policy
 from cudafloor.cli.given import read_workloads
@@ -28,16 +25,19 @@ from cudafloor.cli.options import (
     policy_options,
 )
 from cudafloor.cli.prometheus_options import PrometheusFlags, prometheus_options
+from cudafloor.facts.host import Host
+from cudafloor.facts.node import NodeFacts
+from cudafloor.facts.versions import DriverVersion
+from cudafloor.facts.workload import Workload
 from cudafloor.inputs.errors import InputError
-from cudafloor.rules.finding import Gap
-from cudafloor.rules.gpu_models import gpu_named
-from cudafloor.rules.judge import judge_node
-from cudafloor.rules.model import JudgedNode
-from cudafloor.rules.policy import Policy
-from cudafloor.rules.scenario import Scenario
-from cudafloor.rules.status import Status
-from cudafloor.rules.tables import Tables
+from cudafloor.knowledge.gpu_models import gpu_named
+from cudafloor.knowledge.tables import Tables
 from cudafloor.system.health import Health
+from cudafloor.verdict.judge import judge_node
+from cudafloor.verdict.model import JudgedNode
+from cudafloor.verdict.policy import Policy
+from cudafloor.verdict.scenario import Scenario
+from cudafloor.verdict.status import Status
 
 
 @click.command()
@@ -107,7 +107,7 @@ def check(
     # A URL in the config file alone must not turn a check of this host into one of the fleet.
     if prometheus.given or prometheus.headers or instances:
         from cudafloor.cli.check_fleet import check_fleet
-        from cudafloor.fleet.check.survey import Surveyor
+        from cudafloor.decisions.survey import Surveyor
 
         if not is_given:
             raise InputError("give a PATH or --image to check against the fleet; `plan` judges what already runs")

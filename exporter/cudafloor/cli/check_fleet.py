@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from cudafloor.cli.config import Config
 from cudafloor.cli.prometheus_options import PrometheusFlags
-from cudafloor.fleet.check.survey import Survey, Surveyor, dump_survey
+from cudafloor.decisions.survey import Survey, Surveyor, dump_survey
 from cudafloor.fleet.prometheus.client import NoAnswer
 from cudafloor.fleet.prometheus.nodes import read_fleet
-from cudafloor.rules.status import Status
+from cudafloor.verdict.status import Status
 
 _DOWN_FOR_SECONDS = 86400
 """A target that fails is still one of the fleet's nodes if it has answered within this time."""

@@ -10,7 +10,7 @@ import msgspec
 from cudafloor.inputs.duration import Duration
 from cudafloor.inputs.errors import InputError
 from cudafloor.inputs.yaml_file import load_yaml
-from cudafloor.rules.tables import Tables, builtin_tables
+from cudafloor.knowledge.tables import Tables, builtin_tables
 
 DEFAULT_PATH = "/etc/cudafloor/config.yml"
 _AbsolutePath = Annotated[str, msgspec.Meta(pattern="^/")]

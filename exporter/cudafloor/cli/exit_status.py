@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import click
 
-from cudafloor.rules.status import Status
+from cudafloor.verdict.status import Status
 
 YES, NO, BAD_INPUT, NOT_KNOWN = range(4)
 INTERRUPTED = 130

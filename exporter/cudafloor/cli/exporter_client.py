@@ -15,11 +15,11 @@ from msgspec.structs import replace
 
 from cudafloor.card.codec import parse_card
 from cudafloor.card.document import facts_of
-from cudafloor.card.node import NodeFacts
 from cudafloor.cli.config import ServerSection
 from cudafloor.cli.credentials import connection_to
+from cudafloor.decisions.readiness import READINESS_PATH, Readiness
+from cudafloor.facts.node import NodeFacts
 from cudafloor.inputs.reading import convert
-from cudafloor.scheduling.readiness import READINESS_PATH, Readiness
 
 _T = TypeVar("_T")
 _HINTS = {401: "; set `exporter.username` and `exporter.password_file` in the config file", 404: "; is it up to date?"}

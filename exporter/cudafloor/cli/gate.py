@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import click
 
-from cudafloor.card.versions import DriverVersion
 from cudafloor.cli.config import Config
 from cudafloor.cli.exit_status import exit_status
 from cudafloor.cli.options import common_options, driver_version, seconds
 from cudafloor.cli.prometheus_options import PrometheusFlags, prometheus_options
-from cudafloor.fleet.gate.fitness import Wanted
-from cudafloor.fleet.gate.gatekeeper import Gatekeeper
-from cudafloor.fleet.report import dump_report, load_baseline
+from cudafloor.decisions.fitness import Wanted
+from cudafloor.decisions.report import dump_report, load_baseline
+from cudafloor.facts.versions import DriverVersion
+from cudafloor.fleet.gatekeeper import Gatekeeper
 from cudafloor.inputs.errors import InputError
 
 _LATEST_SINCE = 1e11  # a time in milliseconds is above this

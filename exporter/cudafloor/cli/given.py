@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from cudafloor.card.node import with_unique_names
-from cudafloor.card.workload import Workload
 from cudafloor.cli.image_options import ImageFlags
-from cudafloor.rules.tables import Tables
+from cudafloor.facts.node import with_unique_names
+from cudafloor.facts.workload import Workload
+from cudafloor.knowledge.tables import Tables
 
 
 def read_workloads(
@@ -14,7 +14,7 @@ def read_workloads(
     """Of an image for several platforms, read the one for that CPU, or else the one for this machine's."""
     workloads: list[Workload] = []
     if paths:
-        from cudafloor.bundle.from_path import read_path
+        from cudafloor.bundle.sources.from_path import read_path
 
         workloads += (read_path(path, tables) for path in dict.fromkeys(paths))
     return with_unique_names((*workloads, *images.read(tables, architecture)))

@@ -10,27 +10,27 @@ import time
 import click
 from msgspec.structs import replace
 
-from cudafloor.card.host import Host
+from cudafloor.checks.finding import Gap
 from cudafloor.cli.config import Config, ServerSection
 from cudafloor.cli.exit_status import NO, NOT_KNOWN, YES, exit_status
 from cudafloor.cli.options import NodeFlags, common_options, duration, node_options, output_format
+from cudafloor.decisions.readiness import Readiness, readiness_of
+from cudafloor.facts.host import Host
+from cudafloor.host.health_notes import NotesFile
 from cudafloor.host.once import nvml_seconds_within, read_host_once
 from cudafloor.host.rollout import unfinished_rollout
 from cudafloor.inputs.errors import InputError
 from cudafloor.inputs.text import printable
-from cudafloor.rules.boundaries import listed_capabilities
-from cudafloor.rules.finding import Gap
-from cudafloor.rules.gap_causes import GapCause, Link
-from cudafloor.rules.gpu_models import with_pci_capabilities
-from cudafloor.rules.status import Status
-from cudafloor.rules.tables import Tables
-from cudafloor.rules.wording import word_gap
-from cudafloor.scheduling.notes import NotesFile
-from cudafloor.scheduling.readiness import Readiness, readiness_of
-from cudafloor.scheduling.slurm import SlurmError, drain_or_resume, node_state, own_node_name
-from cudafloor.scheduling.slurm_features import node_features
+from cudafloor.knowledge.boundaries import listed_capabilities
+from cudafloor.knowledge.gap_causes import GapCause, Link
+from cudafloor.knowledge.gpu_models import with_pci_capabilities
+from cudafloor.knowledge.tables import Tables
+from cudafloor.schedulers.slurm import SlurmError, drain_or_resume, node_state, own_node_name
+from cudafloor.schedulers.slurm_features import node_features
 from cudafloor.system.clock import uptime_of
 from cudafloor.system.paths import Paths
+from cudafloor.verdict.status import Status
+from cudafloor.verdict.wording import word_gap
 
 # With Python's start and a second to stop a hung child, these keep the command within 20 s.
 _READING_SECONDS = 13.0

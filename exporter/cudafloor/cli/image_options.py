@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from cudafloor.card.host import ToolkitMode
-from cudafloor.card.workload import Workload
 from cudafloor.cli.options import seconds
+from cudafloor.facts.host import ToolkitMode
+from cudafloor.facts.workload import Workload
 from cudafloor.inputs.errors import InputError
-from cudafloor.rules.tables import Tables
+from cudafloor.knowledge.tables import Tables
 
 if TYPE_CHECKING:
     from cudafloor.image.cache import Cache

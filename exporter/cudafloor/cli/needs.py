@@ -13,16 +13,16 @@ from cudafloor.cli.exit_status import NO, NOT_KNOWN, YES, exit_status
 from cudafloor.cli.given import read_workloads
 from cudafloor.cli.image_options import ImageFlags, image_options
 from cudafloor.cli.options import common_options, output_format, policy_options
+from cudafloor.decisions.needs import Needs
+from cudafloor.decisions.needs_report import NeedsReport, report_on
 from cudafloor.inputs.errors import InputError
 from cudafloor.inputs.text import first_few
-from cudafloor.rules.gpu_models import gpu_named, listed_models
-from cudafloor.rules.policy import Policy
-from cudafloor.scheduling.allowed import AllowedNodes
-from cudafloor.scheduling.needs import Needs
-from cudafloor.scheduling.node_affinity import node_affinity
-from cudafloor.scheduling.report import NeedsReport, report_on
-from cudafloor.scheduling.slurm import SlurmError, cluster_features
-from cudafloor.scheduling.slurm_features import constraint, constraint_terms
+from cudafloor.knowledge.gpu_models import gpu_named, listed_models
+from cudafloor.schedulers.allowed import AllowedNodes
+from cudafloor.schedulers.node_affinity import node_affinity
+from cudafloor.schedulers.slurm import SlurmError, cluster_features
+from cudafloor.schedulers.slurm_features import constraint, constraint_terms
+from cudafloor.verdict.policy import Policy
 
 _SINFO_SECONDS = 10.0
 

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from cudafloor.card.versions import DriverVersion
 from cudafloor.cli.config import DEFAULT_PATH, Config, DefaultConfig, NvmlSection, WorkloadsSection, load_config
 from cudafloor.cli.logs import FORMATS, LEVELS, set_up_logging
+from cudafloor.facts.versions import DriverVersion
 from cudafloor.inputs.duration import Duration
 from cudafloor.inputs.errors import InputError
-from cudafloor.rules.policy import ANY_RISK, IgnoreRule, Policy
 from cudafloor.system.paths import Paths
+from cudafloor.verdict.policy import ANY_RISK, IgnoreRule, Policy
 
 if TYPE_CHECKING:
     from cudafloor.collect.settings import NodeSettings

@@ -6,14 +6,14 @@ import gc
 
 import click
 
-from cudafloor.card.versions import DriverVersion
 from cudafloor.cli.config import Config
 from cudafloor.cli.exit_status import exit_status
 from cudafloor.cli.options import common_options, driver_version, duration, max_age_option
 from cudafloor.cli.prometheus_options import PrometheusFlags, prometheus_options
-from cudafloor.fleet.plan.totals import Standing, by_standing
+from cudafloor.decisions.plan.totals import Standing, by_standing
+from cudafloor.decisions.report import Plan, Waiver, dump_report
+from cudafloor.facts.versions import DriverVersion
 from cudafloor.fleet.planning import PlanRequest, plan_fleet
-from cudafloor.fleet.report import Plan, Waiver, dump_report
 from cudafloor.inputs.errors import InputError
 from cudafloor.inputs.text import counted, printable
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from cudafloor.card.node import NodeFacts
+from cudafloor.checks.finding import Gap
 from cudafloor.cli.config import Config
 from cudafloor.cli.options import NodeFlags
 from cudafloor.collect.node import LiveNode
 from cudafloor.collect.remembered import with_remembered
-from cudafloor.rules.finding import Gap
-from cudafloor.rules.gap_causes import GapCause, Link
-from cudafloor.rules.tables import Tables
+from cudafloor.facts.node import NodeFacts
+from cudafloor.knowledge.gap_causes import GapCause, Link
+from cudafloor.knowledge.tables import Tables
 from cudafloor.system.health import Health
 
 _EXPORTER_SECONDS = 5.0

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from cudafloor.card.codec import load_card
 from cudafloor.card.document import facts_of
-from cudafloor.card.node import NodeFacts
 from cudafloor.collect.snapshot import Snapshot
+from cudafloor.facts.node import NodeFacts
 from cudafloor.inputs.errors import InputError
 from cudafloor.system.health import Health, HealthRecord
 from cudafloor.system.paths import identity_of

@@ -10,15 +10,15 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from cudafloor.card.host import Host
-from cudafloor.card.versions import DriverVersion
-from cudafloor.card.workload import REPEATED_FAILURES, Workload
 from cudafloor.collect.observations import with_observations
+from cudafloor.facts.host import Host
+from cudafloor.facts.versions import DriverVersion
+from cudafloor.facts.workload import REPEATED_FAILURES, Workload
 from cudafloor.inputs.text import printable
-from cudafloor.rules.judge import judge_workload
-from cudafloor.rules.reasons import Reason
-from cudafloor.rules.scenario import restarted_on
-from cudafloor.rules.tables import Tables
+from cudafloor.knowledge.reasons import Reason
+from cudafloor.knowledge.tables import Tables
+from cudafloor.verdict.judge import judge_workload
+from cudafloor.verdict.scenario import restarted_on
 from cudafloor.workloads.model.precedence import Succession, has_cuda, outdates
 from cudafloor.workloads.model.sighting import Ending, Sighting
 

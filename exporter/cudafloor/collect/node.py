@@ -11,17 +11,17 @@ import time
 
 from msgspec.structs import replace
 
-from cudafloor.card.host import Host
-from cudafloor.card.node import NodeFacts
 from cudafloor.collect.memory import Memory
 from cudafloor.collect.readers import Readers
 from cudafloor.collect.settings import NodeSettings
 from cudafloor.collect.snapshot import Snapshot
+from cudafloor.facts.host import Host
+from cudafloor.facts.node import NodeFacts
 from cudafloor.host.nvml import PENDING
 from cudafloor.host.reader import HostReader
 from cudafloor.host.rollout import unfinished_rollout
-from cudafloor.rules.gpu_models import with_pci_capabilities
-from cudafloor.rules.tables import Tables
+from cudafloor.knowledge.gpu_models import with_pci_capabilities
+from cudafloor.knowledge.tables import Tables
 from cudafloor.system.clock import Clock, uptime_of
 from cudafloor.system.health import HealthRecord
 from cudafloor.workloads.discovery import Discovery

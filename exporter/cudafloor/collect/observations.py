@@ -6,9 +6,9 @@ from collections.abc import Collection
 
 from msgspec.structs import replace
 
-from cudafloor.card.host import Host
-from cudafloor.card.path_to_gpu import PathToGpu
-from cudafloor.card.workload import Workload
+from cudafloor.facts.host import Host
+from cudafloor.facts.path_to_gpu import PathToGpu
+from cudafloor.facts.workload import Workload
 from cudafloor.workloads.model.sighting import Sighting
 
 _NOTHING = PathToGpu()

@@ -8,7 +8,7 @@ import time
 from collections.abc import Hashable
 
 from cudafloor.collect import wire
-from cudafloor.rules.tables import Tables
+from cudafloor.knowledge.tables import Tables
 from cudafloor.system import child
 from cudafloor.system.processes import cpu_time
 from cudafloor.workloads.model.reading import Request

@@ -12,10 +12,10 @@ import time
 from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
-from cudafloor.card.workload import Workload
 from cudafloor.collect import wire
 from cudafloor.collect.reader_process import ReaderProcess
-from cudafloor.rules.tables import Tables, builtin_tables
+from cudafloor.facts.workload import Workload
+from cudafloor.knowledge.tables import Tables, builtin_tables
 from cudafloor.system import child
 from cudafloor.workloads.model.reading import Reply, Request
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from cudafloor.card.host import Host
-from cudafloor.card.node import NodeFacts
+from cudafloor.facts.host import Host
+from cudafloor.facts.node import NodeFacts
 
 
 def with_remembered(fresh: NodeFacts, exporters: NodeFacts) -> NodeFacts:

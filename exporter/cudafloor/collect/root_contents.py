@@ -7,17 +7,17 @@ import re
 
 from msgspec.structs import replace
 
-from cudafloor.bundle.compat import Injection, has_hook_file
 from cudafloor.bundle.errors import Unreadable, Untold
 from cudafloor.bundle.files.disk import DiskNode
 from cudafloor.bundle.files.index import FactCache, Index
 from cudafloor.bundle.files.layers import LayeredFolder
 from cudafloor.bundle.files.node import FileNode, Kind
-from cudafloor.bundle.path_to_gpu import path_to_gpu, with_devices
-from cudafloor.bundle.resolve import Resolver
-from cudafloor.bundle.search import WITH_GPU
-from cudafloor.card.workload import Setting, Workload
-from cudafloor.rules.tables import Tables, builtin_tables
+from cudafloor.bundle.libraries.compat import Injection, has_hook_file
+from cudafloor.bundle.sources.path_to_gpu import path_to_gpu, with_devices
+from cudafloor.bundle.sources.resolve import Resolver
+from cudafloor.bundle.sources.search import WITH_GPU
+from cudafloor.facts.workload import Setting, Workload
+from cudafloor.knowledge.tables import Tables, builtin_tables
 from cudafloor.workloads.model.reading import Layers, ReadScope, Reply, Request
 from cudafloor.workloads.model.sighting import FIRST_CONTROL_MINOR, NVIDIA_MAJOR
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple, Protocol
 
-from cudafloor.card.node import NodeFacts
+from cudafloor.facts.node import NodeFacts
 from cudafloor.host.rollout import Rollout
 from cudafloor.system.health import Health
 

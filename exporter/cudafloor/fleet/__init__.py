@@ -1,1 +1,1 @@
-"""Cards rebuilt from Prometheus, and the decisions of an upgrade: plan and gate."""
+"""Reads a fleet from Prometheus, and hands it to the decisions of plan and gate."""

@@ -7,17 +7,17 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from cudafloor.card.versions import DriverVersion
-from cudafloor.fleet.plan.planner import Planner, fleet_status, marked_if_used
-from cudafloor.fleet.plan.recommend import ranked
+from cudafloor.decisions.plan.planner import Planner, fleet_status, marked_if_used
+from cudafloor.decisions.plan.recommend import ranked
+from cudafloor.decisions.report import Plan, Waiver
+from cudafloor.facts.versions import DriverVersion
 from cudafloor.fleet.prometheus.client import Client, NoAnswer
 from cudafloor.fleet.prometheus.nodes import read_fleet
 from cudafloor.fleet.prometheus.scope import Scope
-from cudafloor.fleet.report import Plan, Waiver
 from cudafloor.inputs.errors import InputError
 from cudafloor.inputs.spelling import Spelling, as_flag
-from cudafloor.rules.status import Status
-from cudafloor.rules.tables import Tables
+from cudafloor.knowledge.tables import Tables
+from cudafloor.verdict.status import Status
 
 
 class PlanRequest(NamedTuple):

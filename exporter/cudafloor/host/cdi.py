@@ -13,8 +13,8 @@ import yaml
 
 from cudafloor.bundle.files.disk import DiskNode
 from cudafloor.bundle.files.index import Index
-from cudafloor.card.cdi import CdiSpec
-from cudafloor.card.versions import DriverVersion
+from cudafloor.facts.cdi import CdiSpec
+from cudafloor.facts.versions import DriverVersion
 from cudafloor.inputs.text import printable
 from cudafloor.system.paths import Paths, identity_of, names_in, read_bytes
 

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from cudafloor.bundle.files.disk import DiskNode
 from cudafloor.bundle.files.index import FactCache, Index
-from cudafloor.bundle.loader import find_library
-from cudafloor.bundle.program import Program
-from cudafloor.card.host import Flavor, Platform, architecture_named
-from cudafloor.card.versions import DriverVersion
+from cudafloor.bundle.loader.program import Program
+from cudafloor.bundle.loader.search_path import find_library
+from cudafloor.facts.host import Flavor, Platform, architecture_named
+from cudafloor.facts.versions import DriverVersion
 from cudafloor.system.paths import Paths, identity_of, names_in, read_text
 
 OPERATOR_ROOT = "/run/nvidia/driver"

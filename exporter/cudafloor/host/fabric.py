@@ -11,11 +11,11 @@ import stat
 from cudafloor.bundle.files.disk import DiskNode
 from cudafloor.bundle.files.index import Index
 from cudafloor.bundle.files.node import Blob
-from cudafloor.card.host import FabricManager, Gpu
-from cudafloor.card.versions import DriverVersion
+from cudafloor.facts.host import FabricManager, Gpu
+from cudafloor.facts.versions import DriverVersion
 from cudafloor.host.driver import separate_driver_root
 from cudafloor.host.pci import Bus
-from cudafloor.rules.fabric import is_rack_scale
+from cudafloor.knowledge.gpu_models import is_rack_scale
 from cudafloor.system import child
 from cudafloor.system.paths import Paths, identity_of, names_in, read_bytes, read_link, read_text, same_file
 from cudafloor.system.processes import ProcessFinder, arguments_of, flag_in, name_of, start_time

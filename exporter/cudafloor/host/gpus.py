@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import asdict, replace
 
-from cudafloor.card.host import Gpu
+from cudafloor.facts.host import Gpu
 from cudafloor.host.nvml import NO_DEVICES, Answer
 from cudafloor.host.pci import Bus, PciGpu
 from cudafloor.inputs.text import printable

@@ -6,7 +6,7 @@ import contextlib
 import time
 from collections.abc import Iterator
 
-from cudafloor.card.host import HUNG_SECONDS
+from cudafloor.facts.host import HUNG_SECONDS
 
 
 class HangTimer:

@@ -9,9 +9,9 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from cudafloor.card.host import Gpu
-from cudafloor.card.value import Value
-from cudafloor.card.versions import CudaVersion
+from cudafloor.facts.host import Gpu
+from cudafloor.facts.value import Value
+from cudafloor.facts.versions import CudaVersion
 from cudafloor.host.driver import Library, Module
 from cudafloor.host.hang import HangTimer
 from cudafloor.host.pci import PciGpu

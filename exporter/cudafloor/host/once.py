@@ -13,7 +13,7 @@ import threading
 
 import msgspec
 
-from cudafloor.card.host import Host
+from cudafloor.facts.host import Host
 from cudafloor.host.nvml import PENDING, NvmlSettings
 from cudafloor.inputs.reading import convert
 from cudafloor.system import child

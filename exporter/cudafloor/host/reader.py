@@ -10,8 +10,8 @@ from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
 from cudafloor.bundle.errors import Unreadable
-from cudafloor.card.host import Host, Platform
-from cudafloor.card.versions import DriverVersion
+from cudafloor.facts.host import Host, Platform
+from cudafloor.facts.versions import DriverVersion
 from cudafloor.host.boot.reader import NextBootReader
 from cudafloor.host.cdi import CdiReader
 from cudafloor.host.driver import (

@@ -8,10 +8,10 @@ import re
 
 import msgspec.toml
 
-from cudafloor.bundle.loader import SYSTEM_FOLDERS
-from cudafloor.card.host import ToolkitMode
+from cudafloor.bundle.loader.search_path import SYSTEM_FOLDERS
+from cudafloor.facts.host import ToolkitMode
 from cudafloor.host.driver import TALOS_LIBRARIES
-from cudafloor.rules.tables.packages import is_at_least
+from cudafloor.knowledge.tables.packages import is_at_least
 from cudafloor.system.paths import Paths, read_link, read_text
 
 # The GPU Operator's, which its runtime uses in place of the host's; then the host's.

@@ -52,5 +52,5 @@ def _file_name(digest: str) -> str:
 def _reader_version() -> str:
     """Changes with the code that makes a listing, so that no fact outlives a fix to its parser."""
     package = Path(__file__).parents[1]
-    sources = sorted((*package.glob("image/*.py"), *package.glob("bundle/facts/*.py")))
+    sources = sorted((*package.glob("image/*.py"), *package.glob("bundle/parsers/*.py")))
     return hashlib.sha256(b"".join((__version__.encode(), *map(Path.read_bytes, sources)))).hexdigest()[:12]

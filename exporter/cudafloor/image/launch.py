@@ -7,9 +7,9 @@ import re
 
 from cudafloor.bundle.files.index import Index
 from cudafloor.bundle.files.node import Blob
-from cudafloor.bundle.loader import find_command
-from cudafloor.bundle.program import MAX_ARGUMENTS, Program, kept_variables
-from cudafloor.bundle.sys_path import interpreter_of
+from cudafloor.bundle.loader.program import MAX_ARGUMENTS, Program, kept_variables
+from cudafloor.bundle.loader.search_path import find_command
+from cudafloor.bundle.loader.sys_path import interpreter_of
 from cudafloor.image.sources.documents import ImageProcess
 
 _MAX_PASSWD_BYTES = 1 << 20

@@ -16,15 +16,15 @@ from typing import Any
 import msgspec
 
 from cudafloor.bundle.errors import LimitHit, Malformed
-from cudafloor.bundle.facts import metadata, text
-from cudafloor.bundle.facts.elf_parsers import ELF_PARSERS
-from cudafloor.bundle.facts.ld_cache import ld_cache
-from cudafloor.bundle.facts.nvidia_binaries import has_static_runtime, tool_release
-from cudafloor.bundle.facts.project import PROJECT_PARSERS
 from cudafloor.bundle.files.node import MAX_TEXT_BYTES, Blob
+from cudafloor.bundle.parsers import metadata, text
+from cudafloor.bundle.parsers.elf_parsers import ELF_PARSERS
+from cudafloor.bundle.parsers.ld_cache import ld_cache
+from cudafloor.bundle.parsers.nvidia_binaries import has_static_runtime, tool_release
+from cudafloor.bundle.parsers.project import PROJECT_PARSERS
 from cudafloor.image.launch import accounts
 from cudafloor.image.listing import Sort
-from cudafloor.rules.tables import builtin_tables
+from cudafloor.knowledge.tables import builtin_tables
 
 Parser = Callable[[Blob], Any]
 

@@ -11,12 +11,12 @@ from contextlib import AbstractContextManager
 
 from msgspec.structs import replace
 
-from cudafloor.bundle.compat import Injection
 from cudafloor.bundle.errors import LimitHit, Unreadable
-from cudafloor.bundle.requirements import requirements_of
-from cudafloor.bundle.resolve import Resolver
-from cudafloor.bundle.search import ON_REQUEST
-from cudafloor.card.workload import Source, Workload
+from cudafloor.bundle.libraries.compat import Injection
+from cudafloor.bundle.sources.requirements import requirements_of
+from cudafloor.bundle.sources.resolve import Resolver
+from cudafloor.bundle.sources.search import ON_REQUEST
+from cudafloor.facts.workload import Source, Workload
 from cudafloor.image import parsers
 from cudafloor.image.cache import Cache
 from cudafloor.image.launch import launch_of
@@ -29,7 +29,7 @@ from cudafloor.image.sources.source import ImageAccess, ImageSource
 from cudafloor.image.tree import ImageIndex
 from cudafloor.inputs.errors import InputError
 from cudafloor.inputs.text import printable
-from cudafloor.rules.tables import Tables
+from cudafloor.knowledge.tables import Tables
 
 Progress = Callable[[str, int | None], AbstractContextManager[Callable[[int], None]]]
 """Is given a layer's name and size, and then each number of bytes that has arrived."""

@@ -7,17 +7,17 @@ import hashlib
 import weakref
 from collections.abc import Iterable
 
-from cudafloor.card.as_json import compact_json
-from cudafloor.card.host import Host
-from cudafloor.card.versions import DriverVersion
-from cudafloor.card.workload import Workload
+from cudafloor.facts.as_json import compact_json
+from cudafloor.facts.host import Host
+from cudafloor.facts.versions import DriverVersion
+from cudafloor.facts.workload import Workload
+from cudafloor.knowledge.tables import Tables
 from cudafloor.metrics.catalogue import Metric
 from cudafloor.metrics.series import Series
 from cudafloor.metrics.stored_card import store_bundle
-from cudafloor.rules.driver_change import DriverChange, Fate
-from cudafloor.rules.judge import judge_workload
-from cudafloor.rules.model import WorkloadVerdict
-from cudafloor.rules.tables import Tables
+from cudafloor.verdict.driver_change import DriverChange, Fate
+from cudafloor.verdict.judge import judge_workload
+from cudafloor.verdict.model import WorkloadVerdict
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

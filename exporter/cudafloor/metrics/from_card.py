@@ -7,21 +7,21 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import UNSET
 
-from cudafloor.card.host import Host
-from cudafloor.card.node import NodeFacts
-from cudafloor.card.workload import Workload
+from cudafloor.checks.finding import Finding
+from cudafloor.checks.host.fabric import ManagerState, fabric_ready, manager_state
+from cudafloor.checks.package.floor import Floor
+from cudafloor.facts.host import Host
+from cudafloor.facts.node import NodeFacts
+from cudafloor.facts.workload import Workload
 from cudafloor.inputs.text import printable
+from cudafloor.knowledge.driver_support import host_support
+from cudafloor.knowledge.tables import Tables
 from cudafloor.metrics.catalogue import LIMITS, WORKLOAD_LABELS, Metric
 from cudafloor.metrics.series import Series
-from cudafloor.rules.driver_change import Fate
-from cudafloor.rules.driver_support import host_support
-from cudafloor.rules.fabric import ManagerState, fabric_ready, manager_state
-from cudafloor.rules.finding import Finding
-from cudafloor.rules.floor import Floor
-from cudafloor.rules.model import Verdict, WorkloadVerdict
-from cudafloor.rules.policy import USUAL
-from cudafloor.rules.status import Status
-from cudafloor.rules.tables import Tables
+from cudafloor.verdict.driver_change import Fate
+from cudafloor.verdict.model import Verdict, WorkloadVerdict
+from cudafloor.verdict.policy import USUAL
+from cudafloor.verdict.status import Status
 
 
 def host_series(host: Host, verdict: Verdict, tables: Tables) -> Series:

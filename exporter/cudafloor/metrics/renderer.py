@@ -8,17 +8,17 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from cudafloor.card.as_json import compact_json
-from cudafloor.card.node import NodeFacts
-from cudafloor.card.workload import Workload
+from cudafloor.facts.as_json import compact_json
+from cudafloor.facts.node import NodeFacts
+from cudafloor.facts.workload import Workload
+from cudafloor.knowledge.tables import Tables
 from cudafloor.metrics.assessment import Assessment, Assessor
 from cudafloor.metrics.catalogue import Metric
 from cudafloor.metrics.from_card import host_series, total_series, workload_labels, workload_series
 from cudafloor.metrics.series import families
 from cudafloor.metrics.stored_card import StoredWorkload, store_frame, store_host, store_workload
-from cudafloor.rules.judge import judge_frame
-from cudafloor.rules.model import JudgedNode, WorkloadVerdict
-from cudafloor.rules.tables import Tables
+from cudafloor.verdict.judge import judge_frame
+from cudafloor.verdict.model import JudgedNode, WorkloadVerdict
 
 _PER_WORKLOAD = tuple(metric for metric in Metric if "W" in metric.labels)
 

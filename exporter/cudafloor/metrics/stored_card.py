@@ -16,17 +16,17 @@ from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
-from cudafloor.card.as_json import compact_json, workload_from
-from cudafloor.card.host import Gpu, Host
-from cudafloor.card.node import NodeFacts
-from cudafloor.card.workload import Workload
+from cudafloor.checks.finding import Gap
+from cudafloor.checks.situation import given_gpus
+from cudafloor.facts.as_json import compact_json, workload_from
+from cudafloor.facts.host import Gpu, Host
+from cudafloor.facts.node import NodeFacts
+from cudafloor.facts.workload import Workload
 from cudafloor.inputs.reading import convert
 from cudafloor.inputs.text import printable
+from cudafloor.knowledge.gap_causes import GapCause, Link
 from cudafloor.metrics.catalogue import Metric
 from cudafloor.metrics.series import Series
-from cudafloor.rules.finding import Gap
-from cudafloor.rules.gap_causes import GapCause, Link
-from cudafloor.rules.situation import given_gpus
 
 FORMAT = 2
 """Raise it when an older reader would misjudge the series, and keep reading the formats before it."""

@@ -10,11 +10,11 @@ import jinja2
 
 from cudafloor import shipped
 from cudafloor.inputs.duration import Duration
+from cudafloor.knowledge.reason_row import USUAL_ALERTS, Severity
+from cudafloor.knowledge.reasons import Reason
 from cudafloor.metrics.catalogue import WORKLOAD_LABELS, Metric
 from cudafloor.monitoring.output import with_checksum, write_files
 from cudafloor.monitoring.settings import AlertSettings
-from cudafloor.rules.reason_row import USUAL_ALERTS, Severity
-from cudafloor.rules.reasons import Reason
 
 _TEMPLATES = shipped.path("alerts/templates")
 _MILLISECONDS = {"d": 86_400_000, "h": 3_600_000, "m": 60_000, "s": 1000, "ms": 1}

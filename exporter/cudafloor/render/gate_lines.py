@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from rich.text import Text
 
-from cudafloor.fleet.report import Gate
+from cudafloor.decisions.report import Gate
 from cudafloor.inputs.text import counted, first_few
 from cudafloor.render.terminal import show, status_text
 

@@ -11,13 +11,13 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from cudafloor.card.workload import Workload
+from cudafloor.decisions.needs import Cause
+from cudafloor.decisions.needs_report import GpuNeeds, Limit, NeedsReport, WorkloadNeeds
+from cudafloor.facts.workload import Workload
 from cudafloor.inputs.text import first_few
+from cudafloor.knowledge.tables import Tables
 from cudafloor.render.terminal import STATUS_STYLES, grid, heading, show
-from cudafloor.rules.status import Status
-from cudafloor.rules.tables import Tables
-from cudafloor.scheduling.needs import Cause
-from cudafloor.scheduling.report import GpuNeeds, Limit, NeedsReport, WorkloadNeeds
+from cudafloor.verdict.status import Status
 
 _CELLS = {Status.OK: "ok", Status.AT_RISK: "risk", Status.UNKNOWN: "?", Status.FAILS: "no"}
 _MOST_NAMED = 3

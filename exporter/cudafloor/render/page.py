@@ -6,7 +6,7 @@ from html import escape
 
 from cudafloor._version import __version__
 from cudafloor.render.summary import Summary
-from cudafloor.rules.status import STATUS_WORDS, Status
+from cudafloor.verdict.status import STATUS_WORDS, Status
 
 _STYLE = """
 :root { color-scheme: light dark; font: 15px/1.5 system-ui, sans-serif }

@@ -11,14 +11,14 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from cudafloor.fleet.plan.totals import Standing, by_standing
-from cudafloor.fleet.report import Entry, NodePlan, Plan
+from cudafloor.decisions.plan.totals import Standing, by_standing
+from cudafloor.decisions.report import Entry, NodePlan, Plan
 from cudafloor.inputs.duration import spelled
 from cudafloor.inputs.text import counted, first_few, printable
+from cudafloor.knowledge.gap_causes import GapCause
 from cudafloor.render.summary import gap_rows
 from cudafloor.render.terminal import grid, line_width, show, status_text
-from cudafloor.rules.gap_causes import GapCause
-from cudafloor.rules.status import Status
+from cudafloor.verdict.status import Status
 
 _Part = Table | Text | Padding
 _MOST_ROWS = 20

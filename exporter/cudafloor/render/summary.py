@@ -9,21 +9,21 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from cudafloor.card.host import Gpu, Host
-from cudafloor.card.package import Package
-from cudafloor.card.workload import Bundle, Workload
+from cudafloor.checks.finding import Finding
+from cudafloor.checks.host.fabric import ManagerState, manager_state
+from cudafloor.checks.package.floor import Floor
+from cudafloor.facts.host import Gpu, Host
+from cudafloor.facts.package import Package
+from cudafloor.facts.workload import Bundle, Workload
 from cudafloor.inputs.text import first_few, printable
-from cudafloor.rules.driver_support import host_support
-from cudafloor.rules.fabric import ManagerState, manager_state
-from cudafloor.rules.finding import Finding
-from cudafloor.rules.floor import Floor
-from cudafloor.rules.model import JudgedNode, WorkloadVerdict
-from cudafloor.rules.policy import USUAL, Policy
-from cudafloor.rules.reason_row import Severity
-from cudafloor.rules.status import Status
-from cudafloor.rules.tables import Tables
-from cudafloor.rules.tables.packages import Role
-from cudafloor.rules.wording import WordedGap, word_gap, words_of
+from cudafloor.knowledge.driver_support import host_support
+from cudafloor.knowledge.reason_row import Severity
+from cudafloor.knowledge.tables import Tables
+from cudafloor.knowledge.tables.packages import Role
+from cudafloor.verdict.model import JudgedNode, WorkloadVerdict
+from cudafloor.verdict.policy import USUAL, Policy
+from cudafloor.verdict.status import Status
+from cudafloor.verdict.wording import WordedGap, word_gap, words_of
 
 _BRANCH_TYPES = {"lts": "long-term support", "production": "production", "new_feature": "new feature"}
 _FLOOR_WORDS = {

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from rich.padding import Padding
 from rich.text import Text
 
-from cudafloor.fleet.check.survey import Group, Survey, WorkloadOnGroup
+from cudafloor.decisions.survey import Group, Survey, WorkloadOnGroup
 from cudafloor.inputs.text import counted, first_few, printable
+from cudafloor.knowledge.reason_row import Severity
+from cudafloor.knowledge.tables import Tables
 from cudafloor.render.summary import gap_rows
 from cudafloor.render.terminal import grid, heading, show, status_text
-from cudafloor.rules.reason_row import Severity
-from cudafloor.rules.status import Status
-from cudafloor.rules.tables import Tables
+from cudafloor.verdict.status import Status
 
 _MOST_NODES = 6
 

@@ -7,12 +7,12 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from cudafloor.card.workload import Workload
+from cudafloor.facts.workload import Workload
 from cudafloor.inputs.text import printable
+from cudafloor.knowledge.reason_row import Severity
+from cudafloor.knowledge.tables import Tables
 from cudafloor.render.summary import GapLine, Summary, stack_lines
-from cudafloor.rules.reason_row import Severity
-from cudafloor.rules.status import STATUS_WORDS, Status
-from cudafloor.rules.tables import Tables
+from cudafloor.verdict.status import STATUS_WORDS, Status
 
 STATUS_STYLES = {Status.OK: "green", Status.AT_RISK: "yellow", Status.UNKNOWN: "magenta", Status.FAILS: "red"}
 _SEVERITY_STYLES = {Severity.FATAL: "bold red", Severity.RISK: "bold yellow", Severity.NOTE: "cyan"}

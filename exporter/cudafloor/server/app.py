@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from cudafloor.card.codec import dump_card
 from cudafloor.card.document import judged_card
-from cudafloor.rules.model import JudgedNode
-from cudafloor.rules.status import Status
-from cudafloor.scheduling.readiness import READINESS_PATH, Readiness, readiness_of
+from cudafloor.decisions.readiness import READINESS_PATH, Readiness, readiness_of
 from cudafloor.server.refresh import Published, Refresher
+from cudafloor.verdict.model import JudgedNode
+from cudafloor.verdict.status import Status
 
 _TEXT = "text/plain; charset=utf-8"
 _PAGE_HEADERS = (("content-security-policy", "default-src 'none'; style-src 'unsafe-inline'"),)

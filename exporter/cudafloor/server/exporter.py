@@ -11,7 +11,7 @@ import sys
 from cudafloor._version import __version__
 from cudafloor.collect.snapshot import CardSource
 from cudafloor.inputs.errors import InputError
-from cudafloor.rules.tables import Tables
+from cudafloor.knowledge.tables import Tables
 from cudafloor.server.access import WebAccess
 from cudafloor.server.app import App
 from cudafloor.server.connection import ClientConnection

@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cudafloor.collect.snapshot import CardSource
+from cudafloor.knowledge.tables import Tables
 from cudafloor.metrics.from_health import health_series
 from cudafloor.metrics.renderer import Renderer
-from cudafloor.rules.model import JudgedNode
-from cudafloor.rules.tables import Tables
 from cudafloor.server.exposition import Exposition, Part
 from cudafloor.system import heap
 from cudafloor.system.health import Health
+from cudafloor.verdict.model import JudgedNode
 
 _log = logging.getLogger(__name__)
 _TICK_SECONDS = 4.0

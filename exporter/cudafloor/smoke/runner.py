@@ -14,13 +14,13 @@ from collections.abc import Sequence
 from importlib import resources
 from typing import IO, Any
 
-from cudafloor.card.value import Value
+from cudafloor.facts.value import Value
 from cudafloor.inputs.text import printable
-from cudafloor.rules.cuda_errors import library_version, reason_for
-from cudafloor.rules.reasons import Reason
-from cudafloor.rules.status import Status
+from cudafloor.knowledge.cuda_errors import library_version, reason_for
+from cudafloor.knowledge.reasons import Reason
 from cudafloor.smoke.probes.steps import MARK
 from cudafloor.system import child
+from cudafloor.verdict.status import Status
 
 FRAMEWORKS = ("torch", "jax", "tensorrt")
 _PACKAGE = "cudafloor.smoke.probes"

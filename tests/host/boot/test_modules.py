@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from cudafloor.card.next_boot import Builder, ModuleState, NextBoot
-from cudafloor.card.versions import DriverVersion
+from cudafloor.facts.next_boot import Builder, ModuleState, NextBoot
+from cudafloor.facts.versions import DriverVersion
 from tests.support.boot import COMPRESSORS, DRIVER, NEW, RUNNING, grub_cfg, module
 
 MODULE = f"/lib/modules/{NEW}/updates/dkms/nvidia.ko"

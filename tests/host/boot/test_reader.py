@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from cudafloor.card.next_boot import ModuleState
+from cudafloor.facts.next_boot import ModuleState
 from cudafloor.host.boot import files
 from cudafloor.host.boot.reader import NextBootReader
 from tests.support.boot import DRIVER, NEW, RUNNING, grub_cfg, module

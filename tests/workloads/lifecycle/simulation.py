@@ -3,8 +3,8 @@
 import os
 import select
 
-from cudafloor.bundle.program import Program
-from cudafloor.card.workload import Evidence
+from cudafloor.bundle.loader.program import Program
+from cudafloor.facts.workload import Evidence
 from cudafloor.system.paths import Paths
 from cudafloor.workloads.lifecycle.claims import Claims
 from cudafloor.workloads.lifecycle.container_start import ContainerStart

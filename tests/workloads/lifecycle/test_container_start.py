@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from cudafloor.card.workload import Workload
+from cudafloor.facts.workload import Workload
 from cudafloor.workloads.model.reading import Reply
 from cudafloor.workloads.model.sighting import Ending
 from tests.workloads.lifecycle.simulation import CU13, LAUNCH, PID

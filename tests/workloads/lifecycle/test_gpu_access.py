@@ -1,6 +1,6 @@
 import pytest
 
-from cudafloor.card.workload import Evidence
+from cudafloor.facts.workload import Evidence
 from cudafloor.workloads.lifecycle.gpu_access import Enclosure, GpuSigns, gpu_access, without_base_image
 from tests.support.cards import of_bundle
 

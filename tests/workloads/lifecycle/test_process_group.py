@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from cudafloor.card.workload import Evidence, Workload
+from cudafloor.facts.workload import Evidence, Workload
 from cudafloor.system.clock import Clock
 from cudafloor.system.paths import Paths
 from cudafloor.workloads.identity.placement import ProcessPlace

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from cudafloor.bundle.program import Program
+from cudafloor.bundle.loader.program import Program
 from cudafloor.system.paths import Paths
 from cudafloor.system.processes import has_run_a_program
 from cudafloor.workloads.identity import slurm

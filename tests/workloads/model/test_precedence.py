@@ -1,7 +1,7 @@
 import pytest
 
-from cudafloor.card.workload import Evidence, Workload
 from cudafloor.collect.root_contents import read
+from cudafloor.facts.workload import Evidence, Workload
 from cudafloor.workloads.model.precedence import Succession, doubted, outdates
 from cudafloor.workloads.model.reading import Layers, Reply, Request
 from tests.support.cards import facts, judged_on, of_bundle

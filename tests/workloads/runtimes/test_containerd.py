@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from cudafloor.bundle.program import Program
+from cudafloor.bundle.loader.program import Program
 from cudafloor.collect.root_contents import read
 from cudafloor.workloads.model.reading import Request
 from cudafloor.workloads.runtimes.containerd_store import ContainerdStore

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from cudafloor.bundle.program import Program
+from cudafloor.bundle.loader.program import Program
 from cudafloor.workloads.model.oci import Spec
 from cudafloor.workloads.runtimes.device_plugin import has_allocated
 

@@ -10,7 +10,7 @@ import types
 import pytest
 
 from cudafloor.collect.memory import Memory
-from cudafloor.rules.tables import builtin_tables
+from cudafloor.knowledge.tables import builtin_tables
 from cudafloor.system.paths import Paths
 from cudafloor.workloads.lifecycle.container_start import ContainerStart
 from cudafloor.workloads.linux.inotify import Watches

@@ -11,20 +11,20 @@ from typing import NamedTuple
 
 from cudafloor.bundle.environment.installed import Distribution, Installed
 from cudafloor.bundle.errors import LimitHit
-from cudafloor.bundle.facts.cuda_use import CudaUse, cuda_use
-from cudafloor.bundle.facts.elf import has_sections
-from cudafloor.bundle.facts.metadata import (
+from cudafloor.bundle.files.index import Index
+from cudafloor.bundle.files.node import Kind
+from cudafloor.bundle.loader.sys_path import is_environment
+from cudafloor.bundle.parsers.cuda_use import CudaUse, cuda_use
+from cudafloor.bundle.parsers.elf import has_sections
+from cudafloor.bundle.parsers.metadata import (
     SMALLEST_BINARY,
     conda_record,
     editable_project,
     top_level_names,
     wheel_record,
 )
-from cudafloor.bundle.facts.text import added_folders
-from cudafloor.bundle.files.index import Index
-from cudafloor.bundle.files.node import Kind
-from cudafloor.bundle.sys_path import is_environment
-from cudafloor.card.workload import UnreadKind
+from cudafloor.bundle.parsers.text import added_folders
+from cudafloor.facts.workload import UnreadKind
 
 _LIBRARY = re.compile(r".*\.so(\.[\d.]+)?")
 _NOT_A_DIRECTORY = re.compile(r"\..*|__pycache__|node_modules|.*\.(?!libs$)[A-Za-z]{1,8}")

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from cudafloor.bundle.environment.installed import Distribution, Installed
-from cudafloor.bundle.facts.text import python_literals, toolkit_version
-from cudafloor.card.versions import CudaVersion
-from cudafloor.rules.tables import Tables
-from cudafloor.rules.tables.packages import KnownPackage, Role
+from cudafloor.bundle.parsers.text import python_literals, toolkit_version
+from cudafloor.facts.versions import CudaVersion
+from cudafloor.knowledge.tables import Tables
+from cudafloor.knowledge.tables.packages import KnownPackage, Role
 
 CUDA_TAG = re.compile(r"(?<![a-z])cu(?:da)?[-_]?v?(1\d)(\d?)(?!\d)")
 """In a name or a local version: `cu128`, `cuda117`, `cuda12x`, `cuda_v13`."""

@@ -8,16 +8,16 @@ from collections.abc import Sequence
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from cudafloor.bundle import gpu_libraries, toolkit
-from cudafloor.bundle.context import ReadContext
 from cudafloor.bundle.environment.installed import Installed
+from cudafloor.bundle.environment.jit_tools import environment_nvjitlink, triton_of
 from cudafloor.bundle.environment.packages import FoundPackage, PackageReader
-from cudafloor.bundle.jit_tools import environment_nvjitlink, triton_of
-from cudafloor.card.package import Kernels, Package
-from cudafloor.card.versions import CudaVersion
-from cudafloor.card.workload import Bundle, Evidence
+from cudafloor.bundle.libraries import gpu_libraries, toolkit
+from cudafloor.bundle.loader.context import ReadContext
+from cudafloor.facts.package import Kernels, Package
+from cudafloor.facts.versions import CudaVersion
+from cudafloor.facts.workload import Bundle, Evidence
 from cudafloor.inputs.text import printable
-from cudafloor.rules.tables.packages import Role, is_at_least
+from cudafloor.knowledge.tables.packages import Role, is_at_least
 
 _LEADING_ROLES = (Role.FRAMEWORK, Role.ENGINE, Role.APPLICATION)
 _OTHER_CAPABILITIES = {"video", "graphics", "display"}

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from cudafloor.bundle.files.index import Index
-from cudafloor.card.versions import CudaVersion
-from cudafloor.rules.tables import Tables
-from cudafloor.rules.tables.packages import is_named, normalized, release_numbers
+from cudafloor.facts.versions import CudaVersion
+from cudafloor.knowledge.tables import Tables
+from cudafloor.knowledge.tables.packages import is_named, normalized, release_numbers
 
 _METADATA = re.compile(
     r"([A-Za-z0-9][\w.-]*?)(?:-(\d[\w.+!]{0,60})(?:-py[\d.]+[\w-]*)?\.(?:dist-info|egg-info|egg)|\.egg-link)", re.ASCII

@@ -7,12 +7,12 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from cudafloor.bundle import gpu_libraries
-from cudafloor.bundle.context import ReadContext
 from cudafloor.bundle.environment.binaries import Binary
 from cudafloor.bundle.environment.builds import CUDA_TAG, Build, tagged
-from cudafloor.bundle.facts.fatbin import gpu_code
-from cudafloor.card.versions import CudaVersion
+from cudafloor.bundle.libraries import gpu_libraries
+from cudafloor.bundle.loader.context import ReadContext
+from cudafloor.bundle.parsers.fatbin import gpu_code
+from cudafloor.facts.versions import CudaVersion
 
 _PYTHON_MODULE = re.compile(r".*\.(cpython-[\w-]+|abi3)\.so")
 _TEST = re.compile(r"perftest|(^|[_-])(tests?|bench|benchmark|examples?)([_.-]|$)")

@@ -9,22 +9,22 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from cudafloor.bundle import gpu_libraries, toolkit
-from cudafloor.bundle.context import ReadContext
 from cudafloor.bundle.environment import libraries
 from cudafloor.bundle.environment.binaries import Binaries, Binary
 from cudafloor.bundle.environment.builds import Build, builds_in
 from cudafloor.bundle.environment.installed import Distribution, Installed
+from cudafloor.bundle.environment.jit_tools import nvrtc_version
 from cudafloor.bundle.environment.libraries import Selection
 from cudafloor.bundle.errors import LimitHit
-from cudafloor.bundle.facts.linkage import linkage
-from cudafloor.bundle.facts.metadata import required_names
-from cudafloor.bundle.jit_tools import nvrtc_version
-from cudafloor.bundle.missing import Caller, LibraryFinder
-from cudafloor.card.package import Kernels, MissingLibrary, Package
-from cudafloor.card.versions import CudaVersion
+from cudafloor.bundle.libraries import gpu_libraries, toolkit
+from cudafloor.bundle.libraries.missing import Caller, LibraryFinder
+from cudafloor.bundle.loader.context import ReadContext
+from cudafloor.bundle.parsers.linkage import linkage
+from cudafloor.bundle.parsers.metadata import required_names
+from cudafloor.facts.package import Kernels, MissingLibrary, Package
+from cudafloor.facts.versions import CudaVersion
 from cudafloor.inputs.text import printable
-from cudafloor.rules.tables.packages import Role, normalized
+from cudafloor.knowledge.tables.packages import Role, normalized
 
 _MAX_PACKAGES = 200
 

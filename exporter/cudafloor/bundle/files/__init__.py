@@ -1,1 +1,1 @@
-"""Roots to read from: a directory on disk, a stack of layers, a wheel."""
+"""Roots to read from: a directory on disk, or a stack of layers."""

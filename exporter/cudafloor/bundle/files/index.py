@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from cudafloor.bundle.errors import LimitHit, Malformed
 from cudafloor.bundle.files.node import Blob, FileNode, Kind
-from cudafloor.card.workload import Unread, UnreadKind
+from cudafloor.facts.workload import Unread, UnreadKind
 from cudafloor.inputs.text import printable
 
 _F = TypeVar("_F")

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from cudafloor.fleet.evidence import Seen
+from cudafloor.decisions.evidence import Seen
 from cudafloor.fleet.prometheus.client import Client, Sample
 from cudafloor.fleet.prometheus.scope import MAX_PATTERN_BYTES, Scope, pattern_bytes, window
 from cudafloor.metrics.catalogue import Metric

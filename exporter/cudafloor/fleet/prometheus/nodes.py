@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from cudafloor.fleet.evidence import Fleet, FleetNode
+from cudafloor.decisions.evidence import Fleet, FleetNode
 from cudafloor.fleet.prometheus import chunks, coverage
 from cudafloor.fleet.prometheus.client import Client, Sample
 from cudafloor.fleet.prometheus.history import departed, listed_within

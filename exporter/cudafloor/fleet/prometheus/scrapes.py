@@ -7,7 +7,7 @@ import itertools
 import math
 import statistics
 
-from cudafloor.fleet.evidence import Scrape
+from cudafloor.decisions.evidence import Scrape
 from cudafloor.fleet.prometheus.client import Client, Samples
 from cudafloor.fleet.prometheus.scope import Scope, own_label, window
 from cudafloor.metrics.catalogue import Metric

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from cudafloor.card.next_boot import Builder
-from cudafloor.card.versions import DriverVersion
+from cudafloor.facts.next_boot import Builder
+from cudafloor.facts.versions import DriverVersion
 from cudafloor.host.boot.files import WatchedFiles
 
 

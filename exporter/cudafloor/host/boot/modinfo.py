@@ -6,9 +6,9 @@ import re
 from collections.abc import Callable
 from typing import BinaryIO
 
-from cudafloor.bundle.facts.elf import Elf, is_elf
 from cudafloor.bundle.files.node import Blob
-from cudafloor.card.versions import DriverVersion
+from cudafloor.bundle.parsers.elf import Elf, is_elf
+from cudafloor.facts.versions import DriverVersion
 
 _CHUNK_BYTES = 1 << 16
 _OVERLAP_BYTES = 64

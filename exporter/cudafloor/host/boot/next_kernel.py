@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from cudafloor.card.next_boot import ModuleState, NextBoot
+from cudafloor.facts.next_boot import ModuleState, NextBoot
 from cudafloor.host.boot.builders import builder_at_boot
 from cudafloor.host.boot.entries import BootMenu
 from cudafloor.host.boot.files import WatchedFiles

@@ -7,7 +7,7 @@ import threading
 
 from cudafloor.bundle.errors import Unreadable
 from cudafloor.bundle.files.index import FactCache
-from cudafloor.card.next_boot import NextBoot
+from cudafloor.facts.next_boot import NextBoot
 from cudafloor.host.boot.files import WatchedFiles
 from cudafloor.host.boot.mounts import boot_mounts
 from cudafloor.host.boot.next_kernel import next_boot

@@ -8,7 +8,7 @@ from typing import Annotated, NamedTuple, TypeVar
 
 import msgspec
 
-from cudafloor.card.host import architecture_named
+from cudafloor.facts.host import architecture_named
 from cudafloor.inputs.errors import InputError
 
 _T = TypeVar("_T")

@@ -7,7 +7,7 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator
 
-from cudafloor.bundle.program import Program
+from cudafloor.bundle.loader.program import Program
 from cudafloor.system.paths import Paths, names_in, read_text
 from cudafloor.system.processes import arguments_of, name_of, owner_of
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from cudafloor.bundle.requirements import requirements_of
-from cudafloor.card.path_to_gpu import PathToGpu
-from cudafloor.card.workload import Workload
+from cudafloor.bundle.sources.requirements import requirements_of
+from cudafloor.facts.path_to_gpu import PathToGpu
+from cudafloor.facts.workload import Workload
 from cudafloor.workloads.lifecycle.gpu_access import Enclosure, GpuSigns, gpu_access, without_base_image
 from cudafloor.workloads.lifecycle.root_reader import RootReader
 from cudafloor.workloads.linux.device_rules import Device, NeededDevices

@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 from typing import NamedTuple
 
-from cudafloor.card.workload import NO_CUDA, Evidence, Workload
+from cudafloor.facts.workload import NO_CUDA, Evidence, Workload
 
 
 class Enclosure(enum.Enum):

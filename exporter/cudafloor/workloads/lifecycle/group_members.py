@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from cudafloor.card.workload import Workload
+from cudafloor.facts.workload import Workload
 from cudafloor.workloads.identity import slurm
 from cudafloor.workloads.lifecycle.follower import FollowContext
 from cudafloor.workloads.lifecycle.gpu_access import Enclosure, GpuSigns, gpu_access, without_base_image

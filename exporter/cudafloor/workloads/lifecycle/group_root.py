@@ -5,8 +5,8 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Callable, Sequence
 
-from cudafloor.bundle.program import PYTHON_NAME, Program
-from cudafloor.card.workload import NO_CUDA, Workload
+from cudafloor.bundle.loader.program import PYTHON_NAME, Program
+from cudafloor.facts.workload import NO_CUDA, Workload
 from cudafloor.workloads.lifecycle.follower import FollowContext
 from cudafloor.workloads.lifecycle.root_reader import RootReader
 from cudafloor.workloads.linux.process import Process

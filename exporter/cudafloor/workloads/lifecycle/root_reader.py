@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from cudafloor.bundle.program import Program
-from cudafloor.card.workload import Workload
+from cudafloor.bundle.loader.program import Program
+from cudafloor.facts.workload import Workload
 from cudafloor.workloads.lifecycle.follower import FollowContext
 from cudafloor.workloads.lifecycle.request_queue import RequestQueue
 from cudafloor.workloads.lifecycle.sampler import Sampler

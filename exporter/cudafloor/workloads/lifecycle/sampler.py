@@ -7,8 +7,8 @@ import posixpath
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from cudafloor.bundle.gpu_libraries import cuda_in_name
-from cudafloor.bundle.program import PYTHON_NAME, Program
+from cudafloor.bundle.libraries.gpu_libraries import cuda_in_name
+from cudafloor.bundle.loader.program import PYTHON_NAME, Program
 from cudafloor.workloads.linux import process
 
 MAX_PROCESSES = 4096

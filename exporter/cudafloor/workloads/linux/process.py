@@ -8,7 +8,7 @@ import re
 import struct
 from typing import NamedTuple
 
-from cudafloor.bundle.program import MAX_ARGUMENTS, Program, kept_variables
+from cudafloor.bundle.loader.program import MAX_ARGUMENTS, Program, kept_variables
 from cudafloor.system.paths import names_in, read_bytes, read_link, read_text
 from cudafloor.system.processes import arguments_of, start_time
 from cudafloor.workloads.linux.maps import mappings_of

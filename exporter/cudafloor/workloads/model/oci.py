@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from cudafloor.bundle.program import MAX_ARGUMENTS, Program, kept_variables
+from cudafloor.bundle.loader.program import MAX_ARGUMENTS, Program, kept_variables
 from cudafloor.workloads.model.sighting import FIRST_CONTROL_MINOR, NVIDIA_MAJOR
 
 _LEGACY_HOOKS = ("nvidia-container-runtime-hook", "nvidia-container-toolkit", "nvidia-container-cli")

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from cudafloor.card.workload import Bundle, Evidence, Workload
+from cudafloor.facts.workload import Bundle, Evidence, Workload
 
 
 class Succession(enum.Enum):

@@ -9,9 +9,9 @@ import threading
 from collections.abc import Callable, Hashable
 from typing import NamedTuple, Protocol
 
-from cudafloor.bundle.compat import Injection
-from cudafloor.bundle.program import Program
-from cudafloor.card.workload import Workload
+from cudafloor.bundle.libraries.compat import Injection
+from cudafloor.bundle.loader.program import Program
+from cudafloor.facts.workload import Workload
 
 
 class Layers(NamedTuple):

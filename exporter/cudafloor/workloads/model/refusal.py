@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 
-from cudafloor.card.path_to_gpu import Refusal, RefusalCause
+from cudafloor.facts.path_to_gpu import Refusal, RefusalCause
 
 _MAX_LINE_BYTES = 8192
 # The same log has the errors of later calls, such as `exec` and `kill`.

@@ -6,7 +6,7 @@ import enum
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from cudafloor.card.workload import Workload
+from cudafloor.facts.workload import Workload
 
 NVIDIA_MAJOR = 195
 CONTROL_MINOR = 255

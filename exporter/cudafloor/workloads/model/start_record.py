@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple, Protocol
 
-from cudafloor.bundle.compat import Injection
-from cudafloor.card.path_to_gpu import Refusal, RefusalCause
+from cudafloor.bundle.libraries.compat import Injection
+from cudafloor.facts.path_to_gpu import Refusal, RefusalCause
 from cudafloor.workloads.model.oci import Spec, variable_asks_for_gpu
 from cudafloor.workloads.model.reading import Layers
 from cudafloor.workloads.model.refusal import refusal_in

@@ -1,0 +1,1 @@
+"""What a program would find: the search paths of the shell, the dynamic loader and Python."""

@@ -1,0 +1,97 @@
+"""What a running workload's root and processes show about its path to the GPU."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import re
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from cudafloor.bundle.files.index import Index
+from cudafloor.bundle.files.node import Kind
+from cudafloor.bundle.libraries.compat import is_compat
+from cudafloor.bundle.libraries.gpu_libraries import framework_of
+from cudafloor.bundle.loader.program import Program
+from cudafloor.bundle.loader.search_path import find_library
+from cudafloor.bundle.parsers.nvidia_binaries import compat_note, is_driver_stub
+from cudafloor.facts.path_to_gpu import Libcuda, PathToGpu
+from cudafloor.facts.versions import DriverVersion
+from cudafloor.inputs.text import printable
+from cudafloor.knowledge.tables import Tables
+
+_MAX_LISTED = 8
+_NEEDED_DEVICES = ("/dev/nvidiactl", "/dev/nvidia-uvm")
+_CUDNN_PART = re.compile(r"libcudnn\w*\.so\.(\d+)(\.\d+\.\d+)?[.\d]*")
+_CUDNN_WHEEL = re.compile(r"nvidia_cudnn\w*-(\d+\.\d+\.\d+)[\w.]*\.dist-info")
+
+
+def path_to_gpu(index: Index, tables: Tables, programs: Sequence[Program]) -> PathToGpu:
+    # A shell above them has variables of its own, which say nothing once a process has loaded CUDA.
+    users = [program for program in programs if program.has_loaded_cuda] or programs
+    visible = [dict(program.variables).get("CUDA_VISIBLE_DEVICES") for program in users]
+    first_entries = {printable(value.partition(",")[0].strip(), 60) for value in visible if value is not None}
+    return PathToGpu(
+        runtime_mapped=any(program.maps_runtime for program in programs),
+        driver_used=any(program.uses_driver for program in programs),
+        libcuda=_libcudas(index, tables, users),
+        visible_devices=() if None in visible or len(first_entries) > _MAX_LISTED else tuple(sorted(first_entries)),
+        mixed_cudnn=next(filter(None, (_mixed_cudnn(index, program) for program in programs)), ()),
+    )
+
+
+def with_devices(path: PathToGpu, index: Index, gpus: int) -> PathToGpu:
+    """For a root with a /dev of its own, which has that many GPUs."""
+    found = {name: index.find(name) for name in _NEEDED_DEVICES}
+    devices = {name: each.node.device for name, each in found.items() if each and each.node.kind is Kind.DEVICE}
+    uvm = devices.get("/dev/nvidia-uvm")
+    missing = tuple(name for name in found if name not in devices)
+    return replace(path, gpu_devices=gpus, missing_devices=missing, uvm_major=None if uvm is None else os.major(uvm))
+
+
+def _libcudas(index: Index, tables: Tables, programs: Sequence[Program]) -> tuple[Libcuda, ...] | None:
+    mapped = [path for program in programs for path in program.maps("libcuda.so")]
+    paths = mapped or [path for program in programs if (path := _would_load(index, tables, program))]
+    if not paths and (index.denied or any(program.maps_more for program in programs)):
+        return None
+    real = dict.fromkeys(index.file(path) or path for path in paths)
+    return tuple(_libcuda(index, path, bool(mapped)) for path in list(real)[:_MAX_LISTED])
+
+
+def _would_load(index: Index, tables: Tables, program: Program) -> str | None:
+    """Whichever library opens it may have a search path of its own, as on NixOS."""
+    frameworks = (path for path in program.maps("lib") if framework_of(tables, path))
+    callers = (program.executable, *program.maps("libcudart"), *frameworks)
+    found = (find_library(index, program, "libcuda.so.1", caller) for caller in reversed(callers))
+    return next(filter(None, (*program.preloaded("libcuda.so"), *found)), None)
+
+
+def _libcuda(index: Index, path: str, mapped: bool) -> Libcuda:
+    note = index.facts(path, compat_note)
+    return Libcuda(
+        path=printable(path),
+        version=DriverVersion.maybe(path.rpartition("libcuda.so.")[2]),
+        stub="/stubs/" in path or bool(index.facts(path, is_driver_stub)),
+        compat=is_compat(index, path),
+        branches=(note and note.branches) or (),
+        mapped=mapped,
+    )
+
+
+def _mixed_cudnn(index: Index, program: Program) -> tuple[str, ...]:
+    """Two majors have different sonames, so each keeps to its own parts."""
+    versions: dict[str, set[str]] = {}
+    for path in program.maps("libcudnn"):
+        match = _CUDNN_PART.fullmatch(posixpath.basename(path))
+        if match and (version := f"{match[1]}{match[2]}" if match[2] else _wheels_cudnn(index, path, match[1])):
+            versions.setdefault(match[1], set()).add(version)
+    return next((tuple(sorted(each))[:_MAX_LISTED] for each in versions.values() if len(each) > 1), ())
+
+
+def _wheels_cudnn(index: Index, path: str, major: str) -> str | None:
+    """The files of NVIDIA's wheel carry only the major. Two wheels write to one directory, so then it is not known."""
+    site, is_in_wheel, _ = path.rpartition("/nvidia/")
+    matches = map(_CUDNN_WHEEL.fullmatch, index.names(site) if is_in_wheel else ())
+    versions = {match[1] for match in matches if match and match[1].startswith(f"{major}.")}
+    return versions.pop() if len(versions) == 1 else None

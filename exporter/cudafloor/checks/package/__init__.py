@@ -1,0 +1,1 @@
+"""The checks of a workload's own files."""

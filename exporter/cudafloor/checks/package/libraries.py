@@ -1,0 +1,75 @@
+"""The CUDA libraries that a package needs: whether the loader finds them, and of one release."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from cudafloor.checks.finding import Finding
+from cudafloor.checks.situation import Situation
+from cudafloor.facts.package import MissingLibrary
+from cudafloor.facts.versions import CudaVersion
+from cudafloor.facts.workload import Evidence, Setting
+from cudafloor.knowledge.reason_row import Severity
+from cudafloor.knowledge.reasons import Reason
+from cudafloor.knowledge.tables.packages import Role
+
+
+def libraries_are_found(situation: Situation) -> Iterator[Finding]:
+    """One finding for the libraries that matter equally and have the same fix."""
+    groups: dict[tuple[Severity, bool], list[MissingLibrary]] = {}
+    for library in situation.package.missing:
+        limit = situation.library_severity(library.needed_by, library.required)
+        severity = max(_severity(situation, library), limit, key=lambda each: each.rank)
+        groups.setdefault((severity, bool(library.off_path)), []).append(library)
+    for (severity, is_off_path), libraries in groups.items():
+        first = libraries[0]
+        finding = situation.finding(
+            Reason.LIBRARY_MISSING,
+            "off_path" if is_off_path else "absent",
+            needed=tuple(library.name for library in libraries),
+            present=tuple(library.instead for library in libraries if library.instead),
+            directories=tuple(library.off_path for library in libraries if library.off_path),
+            needed_by=None if first.required else first.needed_by,
+            is_secondary=not first.required,
+        )
+        yield _with_supply(finding, situation, libraries).at_most(severity)
+
+
+def cudnn_is_of_one_release(situation: Situation) -> Iterator[Finding]:
+    path = situation.workload.observed_path
+    if path.mixed_cudnn:
+        yield Finding.of(Reason.CUDNN_MIXED, present=path.mixed_cudnn)
+
+
+def _severity(situation: Situation, library: MissingLibrary) -> Severity:
+    bundle = situation.bundle
+    if bundle.setting is Setting.WHEEL:  # its dependencies have yet to be installed
+        return Severity.NOTE
+    if bundle.setting is Setting.ENVIRONMENT and not library.instead:  # the host may supply it
+        is_framework = situation.tables.package(situation.package.name).role is Role.FRAMEWORK
+        return Severity.RISK if is_framework and not library.off_path else Severity.NOTE
+    # A start-up script may yet set LD_LIBRARY_PATH, and a program that a search came across often has such a script.
+    is_stray_program = bundle.evidence is Evidence.SEARCH and not situation.package.version
+    return Severity.RISK if library.off_path or is_stray_program else Severity.FATAL
+
+
+def _with_supply(finding: Finding, situation: Situation, libraries: list[MissingLibrary]) -> Finding:
+    """Add where the libraries are missing from, and how to get them."""
+    cuda, setting = situation.package.cuda, situation.bundle.setting
+    rows = {library.name: row for library in libraries if (row := situation.tables.library(library.name))}
+    wheels = dict.fromkeys(filter(None, (row.requirement(name, cuda.major) for name, row in rows.items() if cuda)))
+    is_on_host = setting in (Setting.ENVIRONMENT, Setting.WHEEL)
+    return finding.with_details(
+        cuda=cuda,
+        wheels=tuple(wheels) if situation.package.version else (),
+        other_cuda=_other_cuda(situation) if finding.present else None,
+        setting=setting if is_on_host else None,
+        is_on_host=is_on_host,
+    )
+
+
+def _other_cuda(situation: Situation) -> CudaVersion | None:
+    """The CUDA of the rest of the environment, where that is another major than this package's."""
+    own = situation.package.cuda
+    around = (situation.bundle.known_cuda, *(package.cuda for package in situation.bundle.packages))
+    return next((cuda for cuda in around if cuda and own and cuda.major != own.major), None)

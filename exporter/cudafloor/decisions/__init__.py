@@ -1,0 +1,1 @@
+"""The answers of plan, gate, needs, health and the fleet check, as pure functions of verdicts."""

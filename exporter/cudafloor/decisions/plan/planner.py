@@ -1,0 +1,217 @@
+"""What one driver would break and fix on each node."""
+
+from __future__ import annotations
+
+import contextlib
+import datetime
+from collections.abc import Collection, Iterable, Iterator
+
+from msgspec.structs import replace
+
+from cudafloor.checks.finding import Gap, Result
+from cudafloor.decisions.evidence import Fleet, FleetNode, Seen
+from cudafloor.decisions.plan.movers import movers_of, on_card, still_counting
+from cudafloor.decisions.report import Change, Entry, NodePlan, Waiver
+from cudafloor.facts.host import Host
+from cudafloor.facts.node import NodeFacts
+from cudafloor.facts.versions import DriverVersion
+from cudafloor.inputs.duration import spelled
+from cudafloor.inputs.spelling import Spelling, as_flag
+from cudafloor.inputs.text import printable
+from cudafloor.knowledge.gap_causes import GapCause, Link
+from cudafloor.knowledge.tables import Tables
+from cudafloor.metrics.stored_card import Incomplete, StoredHost
+from cudafloor.verdict.driver_change import DriverChange, Effect, Kind
+from cudafloor.verdict.judge import judge_frame, judge_workload
+from cudafloor.verdict.model import Verdict
+from cudafloor.verdict.policy import IgnoreRule, Policy
+from cudafloor.verdict.scenario import restarted_on
+from cudafloor.verdict.status import Status
+from cudafloor.verdict.wording import PRESENT, Voice, word_gap, words_of
+
+_MUST_CHECK = frozenset([Link.KERNEL_MODULE, Link.WORKLOADS])
+_Entries = dict[tuple[str, str | None, str], Entry]
+_WAIVABLE = ("breaks", "not_known")
+
+
+class Planner:
+    """Works out each node's plan for a driver."""
+
+    def __init__(
+        self,
+        fleet: Fleet,
+        waivers: Collection[Waiver],
+        tables: Tables,
+        today: datetime.date,
+        is_rollback: bool = False,
+        named: Spelling = as_flag,
+    ) -> None:
+        self.fleet, self.tables, self.today, self.is_rollback = fleet, tables, today, is_rollback
+        self.named = named
+        self.policy = Policy(_MUST_CHECK, tuple(IgnoreRule(each.reason, image=each.image) for each in waivers))
+        self.departed = still_counting(fleet)
+        self.movers = movers_of(fleet, self.departed)
+
+    def nodes_on(self, driver: DriverVersion) -> dict[str, NodePlan]:
+        kinds: dict[StoredHost, _HostKind] = {}
+        plans = {}
+        for name, node in self.fleet.nodes.items():
+            if node.problem or not node.host:
+                plans[name] = NodePlan(Status.UNKNOWN, printable(node.problem or ""))
+                continue
+            kind = node.host._replace(workloads=0)
+            if kind not in kinds:
+                kinds[kind] = _HostKind(self, kind, driver)
+            plans[name] = kinds[kind].plan(node)
+        return plans
+
+
+def fleet_status(nodes: dict[str, NodePlan]) -> Status:
+    return Status.worst(node.status for node in nodes.values()) if nodes else Status.UNKNOWN
+
+
+def marked_if_used(waivers: Iterable[Waiver], nodes: dict[str, NodePlan]) -> tuple[Waiver, ...]:
+    used = {entry.key for node in nodes.values() for entry in node.waived}
+    return tuple(replace(waiver, used=(waiver.image, waiver.reason) in used) for waiver in waivers)
+
+
+class _HostKind:
+    """The nodes that share one host. A bundle is judged once for all of them."""
+
+    def __init__(self, planner: Planner, stored: StoredHost, driver: DriverVersion) -> None:
+        self._planner, self._driver = planner, driver
+        frame = planner.fleet.contents.host(stored)
+        self._host = frame.host
+        self._direction = _change(self._host, driver)
+        self._change = DriverChange(self._host, driver, planner.tables)
+        self._effect = self._change.on_host(planner.today)
+        gaps = Verdict().with_results((*self._gaps_of(frame), *stored.gaps))
+        self._gaps = tuple(map(word_gap, gaps.gaps))
+        self._doubt = next((words_of(gap).message for gap in planner.policy.doubts(gaps)), None)
+        self._words: dict[tuple[Kind, Result], tuple[str, str]] = {}
+        self._effects: dict[tuple[str, bool], Effect] = {}
+        self._visitors: _Entries = {}
+        for movers in planner.movers:
+            if movers.fit(self._host):
+                self._note(self._visitors, movers.latest, is_here=False, count=movers.size)
+        # A fix on a node where they have never run is not worth reporting.
+        self._visitors = {key: entry for key, entry in self._visitors.items() if key[0] != "mended"}
+
+    def plan(self, node: FleetNode) -> NodePlan:
+        entries: _Entries = {
+            (kind, None, f.name): Entry(None, f.name, None, node.name, node.scraped_at, 1, *self._texts(kind, f))
+            for kind, f in self._effect.results
+        }
+        effects = [self._effect]
+        effects += [self._note(entries, seen, is_here=True) for seen in on_card(node, self._planner.fleet.time)]
+        for seen in self._planner.departed[node.name]:
+            self._note(entries, seen, is_here=False)
+        for key, visitor in self._visitors.items():
+            own = entries.get(key)
+            entries[key] = replace(own, count=max(own.count, visitor.count)) if own else visitor
+        lists = self._lists(entries)
+        hesitation = self._hesitation(node, lists.get("not_known", ()))
+        if breaks := lists.get("breaks"):
+            status, why = Status.FAILS, _one_line(breaks)
+        elif self._doubt:
+            status, why = Status.UNKNOWN, self._doubt
+        elif hesitation:
+            status, why = Status.UNKNOWN, hesitation
+        else:
+            status, why = Status.OK, ""
+        return NodePlan(
+            status,
+            printable(why),
+            known=not self._doubt,
+            blocked=bool(breaks or (hesitation and not self._doubt)),
+            broken=self._effect.now is Status.FAILS,
+            driver=self._host.loaded_driver,
+            change=self._direction,
+            history_seconds=round(node.history, 3),
+            gpus=self._host.usable_gpus,
+            fabric_manager=self._host.fabric_manager.required if self._host.fabric_manager else None,
+            status_now=Status.worst({effect.now for effect in effects}),
+            status_after=Status.worst({effect.after for effect in effects}),
+            gaps=self._gaps,
+            **lists,
+        )
+
+    def _gaps_of(self, frame: NodeFacts) -> Iterator[Gap]:
+        """A failure that the new driver fixes leaves no gap, but the change cannot be judged without the old driver."""
+        tables, today = self._planner.tables, self._planner.today
+        yield from (gap for gap in judge_frame(frame, tables, today).gaps if gap.cause is GapCause.DRIVER_UNKNOWN)
+        yield from judge_frame(replace(frame, host=self._change.after), tables, today).gaps
+
+    def _hesitation(self, node: FleetNode, not_known: tuple[Entry, ...]) -> str | None:
+        """Why the node is blocked even though nothing is seen to break, if it is."""
+        is_downgrade, look_back = self._direction == "downgrade", self._planner.fleet.look_back
+        if is_downgrade and not_known:
+            return f"a downgrade, with {_one_line(not_known)}"
+        if self._planner.is_rollback:
+            return None
+        if not self._planner.tables.lists(self._driver.branch):
+            advice = f"check the version, or add it to `branches` and `cuda` in {self._planner.named('tables')}"
+            return f"R{self._driver.branch} is not a driver branch that cudafloor knows; {advice}"
+        if is_downgrade and node.history < look_back and not self._has_run_target(node):
+            reach = f"its data goes back only {spelled(node.history)} of the {spelled(look_back)} look-back"
+            return f"a downgrade, and {reach}; wait, or shorten {self._planner.named('look_back')}"
+        return None
+
+    def _has_run_target(self, node: FleetNode) -> bool:
+        """Then this is a rollback, and whatever ran before the upgrade ran on it."""
+        for stored in node.earlier_hosts:
+            with contextlib.suppress(Incomplete):
+                driver = self._planner.fleet.contents.host(stored).host.loaded_driver
+                if driver and self._driver.could_be(driver):
+                    return True
+        return False
+
+    def _texts(self, kind: Kind, result: Result) -> tuple[str, str]:
+        if (kind, result) not in self._words:
+            could_stay = self._direction == "downgrade" and kind != "still_failing"
+            proposed = Voice(would=True, staying_on=self._host.loaded_driver if could_stay else None)
+            message, fix = words_of(result, PRESENT if kind in ("failing_now", "mended") else proposed)
+            self._words[kind, result] = printable(message), printable(fix)
+        return self._words[kind, result]
+
+    def _note(self, entries: _Entries, seen: Seen, is_here: bool, count: int = 1) -> Effect:
+        bundle = self._planner.fleet.contents.bundle(seen.workload.hash)
+        case = (seen.workload.hash, is_here)
+        if case not in self._effects:
+            tables = self._planner.tables
+            # One that is not on this host now is judged as a new start here would leave it.
+            restarted = restarted_on(self._host, bundle, tables)
+            workload = bundle if is_here else restarted
+            self._effects[case] = self._change.on_workload(workload, judge_workload(workload, self._host, tables))
+            if restarted == bundle:
+                self._effects[seen.workload.hash, not is_here] = self._effects[case]
+        for found_as, result in self._effects[case].results:
+            image = seen.workload.image_of(bundle)
+            is_waived = found_as in _WAIVABLE and self._planner.policy.ignores(result, image)
+            earlier = entries.get(key := ("waived" if is_waived else found_as, image, result.name))
+            total = count + (earlier.count if earlier else 0)
+            if earlier and (earlier.last_seen or 0) >= seen.at:
+                entries[key] = replace(earlier, count=total)
+            else:
+                texts = self._texts(found_as, result)
+                entries[key] = Entry(image, result.name, seen.workload.name, seen.node, seen.at, total, *texts)
+        return self._effects[case]
+
+    def _lists(self, entries: _Entries) -> dict[str, tuple[Entry, ...]]:
+        lists: dict[str, list[Entry]] = {}
+        for (kind, _, _), entry in entries.items():
+            lists.setdefault(kind, []).append(entry)
+        return {name: tuple(sorted(found, key=lambda e: (e.image or "", e.reason))) for name, found in lists.items()}
+
+
+def _change(host: Host, target: DriverVersion) -> Change | None:
+    current = host.loaded_driver or host.installed_driver
+    if not current:
+        return None
+    if target.could_be(current):
+        return "none"
+    return "downgrade" if target < current else "upgrade"
+
+
+def _one_line(entries: tuple[Entry, ...]) -> str:
+    return f"{entries[0]}{f', and {len(entries) - 1} more' if entries[1:] else ''}"

@@ -1,0 +1,1 @@
+"""What is known of a node and its workloads, as frozen values with no verdict in them."""

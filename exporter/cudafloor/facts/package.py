@@ -1,0 +1,73 @@
+"""One package of a bundle: its CUDA, its GPU code and the libraries that it lacks."""
+
+from __future__ import annotations
+
+from cudafloor.facts.value import Value
+from cudafloor.facts.versions import CudaVersion, PtxVersion, Target
+
+
+class Kernels(Value, frozen=True):
+    """The GPU code in one library."""
+
+    library: str = "a library"
+    cubin: tuple[Target, ...] | None = None
+    ptx: tuple[Target, ...] | None = None
+    ptx_isa: PtxVersion | None = None
+    compression: str | None = None
+    required: bool = True
+    damaged: bool = False
+    """Its headers are invalid, so the GPUs that it runs on are not known."""
+
+
+class NvJitLink(Value, frozen=True):
+    version: CudaVersion | None = None
+    needed: CudaVersion | None = None
+    nvrtc: CudaVersion | None = None
+    shadowed_by: str | None = None
+    """The directory on LD_LIBRARY_PATH whose copy the loader takes in place of the environment's."""
+
+
+class MissingLibrary(Value, frozen=True):
+    """A CUDA library that a package needs and the loader will not find."""
+
+    name: str = "a CUDA library"
+    needed_by: str | None = None
+    required: bool = True
+    """False if only a secondary library of the package needs it."""
+    instead: str | None = None
+    """Another major of the same library that is installed."""
+    off_path: str | None = None
+    """A directory that has it, and that the loader does not search."""
+
+
+class Package(Value, frozen=True, cache_hash=True):
+    """An installed distribution, or a compiled program, that has GPU code or needs CUDA."""
+
+    name: str = ""
+    version: str | None = None
+    cuda: CudaVersion | None = None
+    architecture: str | None = None
+    """The CPU that its main library was built for."""
+    kernels: tuple[Kernels, ...] = ()
+    """`required` marks its main library."""
+    missing: tuple[MissingLibrary, ...] = ()
+    nvrtc: CudaVersion | None = None
+    """The NVRTC with which it makes PTX at run time, for the driver to compile."""
+    nvjitlink: NvJitLink | None = None
+    extends: str | None = None
+    """The framework whose libraries it links."""
+    cpu_build: str | None = None
+    """The build without CUDA that has overwritten it, or that it extends."""
+    optional: bool = False
+    """It has only fast paths, and works without them."""
+    variant: bool = False
+    """One of its builds for several CUDA versions. It loads whichever works."""
+    mapped: bool | None = None
+    """Whether a process has loaded its GPU code. None for a path or an image, where nothing runs."""
+    command: bool = False
+    """The workload's command line starts it."""
+
+    @property
+    def label(self) -> str:
+        """How a finding names it: "vllm 0.11.0"."""
+        return f"{self.name} {self.version or ''}".strip()

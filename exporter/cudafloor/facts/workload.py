@@ -1,0 +1,252 @@
+"""A workload and the CUDA software that it carries. `None` means "not known" or "none found"."""
+
+from __future__ import annotations
+
+from msgspec import UNSET, UnsetType
+from msgspec.structs import replace
+
+from cudafloor.facts.host import Gpu
+from cudafloor.facts.package import Kernels, NvJitLink, Package
+from cudafloor.facts.path_to_gpu import PathToGpu
+from cudafloor.facts.value import Count, UnixTime, Value, Word
+from cudafloor.facts.versions import CudaVersion, DriverVersion
+
+REPEATED_FAILURES = 2
+
+
+class Evidence(Word):
+    """The evidence from which a bundle's CUDA version was detected, weakest first."""
+
+    VARIABLES = "variables"
+    TOOLKIT = "toolkit"
+    SEARCH = "search"
+    PROGRAM = "program"
+    MAPPED = "mapped"
+
+    @property
+    def strength(self) -> int:
+        return Evidence._member_names_.index(self.name) + 1
+
+
+class Setting(Word):
+    """What a bundle was read from, which says what else could supply a library that it lacks."""
+
+    ROOT = "root"
+    """An image or a container: all that the workload can see."""
+    ENVIRONMENT = "environment"
+    """An environment or a program on a host."""
+    WHEEL = "wheel"
+
+
+class Activation(Word):
+    FORCED = "forced"
+    NEVER = "never"
+    AUTOMATIC = "automatic"
+
+
+class Compat(Value, frozen=True):
+    """A forward-compatibility libcuda."""
+
+    driver: DriverVersion | None = None
+    cuda: CudaVersion | None = None
+    active: bool | None = None
+    activation: Activation | None = None
+    probed: bool = False
+    """NGC's entrypoint tries the library first, and switches it on only if it works."""
+    branches: tuple[int, ...] | None = None
+    """The host branches that its ELF note allows."""
+    left_by_hook: bool = False
+    """The toolkit's hook has left a file that switches it on, and that file remains after this start."""
+    on_with_old_toolkit: bool = False
+    """It is predicted to stay off, but a toolkit before 1.20 would switch it on, and the host's is not known."""
+
+
+class Require(Value, frozen=True):
+    """The NVIDIA_REQUIRE_* variables."""
+
+    expressions: tuple[str, ...] = ()
+    enforced: bool | None = None
+    implied: str | None = None
+    """What the legacy hook adds for an image that states its CUDA version and no requirement."""
+
+    @property
+    def in_force(self) -> tuple[str, ...]:
+        return (*self.expressions, self.implied) if self.implied and self.enforced else self.expressions
+
+
+class Triton(Value, frozen=True):
+    version: str | None = None
+    ptxas: CudaVersion | None = None
+    ptxas_blackwell: CudaVersion | None = None
+
+
+class Bundle(Value, frozen=True):
+    """The CUDA software that a workload carries, as a set of packages.
+
+    `cuda`, `framework`, `kernels` and `nvjitlink` summarize it, and come from the first package.
+    """
+
+    cuda: CudaVersion | UnsetType | None = UNSET
+    """None: it was read and has no CUDA. UNSET: not known."""
+    cpu_only: bool = False
+    framework: str | None = None
+    framework_version: str | None = None
+    cudnn: str | None = None
+    nccl: str | None = None
+    evidence: Evidence | None = None
+    location: str | None = None
+    kernels: tuple[Kernels, ...] = ()
+    compat: Compat | None = None
+    nvjitlink: NvJitLink | None = None
+    triton: Triton | None = None
+    packages: tuple[Package, ...] = ()
+    setting: Setting | None = None
+    for_video: bool = False
+    """Its container asks for the driver's video or graphics libraries, so the GPU may not be meant for CUDA."""
+
+    @property
+    def known_cuda(self) -> CudaVersion | None:
+        return self.cuda or None
+
+    @property
+    def was_read(self) -> bool:
+        return self.cuda is not UNSET or self.cpu_only
+
+    @property
+    def label(self) -> str:
+        """How a finding names it: "torch 2.14.1"."""
+        if self.framework:
+            return f"{self.framework} {self.framework_version or ''}".strip()
+        return self.location or "this workload"
+
+
+class Source(Word):
+    """Where a workload was read from."""
+
+    NODE = "node"
+    """It was started on the host."""
+    PATH = "path"
+    IMAGE = "image"
+
+
+class UnreadKind(Word):
+    """Why a part of a workload is missing from its bundles."""
+
+    DAMAGED = "damaged"
+    """An installer's list of a package's files is damaged."""
+    NOT_SEARCHED = "not_searched"
+    """The search for CUDA reached its limit."""
+    NOT_INSTALLED = "not_installed"
+    """A project's file declares GPU packages that are not installed."""
+
+
+class Unread(Value, frozen=True):
+    """A part of a workload that could not be read, although the rest could."""
+
+    kind: UnreadKind
+    path: str = ""
+    packages: tuple[str, ...] = ()
+
+
+class Workload(Value, frozen=True):
+    """The facts about a container, a job, a process, a path or an image."""
+
+    bundle: Bundle = Bundle()
+    """Its own. In JSON, its keys are the workload's."""
+    name: str = ""
+    source: Source = Source.NODE
+    architecture: str | None = None
+    """The CPU that an image or a path was built for: `amd64` or `arm64`."""
+    runtime: str | None = None
+    container: str | None = None
+    namespace: str | None = None
+    pod: str | None = None
+    hpc_job: str | None = None
+    image: str | None = None
+    gpu_access: bool = True
+    gpus: tuple[int | str | Gpu, ...] | None = None
+    """Those that it was given: by index, by UUID or PCI address, or described in full."""
+    gpu_in_use: bool | None = None
+    """Whether one of its processes holds a CUDA context."""
+    path_to_gpu: PathToGpu | None = None
+    running: bool = True
+    refused: bool = False
+    recent_failures: Count = 0
+    last_failure: UnixTime | None = None
+    require: Require | None = None
+    alternatives: tuple[Bundle, ...] = ()
+    """It uses one of these, but it is not known which."""
+    selects_alternative: bool = False
+    """The program takes whichever alternative works, as Ollama does."""
+    others: tuple[Bundle, ...] = ()
+    """What its other processes use at the same time."""
+    error: str | None = None
+    """Why it could not be read."""
+    limit: str | None = None
+    """The limit of ours that it exceeded, if that is why."""
+    unread: tuple[Unread, ...] = ()
+
+    @property
+    def choices(self) -> tuple[Bundle, ...]:
+        """The bundles of which one is enough."""
+        own = (self.bundle,) if self.bundle.was_read or not self.alternatives else ()
+        return (*own, *map(self._with_own_compat, self.alternatives))
+
+    @property
+    def bundles(self) -> tuple[Bundle, ...]:
+        return (*self.choices, *map(self._with_own_compat, self.others))
+
+    @property
+    def observed_path(self) -> PathToGpu:
+        """What was seen of its path to the GPU. It is empty if nothing was, or if it has no GPU."""
+        return self.path_to_gpu if self.path_to_gpu and self.gpu_access else PathToGpu()
+
+    @property
+    def has_loaded_runtime(self) -> bool:
+        return self.observed_path.runtime_mapped or any(b.cuda and b.evidence is Evidence.MAPPED for b in self.bundles)
+
+    @property
+    def has_failed(self) -> bool:
+        """A workload that is running again after a single failure does not count as failed."""
+        return self.recent_failures >= (REPEATED_FAILURES if self.running else 1)
+
+    @property
+    def has_no_cuda(self) -> bool:
+        """All of it was read, and none of it has CUDA."""
+        return not self.unread and all(bundle.cuda is None for bundle in self.bundles)
+
+    @property
+    def is_of_interest(self) -> bool:
+        """False for a workload with neither CUDA nor a GPU."""
+        return self.gpu_access or any(b.known_cuda or not b.was_read for b in self.bundles)
+
+    def without_observations(self) -> Workload:
+        """The workload without the facts that hold only for one start on one node."""
+        if self.path_to_gpu is None and self.gpu_in_use is None:
+            return self
+        return replace(self, path_to_gpu=None, gpu_in_use=None)
+
+    def anonymous(self) -> Workload:
+        """The workload without the facts that differ between replicas and do not affect a verdict."""
+        return replace(
+            self,
+            name="",
+            runtime=None,
+            container=None,
+            namespace=None,
+            pod=None,
+            hpc_job=None,
+            image=None,
+            running=True,
+            refused=False,
+            recent_failures=REPEATED_FAILURES if self.has_failed else 0,
+            last_failure=None,
+        )
+
+    def _with_own_compat(self, bundle: Bundle) -> Bundle:
+        compat = self.bundle.compat
+        return replace(bundle, compat=compat) if compat and not bundle.compat else bundle
+
+
+NO_CUDA = Workload(Bundle(cuda=None))
+"""A workload that was read in full, and has no CUDA."""

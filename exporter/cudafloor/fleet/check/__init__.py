@@ -1,1 +1,0 @@
-"""`cudafloor check --prometheus`: where in the fleet a workload would run."""

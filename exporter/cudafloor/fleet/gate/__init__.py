@@ -1,1 +1,0 @@
-"""`cudafloor gate`: whether one node has come back healthy."""

@@ -1,0 +1,166 @@
+"""Waits until several fresh scrapes in a row show one node healthy."""
+
+from __future__ import annotations
+
+import contextlib
+import datetime
+import itertools
+import logging
+import time
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from cudafloor.decisions.fitness import Examiner, Fitness, Wanted
+from cudafloor.decisions.report import Gate
+from cudafloor.fleet.gpu_use import GpuUse, gpu_use
+from cudafloor.fleet.prometheus.chunks import fetch_lacking
+from cudafloor.fleet.prometheus.client import Client, NoAnswer
+from cudafloor.fleet.prometheus.history import departed, seen_within
+from cudafloor.fleet.prometheus.nodes import DOUBLED
+from cudafloor.fleet.prometheus.scope import Scope
+from cudafloor.fleet.prometheus.scrapes import last_answer, read_scrapes, scrape_interval
+from cudafloor.inputs.duration import spelled
+from cudafloor.inputs.spelling import Spelling, as_flag
+from cudafloor.inputs.text import printable
+from cudafloor.knowledge.tables import Tables
+from cudafloor.metrics.stored_card import Contents, Incomplete
+from cudafloor.verdict.status import Status
+
+_log = logging.getLogger(__name__)
+_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.5, 5.0
+_USUAL_SCRAPE_INTERVAL = 60.0
+_SHORTEST_WINDOW_SECONDS = 150.0  # for each scrape that is wanted
+_BEFORE_THE_CHANGE_SECONDS = 86400.0
+_DELIVERY_SECONDS = 30.0  # a scrape's own duration, and remote write
+_LAST_LOOK_SECONDS = 15.0
+_LONGEST_SOAK = 7 * 86400.0
+_NO_SCRAPE = "Prometheus has no scrape of its exporter since --since"
+
+
+def _log_wait(why: str) -> None:
+    _log.info("waiting: %s", why)
+
+
+class Gatekeeper:
+    """Checks one node's scrapes until they pass, or the time is up."""
+
+    def __init__(
+        self,
+        client: Client,
+        scope: Scope,
+        wanted: Wanted,
+        since: float | None,
+        tables: Tables,
+        named: Spelling = as_flag,
+    ) -> None:
+        """`scope` has one node. Without `since`, it is Prometheus's time when that first answers."""
+        self._client, self._scope, self._wanted, self._since = client, scope, wanted, since
+        (self._node,) = scope.nodes
+        self._named = named
+        self._contents = Contents()
+        self._examiner = Examiner(wanted, self._contents, tables, datetime.date.today())
+        self._interval: float | None = None
+        self._shortfall: str | None = None
+        """Why the timeout cannot be enough, if it cannot."""
+
+    def wait(self, timeout: float, on_wait: Callable[[str], None] = _log_wait) -> Gate:
+        """Return the first report that passes, or else the last. `on_wait` hears each new thing that it waits for."""
+        deadline, pause, logged = time.monotonic() + timeout, _FIRST_PAUSE_SECONDS, ""
+        client = self._client.within(timeout + _LAST_LOOK_SECONDS)
+        while True:
+            had_interval = self._interval is not None
+            report = self._look(client)
+            left = deadline - time.monotonic()
+            if not had_interval and report.status is not Status.OK:
+                self._check_timeout(report, timeout)
+            if report.status is Status.OK or left <= 0:
+                return self._concluded(client, report)
+            if report.why != logged:
+                on_wait(logged := report.why)
+            time.sleep(min(pause, left))
+            pause = min(pause * 1.2, _LONGEST_PAUSE_SECONDS)
+
+    def _check_timeout(self, report: Gate, timeout: float) -> None:
+        if not self._interval:
+            return
+        needed = self._wanted.scrapes * self._interval
+        if report.good_scrapes * self._interval + timeout < needed:
+            self._shortfall = (
+                f"it is scraped every {spelled(self._interval)}, so {self._wanted.scrapes} scrapes can take"
+                f" {spelled(needed)}, and {self._named('timeout')} is {spelled(timeout)};"
+                f" raise that, or lower {self._named('scrapes')}"
+            )
+            _log.warning("%s", self._shortfall)
+
+    def _concluded(self, client: Client, report: Gate) -> Gate:
+        """Adds the facts that are only reported and not judged, which are queried just once."""
+        lacks_scrapes = report.good_scrapes > 0 or report.why == _NO_SCRAPE
+        if report.status is Status.UNKNOWN and self._shortfall and lacks_scrapes:
+            report = replace(report, why=f"{report.why}: {self._shortfall}")
+        if report.time is None or report.since is None or report.gpu_workloads is None:
+            return report
+        with contextlib.suppress(NoAnswer, Incomplete):
+            soak = min(report.time - report.since, _LONGEST_SOAK)
+            since = gpu_use(client, self._scope, self._contents, soak, report.time)
+            if since := since or (None if report.gpu_workloads else GpuUse(0, frozenset())):
+                before = gpu_use(client, self._scope, self._contents, _BEFORE_THE_CHANGE_SECONDS, report.since)
+                idle = tuple(sorted(before.images - since.images)) if before else ()
+                report = replace(report, gpu_workloads_in_use=since.workloads, idle_images=idle)
+        return report
+
+    def _look(self, client: Client) -> Gate:
+        try:
+            return self._look_at(client, client.now())
+        except NoAnswer as error:
+            why = str(error)
+            return Gate(status=Status.UNKNOWN, prometheus_error=why, node=self._node, since=self._since, why=why)
+
+    def _look_at(self, client: Client, now: float) -> Gate:
+        self._since = since = now if self._since is None else self._since
+        report = Gate(status=Status.UNKNOWN, time=now, node=self._node, since=since, why="")
+        if since > now:
+            return replace(report, why="--since is still in the future on Prometheus's clock")
+        scope, soak = self._scope, min(now - since, _LONGEST_SOAK)
+        self._interval = self._interval or scrape_interval(client, scope, now)
+        interval = self._interval or _USUAL_SCRAPE_INTERVAL
+        after = max(since, now - (self._wanted.scrapes + 1) * max(1.5 * interval, _SHORTEST_WINDOW_SECONDS))
+        targets = read_scrapes(client, scope, after, now)
+        if not targets:
+            return replace(report, why=_NO_SCRAPE)
+        # A node's address may change as it reboots.
+        *others, scrapes = sorted(targets, key=last_answer)
+        recent = scrapes[-self._wanted.scrapes :]
+        if others and last_answer(others[-1]) >= min(recent[0].at, recent[-1].at - interval):
+            return replace(report, why=DOUBLED)
+        if now - recent[-1].at > 2 * interval + _DELIVERY_SECONDS:
+            return replace(report, why="its scrapes have stopped")
+        seen = seen_within(client, scope, soak, now)
+        hashes = [workload.hash for _, workload in seen] + [scrape.host.hash for scrape in recent if scrape.host]
+        hashes += [workload.hash for scrape in recent for workload in scrape.running]
+        fetch_lacking(client, scope, self._contents, hashes, soak, now)
+        run = [self._examiner.fitness(scrape, since) for scrape in reversed(recent)]
+        last = run[0]
+        if last.host:
+            report = replace(report, driver=last.host.loaded_driver, gpus=last.host.usable_gpus)
+        try:
+            ran = (workload for (_, workload), is_running in seen.items() if is_running)
+            names = {(w.runtime, w.name) for w in ran if self._contents.bundle(w.hash).gpu_access}
+            report = replace(report, gpu_workloads=len(names))
+            if last.host and last.is_healthy:
+                gone = departed(client, scope, seen, ((self._node, w) for w in recent[-1].running), soak, now)
+                run[0] = last._replace(problems=self._examiner.regressions(last.host, (g.workload for g in gone)))
+        except Incomplete as error:
+            run[0] = last._replace(doubt=last.doubt or str(error))
+        return self._decided(report, run)
+
+    def _decided(self, report: Gate, newest_first: list[Fitness]) -> Gate:
+        last, wanted = newest_first[0], self._wanted.scrapes
+        good = len(list(itertools.takewhile(lambda fitness: fitness.is_healthy, newest_first)))
+        if last.problems:
+            return replace(report, status=Status.FAILS, why=last.problems[0].message, problems=last.problems)
+        if good < wanted:
+            why = last.doubt or f"only {good} of {wanted} good scrapes in a row"
+            return replace(report, good_scrapes=good, why=printable(why))
+        why = f"healthy on {report.driver} in {good} scrape{'s' if good > 1 else ''}"
+        return replace(report, status=Status.OK, good_scrapes=good, why=why)

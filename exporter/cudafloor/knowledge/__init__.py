@@ -1,0 +1,1 @@
+"""What cudafloor knows about CUDA: the tables, and the catalogues of reasons and gaps."""

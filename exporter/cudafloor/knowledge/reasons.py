@@ -1,0 +1,637 @@
+"""The catalogue of reasons: every name that a finding can have, with its wording and its alerts.
+
+docs/reasons.md has a section for each. The syntax of the wording is that of `templates`.
+"""
+
+from __future__ import annotations
+
+import enum
+
+from cudafloor.knowledge.reason_row import USUAL_ALERTS, ReasonRow, Severity, Subject, Varies
+from cudafloor.knowledge.templates import Words
+
+_HOST, _WORKLOAD = Subject.HOST, Subject.WORKLOAD
+_FATAL, _RISK, _NOTE = Severity.FATAL, Severity.RISK, Severity.NOTE
+_WARNS_OF_RISK = {_RISK: "CudaWorkloadAtRisk"}
+# A GPU that the driver might refuse is either a spare card, or about to page.
+_RISK_IS_SILENT = {_RISK: None}
+
+_UPGRADE = "[Stay on {staying_on}|Upgrade to R{needed} or newer|Upgrade the driver]"
+_LIBRARY = "{library}[ of {subject}]"
+_COMPAT = "forward-compatibility libcuda[ {compat}]"
+_OFF_THE_PATH = "take the compat directory off LD_LIBRARY_PATH and /etc/ld.so.conf.d, or remove it from the image"
+_TURN_OFF = (
+    "[{left_by_hook}recreate the container, from an image that has no /etc/ld.so.conf.d/00-compat-*.conf"
+    f"|{_OFF_THE_PATH}]"
+)
+_UPGRADE_OR_TURN_OFF = f"[Stay on {{staying_on}}|Upgrade the host's driver], or {_TURN_OFF}."
+_COMPAT_ADVICE = "Take the compat directory off LD_LIBRARY_PATH and /etc/ld.so.conf.d"
+_REGENERATE = "Regenerate the CDI spec with `nvidia-ctk cdi generate`"
+_USE_CDI = "Give it its GPUs through CDI, or name each /dev/nvidia* with --device as well."
+_NVJITLINK = "nvJitLink {present}[ from {shadowed_by}]"
+_NVJITLINK_FIX = (
+    "[Take {shadowed_by} off LD_LIBRARY_PATH, so that the environment's copy loads[ (pip install '{requirement}')]"
+    "|Install nvJitLink {wanted} or newer[: pip install '{requirement}']]."
+)
+_NEEDER = "[{needed_by} of {subject}|{is_secondary}A library of {subject}|{subject}] needs {needed}"
+_SUPPLY = "[install the CUDA {cuda.major} libraries|install them][ (pip install {wheels: })]"
+_NEXT_KERNEL = (
+    "[Kernel {kernel}|The kernel], which [{is_running}runs now and boots next|boots next], ["
+    "{is_absent}has no NVIDIA module|{is_dangling}lists an NVIDIA module whose file is gone"
+    "|{lacks_uvm}has NVIDIA's module but not nvidia-uvm, which CUDA needs"
+    "|has NVIDIA module {present}, but the libraries on disk are {needed}]."
+)
+
+
+def _of_refused_gpu(problem: str, fix: str) -> Words:
+    """The fix depends on whether the node's other GPUs are accepted."""
+    return Words(
+        f"{{gpu}} is a {{generation}} GPU, {problem}",
+        f"[{{is_spare}}No action is needed if that GPU is not meant for CUDA.|{fix}"
+        "[ The other GPUs must allow that. If this one is not meant for CUDA, set --expected-gpus {accepted}.]]",
+    )
+
+
+def _of_cdi_spec(problem: str) -> Words:
+    return Words(
+        f"The CDI spec {{path}} {problem}. New containers that use it cannot get a working GPU.",
+        "[{is_from_pod}Restart the pod that wrote it: NVIDIA's device plugin, or the GPU Operator's container toolkit."
+        "|Run `nvidia-ctk cdi generate --output={path}`, or delete the file if another spec has replaced it.]",
+    )
+
+
+def _of_refusal(problem: str, fix: str) -> Words:
+    return Words(f"Its runtime refused to start it, because {problem}.", fix)
+
+
+def _of_device(problem: str) -> Words:
+    return Words(
+        f"{problem}, so CUDA cannot start, although nvidia-smi may work.",
+        f"Run `nvidia-modprobe -u -c 0` on the host. {_REGENERATE} if it uses one, and recreate the container.",
+    )
+
+
+class Reason(enum.Enum):
+    """Why a host or a workload does not work, or may not."""
+
+    _value_: ReasonRow
+
+    def __str__(self) -> str:
+        return self.name.lower()
+
+    @property
+    def row(self) -> ReasonRow:
+        return self._value_
+
+    def alert(self, severity: Severity) -> str | None:
+        """Return the alert that a finding of this severity raises, or None."""
+        return self.row.alerts.get(severity, USUAL_ALERTS.get((self.row.subject, severity)))
+
+    # The host.
+
+    DRIVER_MISSING = ReasonRow(
+        _HOST,
+        _FATAL,
+        Words(
+            "No NVIDIA kernel module is loaded, and this node [has {present}|should have {needed}] GPU(s).",
+            "[Driver {installed} is installed: run `modprobe nvidia` and read `dmesg`. A new kernel without its module,"
+            " or Secure Boot, is the usual cause.|Install the NVIDIA driver.]",
+        ),
+        alerts={_FATAL: "CudaDriverMissing"},
+        advice="Install and load the NVIDIA driver.",
+    )
+    DRIVER_MISMATCH = ReasonRow(
+        _HOST,
+        _FATAL,
+        Words(
+            "The loaded kernel module is {present}, but [the libraries on disk are {needed}|NVML reports that its"
+            " library is of another version]. No new CUDA process can start.",
+            "Drain and reboot the node. Hold the driver's packages, so that unattended upgrades leave them alone.",
+        ),
+        alerts={_FATAL: "CudaDriverMismatch"},
+        advice="Reboot, so that the kernel module matches the libraries.",
+    )
+    DRIVER_INCOMPLETE = ReasonRow(
+        _HOST,
+        _FATAL,
+        Words(
+            "The driver's NVML is installed, and its libcuda.so.1 is not. nvidia-smi works, but CUDA cannot start.",
+            "Install the package with libcuda[ {needed}], and run `ldconfig`. It is libnvidia-compute on Ubuntu,"
+            " libcuda1 on Debian, and nvidia-driver-cuda-libs on RHEL.",
+        ),
+        predictable=False,
+        advice="Install the driver's package that has libcuda.so.1, and run `ldconfig`.",
+    )
+    DRIVER_HUNG = ReasonRow(
+        _HOST,
+        _FATAL,
+        Words(
+            "The driver has not answered for five minutes, so a new CUDA process would hang too.",
+            "Look for Xid errors in `dmesg`, then drain and reboot the node. If the driver is only slow, turn"
+            " persistence mode on, or raise nvml.timeout in the config.",
+        ),
+        predictable=False,
+    )
+    WRONG_DRIVER = ReasonRow(
+        _HOST,
+        _FATAL,
+        Words(
+            "Driver {needed} is wanted, and [{present}|none] is loaded.",
+            "Install that driver, and reboot the node.",
+        ),
+        predictable=False,
+    )
+    GPU_MISSING = ReasonRow(
+        _HOST,
+        _FATAL,
+        {
+            case: Words(
+                message,
+                "Look for Xid errors in `dmesg`, then drain and power-cycle the node. If it recurs, repair it.",
+            )
+            for case, message in {
+                "lost": "{lost: }",
+                "expected": "[{lost: } ]{needed} GPUs are expected, and {present} found."
+                "[ {passed_through} more are passed through, which expected_gpus must leave out.]",
+                "on_bus": "[{lost: } ]{needed} GPUs are on the bus, and the driver has {present}.",
+                "unusable": "[{needed} GPUs are expected, and {present} are usable.|No GPU is usable.]",
+            }.items()
+        },
+        alerts={_FATAL: "CudaGpuLost"},
+        advice="Check CUDA_VISIBLE_DEVICES and the container's devices, then look for Xid errors in `dmesg`.",
+    )
+    GPU_NEEDS_RECOVERY = ReasonRow(
+        _HOST,
+        _RISK,
+        Words(
+            "{gpu} has had a fault, and needs {needed}.",
+            "Drain the node, then do what `nvidia-smi -q` shows under GPU Recovery Action.",
+        ),
+        predictable=False,
+    )
+    GPU_UNSUPPORTED_BY_DRIVER = ReasonRow(
+        _HOST,
+        _FATAL,
+        {
+            "too_new": _of_refused_gpu(
+                "and R{needed} was the last branch for those; the driver is {present}.", "Use R{needed}."
+            ),
+            "too_old": _of_refused_gpu("which needs R{needed} or newer; the driver is {present}.", f"{_UPGRADE}."),
+        },
+        alerts=_RISK_IS_SILENT,
+    )
+    WRONG_MODULE_FLAVOR = ReasonRow(
+        _HOST,
+        _FATAL,
+        _of_refused_gpu(
+            "which needs the {needed} kernel module; this one is {present}.",
+            "Install the {needed} module (`[{needs_open}nvidia-open|cuda-drivers]` in NVIDIA's repository) and reboot.",
+        ),
+        alerts=_RISK_IS_SILENT,
+    )
+    FABRIC_NOT_READY = ReasonRow(
+        _HOST,
+        _FATAL,
+        {
+            "version_mismatch": Words(
+                "Fabric Manager is built for driver {present}, but {needed} is loaded: CUDA error 802.",
+                "Install [{has_library}libnvidia-fmdrv|Fabric Manager] {needed}, then run"
+                " `systemctl restart nvidia-fabricmanager`.",
+            ),
+            "absent": Words(
+                "This node has NVSwitches, and Fabric Manager is not installed: CUDA error 802.",
+                "Install the Fabric Manager that matches the driver, and enable nvidia-fabricmanager.",
+            ),
+            "stopped": Words(
+                "This node has NVSwitches, and Fabric Manager is not running: CUDA error 802.",
+                "Run `systemctl enable --now nvidia-fabricmanager`; its journal says why it stopped.",
+            ),
+            "not_joined": Words(
+                "{count} GPU(s) have not joined the NVLink fabric (state: {present}): CUDA error 802.",
+                "Read Fabric Manager's log on [{is_elsewhere}the switch trays|this node], and check `nvidia-smi -q`"
+                " under Fabric.",
+            ),
+            "switches_gone": Words(
+                "This node had NVSwitches, and now shows none.",
+                "Look for them in `lspci`, and power-cycle the node if they are missing.",
+            ),
+        },
+        alerts={_FATAL: "CudaFabricNotReady"},
+        advice="Start the Fabric Manager that matches the driver.",
+    )
+    CDI_SPEC_STALE = ReasonRow(
+        _HOST,
+        _RISK,
+        {
+            "invalid": _of_cdi_spec("cannot be parsed ({error})"),
+            "driver": _of_cdi_spec("mounts the libraries of driver {present}, and {needed} is loaded"),
+            "file": _of_cdi_spec("names {file}, which does not exist"),
+            "uvm": _of_cdi_spec("gives /dev/nvidia-uvm the major number {present}, and the kernel now uses {needed}"),
+            "gpu": _of_cdi_spec("names {file}, and the driver has no such GPU"),
+        },
+        predictable=False,
+    )
+    NEXT_BOOT_NO_DRIVER = ReasonRow(
+        _HOST,
+        _RISK,
+        {
+            "will_build": Words(
+                f"{_NEXT_KERNEL} The module is not built yet: {{builder}}.service will try to build it at boot.",
+                "Run `[{is_dkms}dkms autoinstall -k|akmods --kernels] [{kernel}|KERNEL]` now, to learn before the"
+                " reboot whether it builds.",
+            ),
+            "will_fail": Words(
+                f"{_NEXT_KERNEL} After a reboot, CUDA will not work on this node.",
+                "Before you reboot, install the module of [driver {needed}|the driver] for that kernel: its prebuilt"
+                " package, or with DKMS, [{lacks_headers}install that kernel's headers and ]run"
+                " `dkms autoinstall -k [{kernel}|KERNEL]`."
+                "[{is_running}| Or make a kernel that has the module the boot loader's default.]",
+            ),
+        },
+        predictable=False,
+    )
+    DRIVER_KNOWN_DEFECT = ReasonRow(
+        _HOST,
+        _RISK,
+        Words("Driver {present} has a known defect that applies here: {problem}.[ Source: {source}]", "[{fix}]"),
+    )
+    VGPU_UNLICENSED = ReasonRow(
+        _HOST,
+        _RISK,
+        Words(
+            "{count} vGPU(s) have no licence. The driver slows such a GPU down, and in time CUDA stops working on it.",
+            "Read `journalctl -u nvidia-gridd`, and check its client token and that it can reach the licence server.",
+        ),
+        predictable=False,
+    )
+    PERSISTENCE_OFF = ReasonRow(
+        _HOST,
+        _NOTE,
+        Words(
+            "Persistence mode is off on {count} GPU(s), so each first use takes seconds longer.",
+            "Run `systemctl enable --now nvidia-persistenced`.",
+        ),
+        predictable=False,
+        alerts={_NOTE: "CudaPersistenceOff"},
+    )
+    BRANCH_END_OF_LIFE = ReasonRow(
+        _HOST,
+        _NOTE,
+        Words(
+            "R{present} reached its end of life on {date} and gets no security fixes.",
+            "Move to a supported branch[: {supported:, }].",
+        ),
+        alerts={_NOTE: "CudaBranchEndOfLife"},
+    )
+
+    # A workload's files.
+
+    DRIVER_BELOW_FLOOR = ReasonRow(
+        _WORKLOAD,
+        _FATAL,
+        Words(
+            "{subject} bundles CUDA {cuda}, which needs [driver {needed} or newer; this host [{would}would run|runs]"
+            " {present}|a newer driver than this host's {present}[, which supports CUDA {supported}]]."
+            "[{compat_is_off} It carries a forward-compatibility library, which is not in use.]"
+            "[{holds_context} However, it holds a CUDA context, so whether it works is not known.]",
+            "[Stay on {staying_on}|Upgrade to {needed.label} or newer|Upgrade to a driver that supports CUDA"
+            " {cuda.major}][, or install a CUDA {older_major} build of {install}].",
+        ),
+        alerts={_FATAL: "CudaFloorViolated"},
+        varies=Varies.WITH_CUDA,
+        advice="Upgrade the driver, or install a build for an older CUDA; `cudafloor check` says which.",
+    )
+    GPU_UNSUPPORTED_BY_CUDA = ReasonRow(
+        _WORKLOAD,
+        _FATAL,
+        Words(
+            "{subject} bundles CUDA {cuda}, which needs compute capability {needed} or higher; {gpu} has {present}.",
+            "[Install a CUDA {older_major} build of {install} that has {present.sm} code, or run|Run] it on a newer"
+            " GPU.",
+        ),
+        varies=Varies.WITH_CUDA,
+    )
+    NO_KERNEL_IMAGE = ReasonRow(
+        _WORKLOAD,
+        _FATAL,
+        {
+            "library": Words(
+                f"{_LIBRARY} has code for {{built_for:, }}, and none runs on {{gpu}} ({{present.sm}}): CUDA error 209.",
+                "Install a build of {install} that includes {present.sm}, or run it on another GPU.",
+            ),
+            "release": Words(
+                "{subject} needs compute capability {needed} or higher; {gpu} has {present}.",
+                "Install a release of {install} before {dropped_by}, or run it on a newer GPU.",
+            ),
+        },
+        advice="Install a build that has code for this GPU.",
+    )
+    PTX_TOO_NEW = ReasonRow(
+        _WORKLOAD,
+        _FATAL,
+        {
+            "library": Words(
+                f"{_LIBRARY} has no compiled code for [{{gpu}}|any GPU], and its PTX {{ptx}} [{{is_certain}}is|may be]"
+                " too new for driver {present} (CUDA {supported}[{is_lower_bound} or newer]) to compile:"
+                " CUDA error 222.",
+                f"{_UPGRADE}, or install a build of {{install}} that has a cubin for that GPU.",
+            ),
+            "nvrtc": Words(
+                "{subject} makes PTX at run time with NVRTC {nvrtc}, which is too new for driver {present}"
+                " (CUDA {supported}) to compile: CUDA error 222.",
+                f"{_UPGRADE}, or install {{install}} with NVRTC {{supported}} or older"
+                " (with conda, cuda-version={supported}).",
+            ),
+        },
+        advice="Upgrade the driver, or install a build with compiled code for this GPU.",
+    )
+    FATBIN_TOO_NEW = ReasonRow(
+        _WORKLOAD,
+        _FATAL,
+        Words(
+            f"{_LIBRARY} holds zstd-compressed GPU code, which driver {{present}} cannot unpack.",
+            f"{_UPGRADE}, or build {{install}} with --compress-mode=speed.",
+        ),
+    )
+    WRONG_ARCHITECTURE = ReasonRow(
+        _WORKLOAD,
+        _FATAL,
+        Words(
+            "It is built for {needed} processors, and this host's are {present}.",
+            "Use a build for linux/{present}, or keep it on {needed} nodes.",
+        ),
+    )
+    LIBRARY_MISSING = ReasonRow(
+        _WORKLOAD,
+        _FATAL,
+        {
+            "off_path": Words(
+                f"{_NEEDER}, and the loader does not look in {{directories}}.",
+                "Add {directories} to LD_LIBRARY_PATH.",
+            ),
+            "absent": Words(
+                f"{_NEEDER}, [and its [{{setting}}|image] has only {{present}}"
+                "|which its [{setting}|image] does not have].",
+                "[Install a CUDA {other_cuda.major} build of {install}, or|{is_on_host}Unless the host supplies that,"
+                f"|In the image,] {_SUPPLY}.",
+            ),
+        },
+        varies=Varies.WITH_FILES,
+        advice="Install that library, or a build for the CUDA that is installed; `cudafloor check` says which.",
+    )
+    COMPAT_IN_USE = ReasonRow(
+        _WORKLOAD,
+        _RISK,
+        Words(
+            f"It runs on the {_COMPAT}, not on the host's {{present}}. That is a stopgap.",
+            f"[{{is_dead_end}}No driver that is new enough supports this GPU: {_OFF_THE_PATH}"
+            "|[Stay on {staying_on}|Upgrade the host to [{needed.label}|the library's branch] or newer, and"
+            " [{left_by_hook}then recreate the container|make sure that the library is not forced on]]].",
+        ),
+        alerts={_RISK: "CudaForwardCompatInUse"},
+    )
+    COMPAT_UNSUPPORTED_GPU = ReasonRow(
+        _WORKLOAD,
+        _FATAL,
+        {
+            "brand": Words(
+                f"The {_COMPAT} is in use, and {{gpu}} is not a GPU that allows it: CUDA error 804.",
+                _UPGRADE_OR_TURN_OFF,
+            ),
+            "generation": Words(
+                f"The {_COMPAT} is in use, and its branch no longer supports {{gpu}}.",
+                f"Stay on the host's driver: {_OFF_THE_PATH}.",
+            ),
+        },
+        advice=f"{_COMPAT_ADVICE}, or upgrade the host's driver.",
+    )
+    COMPAT_UNSUPPORTED_BRANCH = ReasonRow(
+        _WORKLOAD,
+        _FATAL,
+        {
+            "refused": Words(
+                f"The {_COMPAT} is in use, and does not accept an R{{present}} host: CUDA error 803.",
+                _UPGRADE_OR_TURN_OFF,
+            ),
+            "in_doubt": Words(
+                f"The {_COMPAT} is in use, and NVIDIA does not clearly support it on R{{present}}.",
+                _UPGRADE_OR_TURN_OFF,
+            ),
+            "old_toolkit": Words(
+                f"Its {_COMPAT} does not accept an R{{present}} host. An NVIDIA Container Toolkit before 1.20"
+                " switches it on anyway, which gives CUDA error 803, and the toolkit's version is not known.",
+                "Use toolkit 1.20 or newer, or remove the compat directory from the image.",
+            ),
+        },
+        advice=f"{_COMPAT_ADVICE}, or upgrade the host's driver.",
+    )
+    COMPAT_OLDER_THAN_DRIVER = ReasonRow(
+        _WORKLOAD,
+        _FATAL,
+        Words(
+            f"The {_COMPAT} [{{would}}would be|is] loaded in place of the host's newer {{present}}: CUDA error 803."
+            "[{left_by_hook} The container toolkit switched it on with a 00-compat-*.conf, which survives a restart"
+            " or a commit.]",
+            f"The host's driver is enough: {_TURN_OFF}.",
+        ),
+        advice=f"{_COMPAT_ADVICE}: the host's driver is enough.",
+    )
+    REQUIRE_UNMET = ReasonRow(
+        _WORKLOAD,
+        _FATAL,
+        Words(
+            "[{is_invalid}The image's requirement that starts '[{needed}]' is not a valid expression"
+            "|The image requires [{needed}][{has_alternatives} (or one of its listed alternatives)] and this host"
+            " [{would}would have|has] driver {present}[ (CUDA {supported})][ with {gpu}]],"
+            " [{is_enforced}so the NVIDIA container toolkit refuses to start it"
+            "|which stops it wherever the toolkit's legacy hook starts it].",
+            "[Stay on {staying_on}|Upgrade the driver], or set NVIDIA_DISABLE_REQUIRE=1 if it has no other finding.",
+        ),
+    )
+    CPU_ONLY_BUILD = ReasonRow(
+        _WORKLOAD,
+        _FATAL,
+        {
+            "framework": Words(
+                "{subject} is a build without CUDA, so the GPU that it was given stays idle"
+                "[{may_serve_others} unless another program uses it].",
+                "Install a CUDA build of [{install}|the framework], or stop giving it a GPU.",
+            ),
+            "extension": Words(
+                "{subject} needs a CUDA build of {needed}, and {present} has no CUDA.",
+                "Install a CUDA build of {needed}, or a CPU build of [{install}|it].",
+            ),
+            "overwritten": Words(
+                "{present}, a build without CUDA, has overwritten the files of {subject}.",
+                "Uninstall both, then install only [{install}|the CUDA build].",
+            ),
+        },
+        alerts={_FATAL: "CudaCpuOnlyBuild"},
+        varies=Varies.WITH_FILES,
+        advice="Install a CUDA build of the framework.",
+    )
+    NO_GPU_ACCESS = ReasonRow(
+        _WORKLOAD,
+        _RISK,
+        Words(
+            "{subject} bundles CUDA {cuda}, but was given no GPU.",
+            "If it needs one, start it with --gpus, a CDI device or an nvidia.com/gpu limit.",
+        ),
+    )
+    NVJITLINK_TOO_OLD = ReasonRow(
+        _WORKLOAD,
+        _FATAL,
+        {
+            "symbol": Words(
+                f"{_NVJITLINK} is older than the {{needed}} that [{{subject}} needs|its callers need]:"
+                " undefined symbol __nvJitLink..._{needed.major}_{needed.minor}.",
+                _NVJITLINK_FIX,
+            ),
+            "nvrtc": Words(
+                f"{_NVJITLINK} is older than NVRTC {{needed}}, so it cannot link that compiler's LTO-IR.",
+                _NVJITLINK_FIX,
+            ),
+        },
+        varies=Varies.WITH_FILES,
+        advice="Upgrade nvidia-nvjitlink, or take the older toolkit off LD_LIBRARY_PATH.",
+    )
+    NVJITLINK_OLDER_MAJOR = ReasonRow(
+        _WORKLOAD,
+        _NOTE,
+        Words(
+            f"{_NVJITLINK} has an older major version than the driver's CUDA {{supported}}. That works.",
+            "No action is needed, unless it must link LTO-IR from the newer major.",
+        ),
+    )
+    TRITON_PTXAS_TOO_NEW = ReasonRow(
+        _WORKLOAD,
+        _RISK,
+        Words(
+            "Triton[ {version}] assembles for {gpu} with its own ptxas {ptxas}, whose code needs driver {needed} or"
+            " newer; with {present}, torch.compile and Triton kernels fail.",
+            "[Stay on {staying_on}|Upgrade to R{needed.branch} or newer], or point TRITON_PTXAS_PATH and"
+            " TRITON_PTXAS_BLACKWELL_PATH at an older ptxas.",
+        ),
+    )
+
+    # A started workload's path to the GPU.
+
+    START_REFUSED = ReasonRow(
+        _WORKLOAD,
+        _FATAL,
+        {
+            "requirement": _of_refusal(
+                "the NVIDIA Container Toolkit found a requirement of its image unmet",
+                "Compare the image's NVIDIA_REQUIRE_* variables with the host, or set NVIDIA_DISABLE_REQUIRE=1.",
+            ),
+            "missing_file": _of_refusal(
+                "the driver's file [{file}|that it needs] is not on the host",
+                f"{_REGENERATE}, since it probably names an earlier driver's files. Then recreate the container.",
+            ),
+            "missing_device": _of_refusal(
+                "the host has no device [{file}|that it needs]",
+                "Check that the host has that GPU. `nvidia-modprobe -u -c 0` creates the driver's other devices.",
+            ),
+            "unknown_device": _of_refusal(
+                "the GPU that it asks for is in no CDI spec, or is not on this host",
+                f"Compare its request with `nvidia-smi -L` and `nvidia-ctk cdi list`. {_REGENERATE} if they differ.",
+            ),
+            "nvml": _of_refusal(
+                "the NVIDIA Container Toolkit could not use the driver",
+                "Run `nvidia-smi` on the host, and fix what it reports.",
+            ),
+            "no_toolkit": _of_refusal(
+                "the runtime cannot find the NVIDIA Container Toolkit",
+                "Install nvidia-container-toolkit, run `nvidia-ctk runtime configure`, and restart the runtime.",
+            ),
+            "toolkit": _of_refusal(
+                "the NVIDIA Container Toolkit failed",
+                "Read the error in `kubectl describe pod`, `docker inspect` or the runtime's log.",
+            ),
+        },
+        predictable=False,
+    )
+    GPU_NOT_INJECTED = ReasonRow(
+        _WORKLOAD,
+        _FATAL,
+        Words(
+            "It asked for a GPU, and was started without one: its /dev has no GPU device.",
+            "In Kubernetes, set `runtimeClassName: nvidia`, or make NVIDIA's runtime the default."
+            " Elsewhere, check that the `nvidia` runtime is NVIDIA's own, with `nvidia-ctk runtime configure`.",
+        ),
+        predictable=False,
+    )
+    LIBCUDA_NOT_FOUND = ReasonRow(
+        _WORKLOAD,
+        _FATAL,
+        Words(
+            "It has a GPU, but its loader finds no libcuda.so.1, so CUDA sees no driver.",
+            "Add the directory with the driver's libraries to LD_LIBRARY_PATH: on GKE, /usr/local/nvidia/lib64."
+            " If none is mounted, start it through NVIDIA's runtime with the `compute` capability.",
+        ),
+        predictable=False,
+        alerts=_WARNS_OF_RISK,
+        advice="Put the driver's libcuda.so.1 on the loader's path. In a container, ask for a GPU.",
+    )
+    LIBCUDA_WRONG = ReasonRow(
+        _WORKLOAD,
+        _FATAL,
+        {
+            "stub": Words(
+                "It [{is_mapped}has loaded|would load] [{path}|a libcuda], the toolkit's stub, in place of the driver:"
+                " CUDA error 34.",
+                "Take the stubs directory off LD_LIBRARY_PATH, and remove any link to the stub, or copy of it.",
+            ),
+            "version": Words(
+                "It [{is_mapped}has loaded|would load] [{path}|libcuda {present}], and the kernel module is {needed}:"
+                " CUDA error 803.",
+                f"{_REGENERATE} and recreate it. If the library is in its image, remove it from there.",
+            ),
+        },
+        predictable=False,
+        alerts=_WARNS_OF_RISK,
+        advice="Take the stubs directory off LD_LIBRARY_PATH, and remove any link to the stub, or copy of it.",
+    )
+    DEVICE_UNUSABLE = ReasonRow(
+        _WORKLOAD,
+        _FATAL,
+        {
+            "missing": _of_device("It has a GPU, but no {needed: and no }"),
+            "no_module": _of_device("It has a /dev/nvidia-uvm, but the kernel module behind that is not loaded"),
+            "major": _of_device("Its /dev/nvidia-uvm has the major number {present}, and the kernel's has {needed}"),
+            "denied": Words(
+                "Its cgroup does not allow it to open its GPU. A process that already has it open continues, and any"
+                " other fails with `Failed to initialize NVML: Unknown Error`.",
+                f"Restart it. `systemctl daemon-reload` and container updates cause this. {_USE_CDI}",
+            ),
+        },
+        predictable=False,
+        alerts=_WARNS_OF_RISK,
+    )
+    DEVICE_ACCESS_FRAGILE = ReasonRow(
+        _WORKLOAD,
+        _NOTE,
+        Words("systemd does not know that it has a GPU, so `systemctl daemon-reload` would take that away.", _USE_CDI),
+        predictable=False,
+    )
+    GPUS_HIDDEN = ReasonRow(
+        _WORKLOAD,
+        _RISK,
+        Words(
+            "CUDA_VISIBLE_DEVICES [starts with {present}|is empty], which hides every GPU that it was given.",
+            "Unset it. In a container the GPUs are numbered from 0, whichever of the host's they are.",
+        ),
+        predictable=False,
+        alerts=_WARNS_OF_RISK,
+    )
+    CUDNN_MIXED = ReasonRow(
+        _WORKLOAD,
+        _RISK,
+        Words(
+            "One process has loaded parts of cuDNN {present: and }, so its convolutions can fail.",
+            "Keep one cuDNN: remove the image's own, take it off LD_LIBRARY_PATH, or install a wheel of the same"
+            " version.",
+        ),
+        predictable=False,
+        alerts=_WARNS_OF_RISK,
+    )

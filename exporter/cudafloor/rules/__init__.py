@@ -1,1 +1,0 @@
-"""All that cudafloor knows about CUDA: pure functions of a card and the tables."""

@@ -1,0 +1,1 @@
+"""The constraints and drains of Kubernetes and Slurm."""

@@ -1,1 +1,0 @@
-"""Keeping jobs away from nodes that cannot run them, through what schedulers already offer."""

@@ -1,0 +1,1 @@
+"""Runs the checks, weighs what they yield, and turns that into a status."""
