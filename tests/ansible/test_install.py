@@ -34,6 +34,7 @@ def test_the_exporter_runs_unprivileged_and_prometheus_is_told_of_it(installed, 
     assert targets == [(name, f"{each.address}:10835") for name, each in zip(NAMES, installed.fleet, strict=True)]
     eventually(lambda: metric(node, "host_status", status="ok"), 90)
     assert metric(node, "gpus_expected") == 2
+    assert "http://127.0.0.1:10835" in node("cat /etc/cudafloor/config.yml")
     status = node("cat /proc/$(systemctl show -P MainPID cudafloor)/status").splitlines()
     assert {"CapEff:\t0000000000080004", "NoNewPrivs:\t1"} <= set(status)
     assert "Uid:\t0\t0\t0\t0" not in status

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -67,3 +68,11 @@ def test_missing_and_repeated_names_become_unique():
 def test_a_bad_card_is_refused_with_the_cause(text, complaint):
     with pytest.raises(InputError, match=complaint):
         parse_card(text)
+
+
+def test_a_card_is_written_in_format_2_and_one_of_format_1_is_read_whole():
+    path = Path(__file__).parents[1] / "data/node.json"
+    saved, written = json.loads(path.read_text()), json.loads(dump_card(judge(load_card(path))))
+    assert (saved["format"], written["format"]) == (1, 2)
+    assert set(saved["host"]) <= set(written["host"])
+    assert all(set(old) <= set(new) for old, new in zip(saved["workloads"], written["workloads"], strict=True))

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import socket
+import time
 from pathlib import Path
 
 import bcrypt
@@ -64,7 +65,10 @@ def test_a_hung_driver_is_not_known_and_leaves_no_probe_behind(host, health, tmp
     host.plug(Gpu()).boot(R570, nvml=HANG)
     (tmp_path / "config.yml").write_text("nvml: {timeout: 500ms}")
     result = health("--slurm", "--config.file", tmp_path / "config.yml")
-    assert outcome(result) == (3, "not known: no answer from nvml (Hung) [Slurm node gpu1: left alone]\n")
+    assert outcome(result) == (
+        3,
+        "not known: collector_failed: The collector nvml gave no answer (Hung). [Slurm node gpu1: left alone]\n",
+    )
     assert [pid for pid in host.nvml_calls() if Path(f"/proc/{pid}").exists()] == []
 
 
@@ -96,6 +100,31 @@ def test_a_booting_node_cannot_run_work_and_is_not_taken_out(host, health):
     assert health("--format", "nhc", "--boot-grace", "5m").returncode == 1
 
 
+def test_nhc_is_not_told_to_resume_a_failed_node_until_it_is_known_to_be_healthy(r570_host, health):
+    r570_host.install(R580)
+    assert health("--format", "nhc").returncode == 1
+    r570_host.load(R580, nvml=999)
+    result = health("--format", "nhc")
+    assert result.returncode == 1
+    assert "not yet known to be healthy" in result.stdout
+    assert "it last failed with driver_mismatch" in result.stdout
+    r570_host.load(R580)
+    assert health("--format", "nhc").returncode == 0
+    r570_host.load(R580, nvml=999)
+    assert health("--format", "nhc").returncode == 0
+
+
+def test_nhc_drains_a_node_whose_driver_has_hung_since_five_minutes_ago(host, health, tmp_path):
+    host.plug(Gpu()).boot(R570, nvml=HANG)
+    (tmp_path / "config.yml").write_text("nvml: {timeout: 500ms}")
+    notes = {"hung_since": time.time() - 300, "last_hung": time.time() - 60, "is_persistent": True}
+    (host.root / "var/lib/cudafloor").mkdir(parents=True)
+    (host.root / "var/lib/cudafloor/health.json").write_text(json.dumps(notes))
+    result = health("--format", "nhc", "--config.file", tmp_path / "config.yml")
+    assert result.returncode == 1
+    assert result.stdout.startswith("fails: driver_hung")
+
+
 def test_a_node_that_a_rollout_holds_is_left_alone(r570_host, health):
     record = r570_host.install(R580).root / RECORD.lstrip("/")
     record.parent.mkdir(parents=True)
@@ -123,8 +152,11 @@ def test_the_exporter_answers_for_the_host_alone(tmp_path):
         assert answer() == (200, "ok")
         serve(healthy | {"errors": ["nvml"]})
         eventually(lambda: answer() == (200, "not known"))
+        serve(healthy | {"errors": ["nvml"], "driver_hung": True})
+        eventually(lambda: exporter.get("/-/gpu-ready").text.startswith("fails: driver_hung"))
+        assert answer() == (503, "fails")
         serve(healthy | {"installed_driver": R580})
-        eventually(lambda: answer() == (503, "fails"))
+        eventually(lambda: "driver_mismatch" in exporter.get("/-/gpu-ready").text)
         result = cudafloor("health", "--exporter", f"http://{exporter.address}/-/gpu-ready")
         assert outcome(result) == (1, exporter.get("/-/gpu-ready").text)
         keys = exporter.get("/-/gpu-ready", headers={"Accept": "application/json"}).json()

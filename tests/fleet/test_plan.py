@@ -15,7 +15,7 @@ from cudafloor.fleet.prometheus.scope import Scope
 from cudafloor.knowledge.tables import builtin_tables
 from tests.fleet.past import CU12, CU13, FORCED_COMPAT, R570, R580, SERVERS, UNREADABLE, Past, node, without
 from tests.support import strategies
-from tests.support.cards import H100, TODAY, V100, card
+from tests.support.cards import H100, TODAY, V100, card, gaps
 
 pytestmark = pytest.mark.slow
 HOUR = 3600
@@ -37,6 +37,10 @@ def arbitrary_cards():
 
     collect()
     return cards
+
+
+def as_format_1(metric, labels, *rest):
+    return metric, labels | ({"card_format": "1"} if "card_format" in labels else {}), *rest
 
 
 @pytest.fixture(scope="module", params=SERVERS)
@@ -108,6 +112,8 @@ def past(request, tmp_path_factory):
         ended = (CU13 | {"name": f"a.b.c.d.e.f.g.h.i.j.k.l.m-{number + each}"} for each in range(100))
         past.scrape("a", node(R580, *ended), HOUR + number, case="many")
     now("many", a=node(R580))
+    past.scrape("old", node(R570, CU12), 5, edit=as_format_1, case="formats")
+    now("formats", new=node(R570, CU12))
     now("tables", a=node(R580, CU12))
     past.scrape("a", node(R580, CU13), 20, 5, replica="1", case="pair")
     past.scrape("a", node(R580, CU13), 27, 12, replica="2", case="pair")
@@ -383,3 +389,10 @@ def test_a_card_can_be_had_back_whole(planner):
 def test_the_recommended_branch(planner, case, branch, suits):
     (best, _), *others = ranked(planner(case), builtin_tables().supported_branches(TODAY))
     assert (best.branch, best.suits, len(others)) == (branch, suits, 2)
+
+
+def test_an_exporter_that_is_too_old_to_show_everything_is_judged_and_has_a_gap(plan):
+    nodes = plan("formats", R580)
+    assert statuses(nodes) == {"new": "ok", "old": "ok"}
+    assert "exporter_too_old" in gaps(nodes["old"])
+    assert "exporter_too_old" not in gaps(nodes["new"])

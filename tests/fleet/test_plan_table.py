@@ -2,10 +2,13 @@
 
 import pytest
 
+from cudafloor.checks.finding import Gap
 from cudafloor.decisions.report import Candidate, Entry, NodePlan, Plan
 from cudafloor.facts.versions import DriverVersion
+from cudafloor.knowledge.gap_causes import GapCause, Link
 from cudafloor.render.plan_table import print_plan
 from cudafloor.verdict.status import Status
+from cudafloor.verdict.wording import word_gap
 
 DAY = 86400.0
 MESSAGE = "torch 2.14.1 bundles CUDA 13.0, which needs driver 580 or newer; this host would run 570."
@@ -87,3 +90,11 @@ def test_nodes_whose_causes_differ_only_in_an_age_share_a_row(lines):
     assert len(lines(nodes)) == 4
     assert f"for example, {why.format(30)}  200 nodes" in lines(nodes)[1]
     assert len(lines(nodes, columns=80)) <= 40
+
+
+def test_exporters_that_are_too_old_to_show_everything_are_named(lines):
+    too_old = word_gap(Gap.of(Link.LIBCUDA, GapCause.EXPORTER_TOO_OLD))
+    shown = "\n".join(lines([node(), node(gaps=(too_old,))]))
+    assert "too old" in shown
+    assert "gpu001:10835" in shown
+    assert "gpu000:10835" not in shown

@@ -188,3 +188,16 @@ def test_the_container_toolkits_version_is_its_librarys(host):
     assert container_toolkit(Paths(rootfs=str(host.root))) is None
     (host.libraries / "libnvidia-container.so.1").symlink_to("libnvidia-container.so.1.17.8")
     assert container_toolkit(Paths(rootfs=str(host.root))) == "1.17.8"
+
+
+def test_a_host_with_nvml_and_no_libcuda_fails(host, look):
+    host.plug(Gpu()).install(R580, "libnvidia-ml").load(R580)
+    assert look().fatal == {"driver_incomplete"}
+    host.install(R580, "libcuda")
+    assert look().fatal == set()
+
+
+def test_a_vgpu_hypervisor_needs_no_libcuda(host, look):
+    host.plug(Gpu()).install(R580, "libnvidia-ml").load(R580)
+    (host.sys / "module/nvidia_vgpu_vfio").mkdir()
+    assert look().fatal == set()

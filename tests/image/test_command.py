@@ -44,6 +44,14 @@ def test_the_toolkit_decides_compat_and_requirements(layout, check, toolkit, exp
     assert reasons(check(image, "--gpu", "H100", "--toolkit", toolkit)) == expected
 
 
+def test_without_a_toolkit_mode_an_image_that_depends_on_it_is_not_known(layout, check):
+    result = check(layout.image(COMPAT, CU13), "--gpu", "H100")
+    assert result.returncode == 3
+    (gap,) = (gap for gap in result.workload["gaps"] if gap["cause"] == "toolkit_mode_unknown")
+    assert "cdi or legacy, and fails if it is none (driver_below_floor)" in gap["message"]
+    assert check(layout.image(CU13), "--gpu", "H100", driver="580").returncode == 0
+
+
 def test_against_a_saved_card_compat_is_switched_on_for_that_host(layout, tmp_path):
     (tmp_path / "card.json").write_text('{"format": 1, "host": {"driver": "570.133.20"}}')
     flags = ("--card", tmp_path / "card.json", "--cache-dir", tmp_path, "--json")

@@ -27,6 +27,8 @@ def past(tmp_path_factory):
     now("mixed", cpu=node(None, gpus=[], gpus_on_bus=0))
     now("broken", e=node(R580), f=node(R580, fabric_manager={"required": True, "running": False}))
     now("blind", g=node(R580, gpus=None), h=node(None, gpus_on_bus=2))
+    now("cpus", x86=node(R580, architecture="amd64"), grace=node(R580, architecture="arm64"))
+    now("modes", cdi=node(R580, toolkit_modes=["cdi"]), legacy=node(R580, toolkit_modes=["legacy"]))
     now("down", i=node(R580))
     for name in ("down", "left"):
         past.scrape(name, node(R570), 3600, case="down")
@@ -103,7 +105,10 @@ def test_missing_evidence_is_not_known(ask):
     result = ask("blind", "--json")
     assert (result.returncode, [row[2] for row in rows(result)]) == (
         3,
-        ["no driver is loaded", "its GPUs are not known"],
+        [
+            "No driver is loaded.",
+            "Its GPU is not known, so it was judged on each data-centre GPU that the driver supports.",
+        ],
     )
     result = ask("down", "--json")
     assert (result.returncode, rows(result)) == (
@@ -122,3 +127,30 @@ def test_a_prometheus_that_is_down_costs_no_download():
     flags = ("--prometheus", f"http://127.0.0.1:{free_port()}", "--prometheus.retries", "0", "--json")
     result = cudafloor("check", "--image", "oci:absent", *flags)
     assert (result.returncode, bool(json.loads(result.stdout)["prometheus_error"])) == (3, True)
+
+
+def statuses(result):
+    return {name: (status, why) for nodes, status, why, _ in rows(result) for name in nodes}
+
+
+def test_each_node_needs_an_image_for_its_own_cpu(ask, layout, tmp_path):
+    amd64, arm64 = (layout.manifest(torch("site", "13.0"), platform=f"linux/{cpu}") for cpu in ("amd64", "arm64"))
+    alone = ask("cpus", "--json", what=("--image", layout.tag("arm", arm64), "--cache-dir", tmp_path))
+    assert statuses(alone) == {"x86": ("fails", "wrong_architecture"), "grace": ("ok", "")}
+    both = layout.tag("both", layout.index(amd64, arm64))
+    assert ask("cpus", what=("--image", both, "--cache-dir", tmp_path)).returncode == 0
+
+
+def test_each_node_starts_an_image_in_its_own_toolkit_mode(ask, layout, tmp_path):
+    image = layout.image(torch("site", "13.0"), Env=["NVIDIA_REQUIRE_CUDA=cuda>=13.2"])
+    result = ask("modes", "--json", what=("--image", image, "--cache-dir", tmp_path))
+    assert statuses(result) == {"cdi": ("at_risk", "require_unmet"), "legacy": ("fails", "require_unmet")}
+
+
+@pytest.mark.parametrize(("flags", "lowest"), [((), "535"), (("--strict",), "580")])
+def test_the_lowest_driver_is_that_of_needs(ask, layout, tmp_path, flags, lowest):
+    compat = {"usr/local/cuda/compat/libcuda.so.580.95.05": binaries.compat_libcuda("13.0", [535, 570])}
+    what = ("--image", layout.image(compat, torch("site", "13.0")), "--cache-dir", tmp_path, "--toolkit", "cdi", *flags)
+    (needed,) = json.loads(cudafloor("needs", "--json", "--gpu", "H100", *what).stdout)["workloads"][0]["gpus"]
+    assert needed["lowest_driver"] == lowest
+    assert rows(ask("mixed", "--instance", "c", "--json", what=what))[0][3] == lowest

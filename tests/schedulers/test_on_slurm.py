@@ -100,3 +100,17 @@ def test_the_drain_of_an_administrator_or_a_playbook_is_untouched(site, reason):
     next_check(site, f"ok: .* left alone: .*{reason}")
     assert state(site) == f"drained {reason}"
     site.slurm("scontrol", "update", f"NodeName={WATCHED}", "State=RESUME")
+
+
+def test_not_known_fails_for_nhc_only_while_nhc_has_the_node_drained(site, host):
+    def for_nhc():
+        variables = (f"STAND_IN_HOST={host.folder}", "SLURMD_NODENAME=h100-old")
+        return site.slurm(
+            "env", *variables, CUDAFLOOR, "health", "--format", "nhc", *host.flags, check=False
+        ).returncode
+
+    host.plug(Gpu()).boot(R570, nvml=999)
+    assert for_nhc() == 0
+    site.slurm("scontrol", "update", "NodeName=h100-old", "State=DRAIN", "Reason=NHC: fails: gpu_missing")
+    assert for_nhc() == 1
+    site.slurm("scontrol", "update", "NodeName=h100-old", "State=RESUME")

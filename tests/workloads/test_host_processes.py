@@ -37,13 +37,15 @@ def test_it_is_named_by_its_unit(tmp_path, venvs, exporter, cgroup, version, nam
         assert exporter.workload(name)["evidence"] == "mapped"
 
 
-def test_processes_of_one_unit_fail_if_any_does(tmp_path, venvs, exporter):
+def test_processes_of_one_unit_fail_if_any_does(tmp_path, venvs, exporter, r570_host):
     with in_cgroup("system.slice/two.service", 2) as enter:
         private_tmp = ["unshare", "--mount"]  # which makes no container of a service
         with running([*enter, *private_tmp, *loading_cuda(venvs["cu12"])], tmp_path / "log"):
             exporter.wait_for("workload_floor_satisfied", 1, runtime="host", workload="two.service")
             with running([*enter, *loading_cuda(venvs["cu13"])], tmp_path / "log"):
                 assert names(exporter.wait_for("workload_floor_satisfied", 0)) == {"two.service"}
+                checked = subprocess.run([*r570_host.wrapper, CUDAFLOOR, "check", "--json"], capture_output=True)
+                assert [each["status"] for each in json.loads(checked.stdout)["workloads"]] == ["fails"]
             exporter.wait_for("workload_floor_satisfied", 1)
 
 

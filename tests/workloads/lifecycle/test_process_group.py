@@ -46,9 +46,12 @@ class Job:
         return process
 
     def run(self, reply, root=None):
-        process = self._start([self._folder / "step", self._folder / f"never-{len(self._reported)}"], root)
+        process = self.start_unanswered(root)
         self.answer(reply, root)
         return process
+
+    def start_unanswered(self, root=None):
+        return self._start([self._folder / "step", self._folder / f"never-{len(self._reported)}"], root)
 
     def answer(self, reply, root=None):
         self._asked.pop(ReadScope.IMAGE if root else ReadScope.PROGRAMS)(reply)
@@ -58,6 +61,10 @@ class Job:
         process.kill()
         process.wait()
         self._group.step()
+
+    @property
+    def has_caught_up(self):
+        return self._group.has_caught_up(Clock().now() + self._skipped)
 
     @property
     def is_known(self):
@@ -85,3 +92,12 @@ def test_a_helper_that_could_not_be_read_counts_beside_a_container_only_while_it
     job.end(helper)
     job.answer(TIMED_OUT)  # of the second try
     assert job.is_known
+
+
+def test_it_has_not_caught_up_until_its_second_process_has_been_read(job):
+    job.run(CU12)
+    assert job.has_caught_up
+    job.start_unanswered()
+    assert not job.has_caught_up
+    job.answer(CU12)
+    assert job.has_caught_up

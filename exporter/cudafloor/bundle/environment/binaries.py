@@ -138,8 +138,10 @@ class Binaries:
         if record and (record.is_garbled or index.file(f"{distribution.metadata}/WHEEL")):
             index.note_unread(UnreadKind.DAMAGED, path)
             return False
+        if record and record.last_path:
+            return not self._ends_early(distribution, record.last_path)
         in_conda = self._installed.conda.get(distribution.name)
-        return bool((record and record.last_path) or (in_conda and self._in_conda_record(in_conda)))
+        return bool(in_conda and self._in_conda_record(in_conda))
 
     def _ends_early(self, distribution: Distribution, last_path: str) -> bool:
         """Whether a sorted RECORD was cut between two rows: its package then has files that sort after the last."""

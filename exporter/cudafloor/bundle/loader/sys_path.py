@@ -82,7 +82,8 @@ def _added_by(context: ReadContext, site: str) -> Iterator[str]:
     for folder in within((posixpath.join(site, entry) for entry in listed), _MAX_ADDED, "directories in .pth files"):
         # Most lead to a project's own source, which has no CUDA.
         is_site = folder.rstrip("/").endswith(("/site-packages", "/dist-packages"))
-        if is_site or has_gpu_software(context, folder):
+        has_packages = (name.endswith(".dist-info") for name in index.names_if_few(folder, _MAX_ADDED))
+        if is_site or has_gpu_software(context, folder) or any(has_packages):
             yield folder
 
 
