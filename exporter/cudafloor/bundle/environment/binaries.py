@@ -98,7 +98,7 @@ class Binaries:
         for distribution in self._installed.pip.values():
             for name, size in self._recorded(distribution).items():
                 claims[distribution.base, name][distribution] = size
-        return claims
+        return dict(claims)
 
     def _recorded(self, distribution: Distribution) -> dict[str, int]:
         record = self._index.facts(f"{distribution.metadata}/RECORD", wheel_record)
@@ -120,7 +120,8 @@ class Binaries:
         else:
             yield from ((name, f"{base}/{name}") for name in self._recorded(distribution))
             if not self._has_whole_record(distribution):
-                yield from self._in_own_directories(distribution)
+                found = self._in_own_directories(distribution)
+                yield from ((name, path) for name, path in found if (base, name) not in self._claims)
 
     def _in_conda_record(self, distribution: Distribution) -> tuple[str, ...]:
         record = self._index.facts(distribution.metadata, conda_record)
