@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, TypeVar
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from cudafloor.checks.package.floor import Floor
 from cudafloor.facts.host import Host
@@ -74,7 +74,7 @@ def judged_card(node: JudgedNode, policy: Policy = USUAL) -> Card:
     workloads = tuple(
         _as(
             CardWorkload,
-            workload,
+            replace(workload, outcome=workload.what_happened),
             **worded(verdict),
             floor=verdict.floor,
             required_branch=verdict.required_branch,

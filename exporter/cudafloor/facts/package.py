@@ -63,11 +63,16 @@ class Package(Value, frozen=True, cache_hash=True):
     variant: bool = False
     """One of its builds for several CUDA versions. It loads whichever works."""
     mapped: bool | None = None
-    """Whether a process has loaded its GPU code. None for a path or an image, where nothing runs."""
+    """Whether a process has loaded any of its compiled files. None for a path or an image, where nothing runs."""
     command: bool = False
-    """The workload's command line starts it."""
+    """It is an application on the workload's command line, or the compiled program that the workload runs."""
 
     @property
     def label(self) -> str:
         """How a finding names it: "vllm 0.11.0"."""
         return f"{self.name} {self.version or ''}".strip()
+
+    @property
+    def key(self) -> str:
+        """What tells it from the workload's other packages: "vllm 0.11.0 cu12"."""
+        return f"{self.label} cu{self.cuda.major}".strip() if self.cuda else self.label

@@ -42,6 +42,8 @@ class Activation(Word):
     FORCED = "forced"
     NEVER = "never"
     AUTOMATIC = "automatic"
+    BY_SCRIPT = "by_script"
+    """The workload's own start-up script switched it on, and may do so only under an older driver."""
 
 
 class Compat(Value, frozen=True):
@@ -113,6 +115,20 @@ class Bundle(Value, frozen=True):
         return self.cuda is not UNSET or self.cpu_only
 
     @property
+    def is_only_base_image(self) -> bool:
+        """Whether its CUDA is only the image's toolkit or variables, with no sign of a program that uses it."""
+        return self.evidence in (Evidence.TOOLKIT, Evidence.VARIABLES)
+
+    @property
+    def all_packages(self) -> tuple[Package, ...]:
+        """Its packages. Where it lists none, its own keys make one."""
+        return self.packages or (self.as_package,)
+
+    @property
+    def as_package(self) -> Package:
+        return Package(self.framework or "", cuda=self.known_cuda, kernels=self.kernels, nvjitlink=self.nvjitlink)
+
+    @property
     def label(self) -> str:
         """How a finding names it: "torch 2.14.1"."""
         if self.framework:
@@ -138,6 +154,8 @@ class UnreadKind(Word):
     """The search for CUDA reached its limit."""
     NOT_INSTALLED = "not_installed"
     """A project's file declares GPU packages that are not installed."""
+    NO_RUNTIME = "no_runtime"
+    """A process has loaded libcuda, and nothing shows which CUDA it was built with, if any."""
 
 
 class Unread(Value, frozen=True):
@@ -146,6 +164,17 @@ class Unread(Value, frozen=True):
     kind: UnreadKind
     path: str = ""
     packages: tuple[str, ...] = ()
+
+
+class Outcome(Word):
+    """What happened to a started workload."""
+
+    WORKING = "working"
+    """A process of this start has held a CUDA context, and it has not failed."""
+    WAITING = "waiting"
+    """It runs, and has not been seen with a context."""
+    FAILED = "failed"
+    """It ended with an error, was refused, or keeps restarting."""
 
 
 class Workload(Value, frozen=True):
@@ -173,6 +202,17 @@ class Workload(Value, frozen=True):
     refused: bool = False
     recent_failures: Count = 0
     last_failure: UnixTime | None = None
+    failed_runs: Count = 0
+    """For the first of several runs of one image that failed for one reason under different names: their number."""
+    last_failed_run: UnixTime | None = None
+    outcome: Outcome | None = None
+    """As it was recorded. A card may leave it out, so read `what_happened`."""
+    used_packages: tuple[str, ...] | None = None
+    """The `Package.key` of all that its processes with a context have loaded. None if that is not known."""
+    logged_error: str | None = None
+    """The name of the error signature that its log matched when it last failed."""
+    predicted: bool = False
+    """These are the facts for a new start, so its outcome only shows which packages it uses."""
     require: Require | None = None
     alternatives: tuple[Bundle, ...] = ()
     """It uses one of these, but it is not known which."""
@@ -211,6 +251,27 @@ class Workload(Value, frozen=True):
         return self.recent_failures >= (REPEATED_FAILURES if self.running else 1)
 
     @property
+    def what_happened(self) -> Outcome | None:
+        """Its outcome. None if nothing shows that it was started, or how it ended."""
+        if self.source is not Source.NODE:
+            return None
+        if self.refused or self.has_failed or self.outcome is Outcome.FAILED:
+            return Outcome.FAILED
+        if self.gpu_in_use:
+            return Outcome.WORKING
+        was_seen = self.runtime or self.gpu_in_use is not None or self._says_what_was_loaded
+        return self.outcome or (Outcome.WAITING if self.running and was_seen else None)
+
+    @property
+    def observed_outcome(self) -> Outcome | None:
+        """Its outcome, unless the facts are a prediction."""
+        return None if self.predicted else self.what_happened
+
+    @property
+    def _says_what_was_loaded(self) -> bool:
+        return any(package.mapped is not None for bundle in self.bundles for package in bundle.packages)
+
+    @property
     def has_no_cuda(self) -> bool:
         """All of it was read, and none of it has CUDA."""
         return not self.unread and all(bundle.cuda is None for bundle in self.bundles)
@@ -222,9 +283,12 @@ class Workload(Value, frozen=True):
 
     def without_observations(self) -> Workload:
         """The workload without the facts that hold only for one start on one node."""
-        if self.path_to_gpu is None and self.gpu_in_use is None:
+        outcome = self.what_happened
+        if self.path_to_gpu is None and self.gpu_in_use is None and (self.predicted or not outcome):
             return self
-        return replace(self, path_to_gpu=None, gpu_in_use=None)
+        return replace(
+            self, path_to_gpu=None, gpu_in_use=None, logged_error=None, outcome=outcome, predicted=outcome is not None
+        )
 
     def anonymous(self) -> Workload:
         """The workload without the facts that differ between replicas and do not affect a verdict."""
@@ -239,8 +303,11 @@ class Workload(Value, frozen=True):
             image=None,
             running=True,
             refused=False,
-            recent_failures=REPEATED_FAILURES if self.has_failed else 0,
+            recent_failures=0,
             last_failure=None,
+            failed_runs=0,
+            last_failed_run=None,
+            outcome=self.what_happened,
         )
 
     def _with_own_compat(self, bundle: Bundle) -> Bundle:

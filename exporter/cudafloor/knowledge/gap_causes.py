@@ -137,6 +137,10 @@ class GapCause(enum.Enum):
                 "Remove that cause, or try it with `cudafloor smoke`.[{would} Then waive it.]",
             ),
             "damaged": Words("[{what}|A file] is damaged.", "Reinstall that package."),
+            "no_runtime": Words(
+                "It has loaded libcuda, and nothing shows which CUDA it was built with.",
+                "Check it while it uses its GPU.[{would} Or waive it.]",
+            ),
             "search": Words(
                 "No CUDA was found, but [{what}|it] is too large to be searched in full.",
                 "Give `cudafloor check` the path of the environment or the program itself.",
@@ -172,6 +176,12 @@ class GapCause(enum.Enum):
         Words(
             "It seems to be below its floor, and yet it holds a CUDA context.",
             "Try it with `cudafloor smoke`.",
+        )
+    )
+    CRASHED = GapRow(
+        Words(
+            "It failed, and no cause was found in its GPU software.",
+            "Read its log. If that shows a CUDA error, try it with `cudafloor smoke`.",
         )
     )
     TOOLKIT_MODE_UNKNOWN = GapRow(

@@ -28,6 +28,7 @@ _UPGRADE_OR_TURN_OFF = f"[Stay on {{staying_on}}|Upgrade the host's driver], or 
 _COMPAT_ADVICE = "Take the compat directory off LD_LIBRARY_PATH and /etc/ld.so.conf.d"
 _REGENERATE = "Regenerate the CDI spec with `nvidia-ctk cdi generate`"
 _USE_CDI = "Give it its GPUs through CDI, or name each /dev/nvidia* with --device as well."
+_GPU_FLAGS = "--gpus, a CDI device or an nvidia.com/gpu limit"
 _NVJITLINK = "nvJitLink {present}[ from {shadowed_by}]"
 _NVJITLINK_FIX = (
     "[Take {shadowed_by} off LD_LIBRARY_PATH, so that the environment's copy loads[ (pip install '{requirement}')]"
@@ -383,8 +384,10 @@ class Reason(enum.Enum):
         _WORKLOAD,
         _RISK,
         Words(
-            f"It runs on the {_COMPAT}, not on the host's {{present}}. That is a stopgap.",
+            f"It runs on the {_COMPAT}, not on the host's {{present}}."
+            " [{is_unneeded}The host's would be enough.|That is a stopgap.]",
             f"[{{is_dead_end}}No driver that is new enough supports this GPU: {_OFF_THE_PATH}"
+            "|{is_unneeded}No action is needed"
             "|[Stay on {staying_on}|Upgrade the host to [{needed.label}|the library's branch] or newer, and"
             " [{left_by_hook}then recreate the container|make sure that the library is not forced on]]].",
         ),
@@ -428,12 +431,19 @@ class Reason(enum.Enum):
     COMPAT_OLDER_THAN_DRIVER = ReasonRow(
         _WORKLOAD,
         _FATAL,
-        Words(
-            f"The {_COMPAT} [{{would}}would be|is] loaded in place of the host's newer {{present}}: CUDA error 803."
-            "[{left_by_hook} The container toolkit switched it on with a 00-compat-*.conf, which survives a restart"
-            " or a commit.]",
-            f"The host's driver is enough: {_TURN_OFF}.",
-        ),
+        {
+            "in_use": Words(
+                f"The {_COMPAT} [{{would}}would be|is] loaded in place of the host's newer {{present}}: CUDA error 803."
+                "[{left_by_hook} The container toolkit switched it on with a 00-compat-*.conf, which survives a"
+                " restart or a commit.]",
+                f"The host's driver is enough: {_TURN_OFF}.",
+            ),
+            "by_script": Words(
+                f"Its start-up script switches the {_COMPAT} on. If it also does so under the newer {{present}},"
+                " that gives CUDA error 803.",
+                "Check that the script compares the library's version with the driver's.",
+            ),
+        },
         advice=f"{_COMPAT_ADVICE}: the host's driver is enough.",
     )
     REQUIRE_UNMET = ReasonRow(
@@ -472,11 +482,18 @@ class Reason(enum.Enum):
     )
     NO_GPU_ACCESS = ReasonRow(
         _WORKLOAD,
-        _RISK,
-        Words(
-            "{subject} bundles CUDA {cuda}, but was given no GPU.",
-            "If it needs one, start it with --gpus, a CDI device or an nvidia.com/gpu limit.",
-        ),
+        _FATAL,
+        {
+            "idle": Words(
+                "{subject} bundles CUDA {cuda}, but [{is_on_host}has not used a|was given no] GPU.",
+                "[{is_on_host}No action is needed if it is meant for the CPU."
+                f"|If it needs one, start it with {_GPU_FLAGS}.]",
+            ),
+            "failed": Words(
+                "It was given no GPU, and failed for lack of one.",
+                f"Start it with {_GPU_FLAGS}, and do not hide the GPU with CUDA_VISIBLE_DEVICES.",
+            ),
+        },
     )
     NVJITLINK_TOO_OLD = ReasonRow(
         _WORKLOAD,
@@ -634,4 +651,16 @@ class Reason(enum.Enum):
         ),
         predictable=False,
         alerts=_WARNS_OF_RISK,
+    )
+
+    # A failed workload's log.
+
+    GPU_ERROR_LOGGED = ReasonRow(
+        _WORKLOAD,
+        _FATAL,
+        Words(
+            "It failed, and its last log lines show [that {meaning}|a fault in its GPU software].",
+            "[{advice}|Read its log.]",
+        ),
+        predictable=False,
     )

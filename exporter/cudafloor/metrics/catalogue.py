@@ -47,6 +47,12 @@ class Metric(enum.Enum):
     WORKLOAD_RUNNING = ("W", "1 while it runs, 0 while it is only remembered.")
     WORKLOAD_RECENT_FAILURES = ("W", "The workload's failed starts and exits that are still remembered.")
     WORKLOAD_LAST_FAILURE_TIMESTAMP_SECONDS = ("W", "When the workload last failed.")
+    WORKLOAD_OUTCOME = ("W outcome", "1 for what happened to it: working, waiting or failed.")
+    WORKLOAD_FAILED_RUNS = (
+        "W",
+        "On the first of two or more runs of one image that failed for one reason under different names: their number.",
+    )
+    WORKLOAD_LAST_FAILED_RUN_TIMESTAMP_SECONDS = ("W", "When the last of those runs failed.")
     LIMIT_REACHED = ("limit", "1 while a workload, or the node, exceeds that limit of the exporter.")
     SCRAPE_COLLECTOR_SUCCESS = ("collector", "1 if that collector's last run worked. They run in the background.")
     SCRAPE_COLLECTOR_DURATION_SECONDS = ("collector", "How long that collector's last run took.")

@@ -137,6 +137,10 @@ def workload_series(workload: Workload, verdict: WorkloadVerdict) -> Series:
     series.add(Metric.WORKLOAD_RUNNING, w.running, of)
     series.add(Metric.WORKLOAD_RECENT_FAILURES, w.recent_failures, of)
     series.add(Metric.WORKLOAD_LAST_FAILURE_TIMESTAMP_SECONDS, w.last_failure, of)
+    if outcome := w.what_happened:
+        series.add(Metric.WORKLOAD_OUTCOME, 1, of, outcome=outcome)
+    series.add(Metric.WORKLOAD_FAILED_RUNS, w.failed_runs or None, of)
+    series.add(Metric.WORKLOAD_LAST_FAILED_RUN_TIMESTAMP_SECONDS, w.last_failed_run, of)
     return series
 
 

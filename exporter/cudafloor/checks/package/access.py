@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from cudafloor.checks.finding import Finding
 from cudafloor.checks.situation import Situation
-from cudafloor.facts.workload import Setting
+from cudafloor.facts.workload import Setting, Source
 from cudafloor.knowledge.reason_row import Severity
 from cudafloor.knowledge.reasons import Reason
 from cudafloor.knowledge.tables.packages import Role
@@ -26,7 +26,11 @@ def cuda_goes_with_gpu(situation: Situation) -> Iterator[Finding]:
             may_serve_others=severity is not Severity.FATAL,
         ).at_most(severity)
     if bundle.cuda and not situation.workload.gpu_access:
-        yield Finding.of(Reason.NO_GPU_ACCESS, subject=bundle.label, cuda=bundle.cuda)
+        is_on_host = situation.workload.source is Source.NODE and bundle.setting is Setting.ENVIRONMENT
+        finding = Finding.of(
+            Reason.NO_GPU_ACCESS, "idle", subject=bundle.label, cuda=bundle.cuda, is_on_host=is_on_host
+        )
+        yield finding.at_most(Severity.RISK)
 
 
 def no_cpu_build_is_in_the_way(situation: Situation) -> Iterator[Finding]:

@@ -38,7 +38,7 @@ def _findings(situation: Situation, compat: Compat, host: DriverVersion) -> Iter
     version = _version(compat, None, situation.tables)
     if version and version < host:
         if not version.is_bare or version.branch < host.branch:
-            yield Finding.of(Reason.COMPAT_OLDER_THAN_DRIVER, present=host)
+            yield Finding.of(Reason.COMPAT_OLDER_THAN_DRIVER, "in_use", present=host)
         return
     problems = list(_problems(situation, compat, host.branch))
     yield from problems
