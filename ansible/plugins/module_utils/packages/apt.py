@@ -44,7 +44,7 @@ class Apt:
 
     def installed(self) -> list[SystemPackage]:
         automatic = set(run("apt-mark", *self._offline, "showauto").split())
-        listing = run("dpkg-query", "-W", "-f", "${SystemPackage} ${Architecture} ${Version} ${Status}\n")
+        listing = run("dpkg-query", "-W", "-f", "${Package} ${Architecture} ${Version} ${Status}\n")
         packages = []
         for row in map(str.split, listing.splitlines()):
             if row[-1] not in ("not-installed", "config-files"):
@@ -140,7 +140,7 @@ class Apt:
         replaced = {*saved.absent, *(package.name for package in saved.packages)}
         stanzas = []
         for stanza in _STATUS.read_text(errors="replace").strip().split("\n\n"):
-            fields = dict(re.findall(r"(?m)^(SystemPackage|Architecture): (.*)", stanza))
+            fields = dict(re.findall(r"(?m)^(Package|Architecture): (.*)", stanza))
             if self._name(fields.get("Package", ""), fields.get("Architecture", "all")) not in replaced:
                 stanzas.append(stanza)
         stanzas += [f"Status: install ok installed\n{run('dpkg-deb', '--field', str(file)).strip()}" for file in files]
