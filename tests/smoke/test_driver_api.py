@@ -67,6 +67,28 @@ def test_a_library_that_cannot_be_opened(library, reason):
 
 
 @pytest.mark.parametrize(
+    ("message", "libcuda", "reason"),
+    [
+        ("CUDA initialization: The NVIDIA driver on your system is too old", "/lib/libcuda.so.1", "driver_below_floor"),
+        ("Found no NVIDIA driver on your system.", None, "libcuda_not_found"),
+        ("Found no NVIDIA driver on your system.", "/stubs/libcuda.so", "libcuda_wrong"),
+        ("CUDA initialization failure with error: 35", "/lib/libcuda.so.1", "driver_below_floor"),
+        ("No CUDA GPUs are available", "/lib/libcuda.so.1", "gpu_missing"),
+        ("Unexpected error from cudaGetDeviceCount(). Error 802", "/lib/libcuda.so.1", "fabric_not_ready"),
+        ("cuDNN error: CUDNN_STATUS_SUBLIBRARY_VERSION_MISMATCH", "/lib/libcuda.so.1", "cudnn_mixed"),
+    ],
+)
+def test_a_frameworks_message_becomes_a_reason(message, libcuda, reason):
+    assert str(reason_for(message, None, libcuda, "580.95.05")) == reason
+
+
+def test_an_error_without_a_reason_has_its_signatures_fix():
+    _, checks = smoke(fault="cuInit:805")
+    assert "reason" not in checks[-1]
+    assert "nvidia-cuda-mps-control" in checks[-1]["fix"]
+
+
+@pytest.mark.parametrize(
     ("value", "text"), [(8907, "8.9.7"), (90100, "9.1.0"), (91002, "9.10.2"), (2708, "2.7.8"), ([2, 30, 7], "2.30.7")]
 )
 def test_library_versions_are_decoded(value, text):

@@ -16,7 +16,7 @@ from typing import IO, Any
 
 from cudafloor.facts.value import Value
 from cudafloor.inputs.text import printable
-from cudafloor.knowledge.cuda_errors import library_version, reason_for
+from cudafloor.knowledge.cuda_errors import library_version, reason_for, signature_for
 from cudafloor.knowledge.reasons import Reason
 from cudafloor.smoke.probes.steps import MARK
 from cudafloor.system import child
@@ -111,9 +111,15 @@ def _check(event: dict[str, Any]) -> Check:
         return Check(event["step"], Status.OK, facts)
     message = printable(" ".join(event["error"].split()), 1500)
     reason = _reason(event)
-    if not reason:
-        return Check(event["step"], Status.FAILS, facts, message)
-    return Check(event["step"], Status.FAILS, facts, message, str(reason), reason.row.advice)
+    return Check(event["step"], Status.FAILS, facts, message, str(reason) if reason else None, _fix(event, reason))
+
+
+def _fix(event: dict[str, Any], reason: Reason | None) -> str | None:
+    """Return the reason's advice, or else the fix for the error's signature."""
+    if reason and reason.row.advice:
+        return reason.row.advice
+    signature = signature_for(event["error"], event.get("code"))
+    return signature.fix if signature else None
 
 
 def _reason(event: dict[str, Any]) -> Reason | None:
