@@ -5,7 +5,9 @@ import subprocess
 
 import pytest
 
+from cudafloor.bundle.libraries.compat import Injection
 from cudafloor.bundle.sources.requirements import requirements_of
+from cudafloor.bundle.sources.resolve import Resolver
 from tests.stand_in.host import library
 from tests.support import downloads, needs
 from tests.support.binaries import compat_libcuda
@@ -125,3 +127,21 @@ def test_in_an_image_the_hosts_libcuda_counts_where_the_toolkit_will_mount_it(ro
     if conf:
         root.file(f"/etc/ld.so.conf.d/{conf}", COMPAT)
     assert state(root, hook=True, LD_LIBRARY_PATH=path) == expected
+
+
+@pytest.mark.parametrize(
+    ("own_variables", "host_driver", "activation"),
+    [
+        pytest.param({}, "570.133.20", "by_script", id="only the script names it"),
+        pytest.param({"LD_LIBRARY_PATH": COMPAT}, "570.133.20", "forced", id="the container names it too"),
+        pytest.param({}, "595.45.04", "forced", id="the script names it under a newer driver"),
+    ],
+)
+def test_a_directory_that_a_start_up_script_put_on_the_path(root, own_variables, host_driver, activation):
+    ship(root)
+    root.file(f"{SYSTEM}/libcuda.so.{host_driver}", compat_libcuda("12.8", []))
+    root.link(f"{SYSTEM}/libcuda.so.1", f"libcuda.so.{host_driver}")
+    injection = Injection(has_hook=True, launch=program("/entrypoint.sh", **own_variables))
+    workload = Resolver(root.index(), injection).workload([program("sleep", LD_LIBRARY_PATH=COMPAT)])
+    assert workload.bundle.compat.active
+    assert workload.bundle.compat.activation == activation

@@ -46,6 +46,7 @@ def test_a_cpu_torch_beside_an_engine_is_only_its_extensions_problem(root):
     [
         ("torch", "compute,utility", "fatal"),
         ("torch", "compute,video,utility", "risk"),
+        ("torch", "all", "risk"),
         ("onnxruntime", "", "risk"),
         ("onnxruntime", "compute,video,utility", "note"),
     ],

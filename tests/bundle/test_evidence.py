@@ -1,10 +1,12 @@
 """The order of evidence, over the layouts that installers leave."""
 
 import pytest
+from msgspec.structs import replace
 
-from cudafloor.bundle.errors import LimitHit, Unreadable
+from cudafloor.bundle.errors import LimitHit
 from cudafloor.bundle.loader.program import Program, kept_variables
 from tests.support.binaries import container, library
+from tests.support.cards import on
 from tests.support.roots import program, read_path
 
 
@@ -168,10 +170,11 @@ def test_ollama_picks_among_its_backends_until_one_is_mapped(root):
     assert cudas(root.read(program("ollama", "serve"), runner)) == ["12.8"]
 
 
-def test_a_program_that_uses_the_driver_in_a_way_that_we_cannot_see_is_not_known(root):
+def test_a_program_with_libcuda_alone_is_not_known_until_it_holds_a_context(root):
     assert root.read(program("sleep")).cuda is None
-    with pytest.raises(Unreadable, match="loaded libcuda"):
-        root.read(program("/app", mapped=["/usr/lib/libcuda.so.580.95.05"]))
+    ffmpeg = root.read(program("/app", mapped=["/usr/lib/libcuda.so.580.95.05"]))
+    assert on("580", "7.5", ffmpeg).status == "unknown"
+    assert on("580", "7.5", replace(ffmpeg, gpu_in_use=True)).status == "ok"
 
 
 @pytest.mark.parametrize(

@@ -253,6 +253,27 @@ def test_what_several_processes_have_mapped_of_one_environment_is_one_bundle(roo
     assert ([package.mapped for package in found.packages], found.others) == ([True, True], ())
 
 
+def test_a_package_is_loaded_once_any_of_its_compiled_files_is(root, site):
+    root.package(site, "engine", "1.0", {"engine/provider_cuda.so": CODE_12, "engine/bindings.so": library()})
+    assert root.read(program(PYTHON, mapped=[f"{site}/engine/bindings.so"])).packages[0].mapped
+
+
+def test_tensorflow_in_tensorboards_own_process_is_not_in_use(root, site):
+    root.package(site, "tensorflow", "2.20.0", {"tensorflow/libtensorflow_cc.so.2": CODE_12})
+    mapped = [f"{site}/tensorflow/libtensorflow_cc.so.2"]
+    assert root.read(program(PYTHON, "train.py", mapped=mapped)).packages[0].mapped
+    assert not root.read(program(PYTHON, "-m", "tensorboard.main", mapped=mapped)).packages[0].mapped
+
+
+def test_a_backend_that_ollama_only_tries_is_one_of_its_alternatives(root):
+    root.file("/usr/bin/ollama", library())
+    backends = {major: f"/usr/lib/ollama/cuda_v{major}/libggml-cuda.so" for major in (12, 13)}
+    for major, path in backends.items():
+        root.file(path, library(container("sm_70"), needed=[f"libcudart.so.{major}"]))
+    runner = program("/usr/bin/ollama", mapped=[backends[13]])._replace(executable="/usr/bin/ollama")
+    assert on("570", "7.0", root.read(runner)).status == "ok"
+
+
 def test_tensorflow_that_tensorboard_loaded_is_not_in_use(root, site):
     root.torch(site, "12.8", library=CODE_12)
     root.package(site, "tensorflow", "2.22", {"tensorflow/libtensorflow_cc.so.2": CODE_13})

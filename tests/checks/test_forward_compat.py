@@ -69,7 +69,7 @@ def test_where_it_works_the_ptx_fatbin_and_triton_rules_use_its_version():
         ({"activation": "automatic"}, H100, "595.45.04", False, "ok"),
         ({"activation": "automatic", "active": False}, H100, "535", True, "at_risk"),
         ({"activation": "automatic"}, H100, "580.65.06", False, "ok"),
-        ({"activation": "automatic", "branches": [570, 580]}, H100, "580.65.06", True, "at_risk"),
+        ({"activation": "automatic", "branches": [570, 580]}, H100, "580.65.06", True, "ok"),
         ({"activation": "automatic", "branches": [570, 580]}, H100, "550", False, "fails"),
         ({"activation": "automatic"}, RTX_4090, "570", True, "fails"),
         ({"activation": "automatic", "probed": True}, RTX_4090, "570", False, "fails"),
@@ -91,7 +91,7 @@ def test_what_if_works_out_the_activation_again(compat, gpu, driver, active, sta
         ("570", {"driver": "580.95.05", "activation": "automatic"}, "at_risk", {"compat_in_use": "risk"}),
         ("595", {"driver": "580.95.05", "activation": "forced"}, "fails", {"compat_older_than_driver": "fatal"}),
         ("595", {"cuda": "13.0", "active": True}, "fails", {"compat_older_than_driver": "fatal"}),
-        ("595", {"active": True}, "at_risk", {"compat_unsupported_branch": "risk", "compat_in_use": "risk"}),
+        ("595", {"active": True}, "at_risk", {"compat_unsupported_branch": "risk"}),
     ],
 )
 def test_a_fact_that_the_card_leaves_out_is_not_guessed(driver, compat, status, reasons):
@@ -99,15 +99,21 @@ def test_a_fact_that_the_card_leaves_out_is_not_guessed(driver, compat, status, 
     assert (workload.status, findings(workload)) == (status, reasons)
 
 
-def test_within_one_branch_the_fix_names_the_release():
-    (finding,) = verdict("580.65.06", cuda="13.0", compat=COMPAT_13_0).findings
-    assert finding.fix.startswith("Upgrade the host to 580.95.05 or newer")
+@pytest.mark.parametrize(("cuda", "severity"), [("13.0", "risk"), ("12.8", "note")])
+def test_it_is_only_a_note_where_the_hosts_libcuda_would_do(cuda, severity):
+    assert findings(verdict("570", cuda=cuda, compat=COMPAT_13_0), notes=True) == {"compat_in_use": severity}
+
+
+def test_a_library_that_a_script_switched_on_is_a_risk_on_a_newer_driver():
+    before = card("570", {"cuda": "13.0", "compat": COMPAT_13_0 | {"activation": "by_script"}})
+    assert findings(judge(with_driver(before, "595.45.04")).workloads[0]) == {"compat_older_than_driver": "risk"}
+    assert findings(judge(with_driver(before, "535")).workloads[0]) == {"compat_in_use": "risk"}
 
 
 def test_nobody_is_told_to_upgrade_past_their_gpus_last_branch():
     host = {"driver": "580.95.05", "gpus": [V100]}
     workload = verdict(host, cuda="12.6", compat={"driver": "590.44.01", "active": True})
-    assert findings(workload) == {"compat_unsupported_gpu": "risk", "compat_in_use": "risk"}
+    assert findings(workload) == {"compat_unsupported_gpu": "risk"}
     assert [finding.fix for finding in workload.findings if "Upgrade" in finding.fix] == []
 
 

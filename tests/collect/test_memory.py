@@ -5,9 +5,10 @@ from cudafloor.collect import memory as memory_module
 from cudafloor.collect.memory import Memory
 from cudafloor.facts.versions import CudaVersion
 from cudafloor.facts.workload import Workload
+from cudafloor.knowledge.error_signatures import signature_in
 from cudafloor.knowledge.tables import builtin_tables
 from cudafloor.workloads.model.precedence import doubted
-from cudafloor.workloads.model.sighting import Ending, Identity, Sighting
+from cudafloor.workloads.model.sighting import Ending, Identity, ProcessUse, Sighting
 from tests.support.cards import card, facts, judged_on
 from tests.support.clock import ManualClock
 
@@ -20,9 +21,10 @@ def memory():
     return Memory(900, (), builtin_tables(), lambda: BOOTED)
 
 
-def sighting(at, ending=None, name="app", content="image", **workload):
+def sighting(at, ending=None, name="app", content="image", image=None, lifetime=1, **workload):
     reading = facts({}, {"cuda": "13.0", **workload}).workloads[0]
-    return Sighting(Identity("docker", name), at, content, reading, (), True, ending, at + 1 if ending else None)
+    identity, ended = Identity("docker", name, image=image), at + lifetime if ending else None
+    return Sighting(identity, at, content, reading, (), True, ending, ended)
 
 
 @pytest.mark.parametrize(
@@ -89,7 +91,7 @@ def test_minors_name_gpus_only_where_all_are_known(memory):
 def test_the_oldest_dead_make_room(memory, monkeypatch):
     monkeypatch.setattr(memory_module, "MAX_REMEMBERED", 2)
     for at, name in enumerate("abc"):
-        memory.note(sighting(at, Ending.FAILED, name), R570, at)
+        memory.note(sighting(at, Ending.FAILED, name, image=name), R570, at)
     assert ([workload.name for workload in memory.workloads(R570, 5)], memory.is_full) == (["b", "c"], True)
 
 
@@ -112,21 +114,37 @@ def test_what_a_program_showed_outranks_a_guess_though_a_later_reading_failed(me
     assert (str(workload.bundle.cuda), workload.recent_failures) == ("13.0", 1)
 
 
-def test_an_application_that_dies_while_it_loads_builds_up_failures_and_a_healthy_restart_does_not(memory):
-    packages = [{"name": "torch", "cuda": "12.8", "mapped": True}, {"name": "vllm", "cuda": "13.0", "mapped": False}]
-    stack = {"cuda": "12.8", "framework": "torch", "packages": packages}
-
+def test_a_slow_crash_loop_builds_up_failures_and_a_start_that_outlasts_them_ends_it(memory):
     def status(now):
         return judged_on(R570, memory.workloads(R570, now)[0]).status
 
-    memory.note(sighting(0, Ending.FAILED, **stack), R570, 1)
-    assert status(2) == "fails"
-    memory.note(sighting(10, **stack), R570, 10)
-    assert status(30) == "at_risk"
-    memory.note(sighting(10, Ending.FAILED, **stack), R570, 31)
-    memory.note(sighting(40, **stack), R570, 40)
-    assert status(70) == "fails"
-    assert status(101) == "at_risk"
+    logged = signature_in("CUDA error: no kernel image is available for execution on the device").name
+    for at in (0, 40):
+        memory.note(sighting(at, cuda="12.8"), R570, at)
+        assert status(at + 29) == "ok"
+        memory.note(sighting(at, Ending.FAILED, lifetime=30, cuda="12.8")._replace(logged_error=logged), R570, at + 30)
+        assert status(at + 31) == "fails"
+    memory.note(sighting(80, cuda="12.8"), R570, 80)
+    assert status(139) == "fails"
+    assert status(141) == "ok"
+
+
+def test_a_context_is_remembered_for_as_long_as_that_start_lasts(memory):
+    trainer = ProcessUse(7, has_context=False, cuda_major=12, loaded=("torch 2.9.0 cu12",))
+    memory.note(sighting(0, cuda="12.8")._replace(processes=(trainer,)), R570, 0)
+    assert memory.workloads(R570, 1)[0].outcome == "waiting"
+    memory.note_contexts(frozenset([7]))
+    memory.note_contexts(frozenset())
+    (workload,) = memory.workloads(R570, 2)
+    assert (workload.outcome, workload.gpu_in_use, workload.used_packages) == ("working", False, trainer.loaded)
+    memory.note(sighting(10, cuda="12.8"), R570, 10)
+    assert memory.workloads(R570, 11)[0].outcome == "waiting"
+
+
+def test_a_context_shows_gpu_access_whatever_else_does_not(memory):
+    processes = (ProcessUse(7, has_context=True, cuda_major=12),)
+    memory.note(sighting(0, cuda="12.8", gpu_access=False)._replace(processes=processes), R570, 0)
+    assert memory.workloads(R570, 1)[0].gpu_access
 
 
 def test_an_ending_that_is_not_known_is_never_a_failure(memory):

@@ -16,7 +16,7 @@ from cudafloor.system import child
 from cudafloor.workloads.model import reading
 from cudafloor.workloads.model.reading import HeldRoot, Layers, Request
 from tests.support import fuse, needs
-from tests.support.processes import eventually
+from tests.support.processes import eventually, running
 from tests.support.roots import Root, program
 
 pytestmark = pytest.mark.slow
@@ -33,7 +33,7 @@ def ask(readers, owner, folder):
     """Call what this returns for the answer."""
     replies, request = queue.SimpleQueue(), Request((program("sleep"),), layers=Layers("/", (), (str(folder),)))
     readers.submit(owner, request, lambda reply: reply.final and replies.put(reply.contents))
-    return lambda: replies.get(timeout=40)
+    return lambda: replies.get(timeout=200)
 
 
 @pytest.mark.parametrize("can_free", [True, False], ids=["their memory is freed", "the kernel is too old for that"])
@@ -133,3 +133,22 @@ def test_a_namespace_that_is_slow_to_let_go_delays_no_reading(readers, root):
         assert str(ask(readers, "b", root.path)().bundle.cuda) == "13.0"
     finally:
         has_unmounted.set()
+
+
+def test_a_reader_that_only_waits_for_a_processor_is_neither_joined_nor_given_up(root, monkeypatch):
+    started, start_module = [], child.start_module
+
+    def start_behind_a_busy_process(*arguments, **options):
+        started.append(process := start_module(*arguments, **options))
+        os.sched_setaffinity(process.pid, [processor])
+        os.setpriority(os.PRIO_PROCESS, process.pid, 14)
+        return process
+
+    processor = max(os.sched_getaffinity(0))
+    monkeypatch.setattr(child, "start_module", start_behind_a_busy_process)
+    root.torch(root.venv("/opt/app"), "13.0")
+    busy = ["taskset", "--cpu-list", str(processor), "sh", "-c", "while :; do :; done"]
+    with running(busy, root.path.with_name("log")), contextlib.closing(Readers(timeout=2)) as readers:
+        answers = [ask(readers, owner, root.path) for owner in range(24)]
+        assert {str(answer().bundle.cuda) for answer in answers} == {"13.0"}
+    assert len(started) == 1

@@ -125,6 +125,15 @@ def test_a_deleted_pod_is_dropped(node, pods):
     assert metrics.value("workload_floor_satisfied", pod="refused") == 0
 
 
+def test_a_job_whose_pods_are_deleted_is_judged_by_their_logs_and_counted(node):
+    script = "sleep 1; echo 'CUDA error: no kernel image is available for execution on the device'; exit 1"
+    for name in ("run-1", "run-2"):
+        start_pod(node, name, "cu12", ["sh", "-c", script], restartPolicy="Never")
+        node.exporter.wait_for("workload_finding", 1, pod=name, reason="no_kernel_image", impact="fatal")
+    node.cluster.kubectl("delete", "pod", "run-1", "run-2")
+    assert node.exporter.wait_for("workload_running", None, pod="run-2").value("workload_failed_runs", pod="run-1") == 2
+
+
 def test_it_starts_on_a_node_whose_driver_is_broken(node):
     shutil.rmtree(node.host.sys / "module/nvidia")
     shutil.rmtree(node.host.proc / "driver/nvidia")

@@ -40,9 +40,9 @@ MAPPED, IDLE = {"mapped": True}, {"mapped": False}
         pytest.param([JAX_12, TORCH_13, package("vllm", extends="torch")], "fails", 580, id="an application's own"),
         pytest.param([TORCH_13 | MAPPED, JAX_12 | IDLE], "fails", 580, id="the mapped framework"),
         pytest.param([JAX_12 | MAPPED, TORCH_13 | IDLE], "at_risk", 525, id="the framework that is not mapped"),
-        pytest.param([FAISS_12 | MAPPED, TORCH_13 | IDLE], "at_risk", 525, id="a framework beside what is mapped"),
+        pytest.param([FAISS_12 | MAPPED, TORCH_13 | IDLE], "fails", 580, id="a framework beside what is mapped"),
         pytest.param([FAISS_13 | MAPPED, TORCH_12 | IDLE], "fails", 580, id="all that is mapped"),
-        pytest.param([TORCH_12 | MAPPED, FAISS_13 | MAPPED], "at_risk", 525, id="another mapped package"),
+        pytest.param([TORCH_12 | MAPPED, FAISS_13 | MAPPED], "fails", 580, id="another mapped package"),
         pytest.param(
             [TORCH_12 | MAPPED, package("onnxruntime-gpu", "13.0") | MAPPED], "fails", 580, id="a mapped engine"
         ),
@@ -54,21 +54,6 @@ def test_a_floor_that_is_not_met(packages, status, branch):
     assert workload.required_branch == branch
     # An unmet floor pages, whatever the findings say.
     assert (workload.floor == "unsatisfied") == (status == "fails")
-
-
-@pytest.mark.parametrize(
-    ("application", "workload", "status"),
-    [
-        (IDLE, {}, "at_risk"),
-        (MAPPED, {}, "fails"),
-        (IDLE | {"command": True}, {}, "fails"),
-        (IDLE, {"running": False, "recent_failures": 1}, "fails"),
-        (IDLE, {"recent_failures": 1}, "at_risk"),
-        (IDLE, {"recent_failures": 2}, "fails"),
-    ],
-)
-def test_an_application_in_a_running_workload(application, workload, status):
-    assert weighed(TORCH_12 | MAPPED, VLLM_13 | application, **workload).status == status
 
 
 @pytest.mark.parametrize(

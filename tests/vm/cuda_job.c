@@ -1,7 +1,7 @@
 /* A GPU job that ends when and how a test says: `cuda-job FILE [STAGE]`.
  *
  * It opens the GPU, starts NVIDIA's runtime, and carries on whatever that answers, as a program that falls back to
- * the CPU does. Every two seconds it looks for FILE, and exits with the status that is written there.
+ * the CPU does. Every two seconds it looks for FILE, and exits with the status and words in it.
  * With a STAGE it leaves the traces that a real driver does: `init`, `context`, or `idle` to touch no device.
  */
 #include <fcntl.h>
@@ -29,6 +29,7 @@ static void leave_traces(char *thread_name, const char *device) {
 
 int main(int count, char **arguments) {
     int gpus, status;
+    char last_words[200];
     const char *stage = count > 2 ? arguments[2] : "";
     if (strcmp(stage, "idle") && open("/dev/nvidia0", O_RDWR) < 0) {
         perror("/dev/nvidia0");
@@ -42,7 +43,10 @@ int main(int count, char **arguments) {
         sleep(2);
         FILE *file = fopen(arguments[1], "r");
         if (!file) continue;
-        if (fscanf(file, "%d", &status) == 1) return status;
+        if (fscanf(file, "%d", &status) == 1) {
+            if (fgets(last_words, sizeof last_words, file)) fputs(last_words, stderr);
+            return status;
+        }
         fclose(file);
     }
 }

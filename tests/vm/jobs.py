@@ -16,9 +16,9 @@ class Jobs:
     def command(self, name, cuda):
         return f"/opt/cuda{cuda}/cuda-job /run/jobs/{name}"
 
-    def exit(self, name, status):
+    def exit(self, name, status, last_words=""):
         """The job exits within two seconds, and so does each later start of it, until `keep_running`."""
-        self._guest(f"echo {status} > /run/jobs/{name}")
+        self._guest(f"echo {status} {last_words} > /run/jobs/{name}")
 
     def keep_running(self, name):
         self._guest(f"rm /run/jobs/{name}")

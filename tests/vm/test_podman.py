@@ -39,3 +39,9 @@ def test_a_container_that_fails_below_its_floor_is_remembered(podman, exporter):
     metrics = exporter.wait_for("workload_recent_failures", 1, workload="alice/failing")
     assert metrics.value("workload_floor_satisfied", workload="alice/failing") == 0
     assert metrics.value("workload_gpu_access", workload="alice/failing") == 1
+
+
+def test_its_last_words_are_read_from_the_journal(podman, exporter):
+    podman.exit("logging", 1, "CUDA error: no kernel image is available for execution on the device")
+    podman.start("logging", 12, "--rm --log-driver journald")
+    exporter.wait_for("workload_finding", 1, workload="alice/logging", reason="no_kernel_image", impact="fatal")

@@ -59,3 +59,10 @@ def test_a_process_in_a_login_session_is_named_for_its_user_and_program(request,
     assert "/session-" in guest(f"cat /proc/{pid}/cgroup")
     metrics = exporter.wait_for("workload_running", 1, runtime="host", workload="alice/cuda-job")
     assert metrics.value("workload_gpu_access", workload="alice/cuda-job") == 1
+
+
+def test_a_services_last_words_are_read_from_the_journal(services, exporter):
+    services.start("logging", 12)
+    exporter.wait_for("workload_running", 1, workload="logging.service")
+    services.exit("logging", 1, "CUDA error: no kernel image is available for execution on the device")
+    exporter.wait_for("workload_finding", 1, workload="logging.service", reason="no_kernel_image", impact="fatal")

@@ -64,14 +64,26 @@ def test_an_application_for_another_cuda_is_fatal_once_it_has_failed_to_load(tmp
     image.nvidia(SITE, "libcudart.so.12")
     image.package(SITE, "vllm", "0.33.0", {"vllm/_C.abi3.so": compiled(tmp_path, "sm_90", needed=runtime_13)})
     docker.image("server:1", image.path)
-    docker.run("trains", "server:1", [PYTHON, TORCH], docker.gpu())
     assert (
         b"libcudart.so.13: cannot open"
         in docker.run("serves", "server:1", [PYTHON, TORCH, VLLM], docker.gpu(), False).stdout
     )
-
-    exporter.wait_for("workload_finding", 1, workload="trains", reason="library_missing", impact="risk")
     metrics = exporter.wait_for("workload_finding", 1, workload="serves", reason="library_missing", impact="fatal")
-    assert metrics.value("workload_floor_satisfied", workload="trains") == 1
     assert metrics.value("workload_floor_satisfied", workload="serves") == 0
     assert metrics.labels("workload_info", workload="serves")["framework"] == "torch"
+
+
+def test_only_what_the_process_with_a_context_has_loaded_can_be_fatal(tmp_path, docker, host, image):
+    extension = f"{SITE}/ops/_C.so"
+    image.torch(SITE, "12.8", library=compiled(tmp_path, "sm_90"))
+    image.nvidia(SITE, "libcudart.so.12")
+    image.package(SITE, "ops", "1.0", {"ops/_C.so": compiled(tmp_path, "sm_80")})
+    docker.image("trainer:1", images.busybox_root(image.path))
+    docker.run("beside", "trainer:1", f"{PYTHON} {extension} & exec {PYTHON} {TORCH}", docker.gpu())
+    docker.run("within", "trainer:1", [PYTHON, TORCH, extension], docker.gpu())
+    pids = docker("inspect", "--format={{.State.Pid}}", "beside", "within", text=True).stdout.split()
+    host.plug(*(Gpu(process=int(pid)) for pid in pids)).boot(R580)
+    with serving(tmp_path, wrapper=host.wrapper) as exporter:
+        for name, severity in {"beside": "risk", "within": "fatal"}.items():
+            exporter.wait_for("workload_outcome", 1, workload=name, outcome="working")
+            exporter.wait_for("workload_finding", 1, workload=name, reason="no_kernel_image", impact=severity)

@@ -1,6 +1,7 @@
 """A real ext4 volume beside a FUSE mount that hangs. The exporter must never keep the disk in use."""
 
 import contextlib
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -52,3 +53,17 @@ def test_a_reader_that_cannot_be_killed_pins_no_volume(tmp_path, docker, r570_ho
         eventually(lambda: not in_use.exists())
         if not stop:
             exporter.wait_for("stuck_readers", 1)
+
+
+def test_packages_that_change_under_an_idle_container_change_its_verdict(tmp_path, docker, r570_host):
+    (tmp_path / "config.yml").write_text("workloads: {rescan: 1s}")
+    volume = Root(tmp_path / "volume")
+    with serving(tmp_path, "--config.file", tmp_path / "config.yml", wrapper=r570_host.wrapper) as exporter:
+        docker.run("idle", "plain:1", flags=[*docker.gpu(), f"--volume={volume.path}:/data"])
+        exporter.wait_for("workload_status", 1, workload="idle", status="ok")
+        site = volume.venv("/venv")
+        volume.torch(site, "12.8")
+        exporter.wait_for("workload_floor_satisfied", 1, workload="idle")
+        shutil.rmtree(volume.path / site[1:] / "torch-2.9.0.dist-info")
+        volume.torch(site, "13.0", version="2.14.1")
+        exporter.wait_for("workload_floor_satisfied", 0, workload="idle")

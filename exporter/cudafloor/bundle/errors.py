@@ -19,13 +19,6 @@ class Unreadable(Exception):
         return Workload(error=printable(str(self)), limit=self.limit)
 
 
-class Untold(Unreadable):
-    """Everything could be read, but nothing identifies the CUDA version.
-
-    nvidia-smi is such a program, so this does not make the workload's other programs "not known".
-    """
-
-
 class LimitHit(Unreadable):
     def __init__(self, limit: str, message: str) -> None:
         super().__init__(limit, message)

@@ -10,7 +10,7 @@ from cudafloor.checks.finding import Finding
 from cudafloor.facts.host import Gpu, Host
 from cudafloor.facts.package import Package
 from cudafloor.facts.path_to_gpu import PathToGpu
-from cudafloor.facts.workload import Bundle, Workload
+from cudafloor.facts.workload import Bundle, Outcome, Workload
 from cudafloor.knowledge.driver_support import DriverSupport, host_support
 from cudafloor.knowledge.reason_row import Severity
 from cudafloor.knowledge.reasons import Reason
@@ -77,11 +77,16 @@ class Situation(NamedTuple):
         return self.workload.gpu_access and any(bundle.cuda for bundle in self.workload.bundles)
 
     @property
+    def is_idle_base_image(self) -> bool:
+        """Whether the workload is seen to run, and the bundle is only its base image's CUDA."""
+        return self.bundle.is_only_base_image and self.workload.observed_outcome in (Outcome.WAITING, Outcome.WORKING)
+
+    @property
     def path_to_driver(self) -> PathToGpu:
         """What was seen of its path. It is empty unless the workload has CUDA, and a GPU and a driver to reach."""
         path = self.workload.observed_path
-        is_wanted = (self.runs_cuda or path.driver_used) and self.host.driver and not path.not_injected
-        return path if is_wanted else PathToGpu()
+        is_wanted = (self.runs_cuda and not self.is_idle_base_image) or path.driver_used
+        return path if is_wanted and self.host.driver and not path.not_injected else PathToGpu()
 
     @property
     def needs_assumed_gpus(self) -> bool:

@@ -31,6 +31,7 @@ class WorkloadsSection(ConfigSection, frozen=True):
     remember: Duration | None = None
     rescan: Duration | None = None
     read_timeout: Duration | None = None
+    read_logs: bool | None = None
     ignore: tuple[str, ...] | None = None
     containerd_state: tuple[_AbsolutePath, ...] | None = None
     docker_data: tuple[_AbsolutePath, ...] | None = None

@@ -51,6 +51,7 @@ class NodeFlags(NamedTuple):
                 **_seconds(remember=workloads.remember, rescan=workloads.rescan),
                 containerd_state=workloads.containerd_state or (),
                 docker_data=workloads.docker_data or (),
+                read_logs=workloads.read_logs is not False,
             ),
             ignored=workloads.ignore or (),
             **_seconds(read_timeout=workloads.read_timeout),

@@ -9,9 +9,15 @@ from msgspec.structs import replace
 from cudafloor.facts.host import Host
 from cudafloor.facts.path_to_gpu import PathToGpu
 from cudafloor.facts.workload import Workload
-from cudafloor.workloads.model.sighting import Sighting
+from cudafloor.workloads.model.sighting import ProcessUse, Sighting
 
 _NOTHING = PathToGpu()
+
+
+def context_holders(sighting: Sighting, listed_by_nvml: Collection[int]) -> list[ProcessUse]:
+    """Return the processes that held a context when last seen. The id of a dead one may be another's by now."""
+    listed = () if sighting.ending else listed_by_nvml
+    return [each for each in sighting.processes or () if each.has_context or each.pid in listed]
 
 
 def with_observations(
@@ -23,7 +29,7 @@ def with_observations(
         path = latest_path
     in_use = None
     if latest.processes is not None and not latest.ending:
-        holders = [each for each in latest.processes if each.has_context or each.pid in listed_by_nvml]
+        holders = context_holders(latest, listed_by_nvml)
         path = replace(path, context_majors=tuple(sorted({each.cuda_major for each in holders if each.cuda_major})))
         # WSL2 and Jetson have other devices, so only NVML's answer counts there.
         in_use = True if holders else None if host.platform else False

@@ -36,6 +36,7 @@ def main(descriptor: int) -> None:
 
 def _answer_requests(channel: socket.socket) -> None:
     try:
+        wire.send(channel, None)
         (known, tables), _ = wire.receive(channel)
         cache: dict[Any, Any] = {key: pickle.loads(facts) for key, facts in known.items()}
         while True:

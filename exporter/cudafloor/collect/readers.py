@@ -24,7 +24,8 @@ _MAX_STUCK, _MAX_STUCK_WITH_MEMORY = 256, 8
 """Readers that cannot be killed. With this many, no more are started."""
 _MAX_BROKEN = 3
 _SLOW_SECONDS = 0.5
-"""After this, other workloads no longer wait behind it."""
+"""After it has been busy for this long, other workloads no longer wait behind it. Waiting for a processor does not
+count, since more readers would only take each other's share."""
 _OVERDUE_SECONDS = 3.0
 """After this, it is published as "not known" while the reading goes on."""
 _IDLE_SECONDS = 3.0
@@ -168,35 +169,47 @@ class Readers:
         return count >= _MAX_STUCK or sum(each.has_memory for each in self._stuck) >= _MAX_STUCK_WITH_MEMORY
 
     def _read(self, reader: ReaderProcess, job: _Job) -> Reply | None:
+        if not reader.readings:
+            if not self._wait(reader, job):
+                return None
+            reader.greet()
         reader.ask(job.request)
-        if not reader.answers_within(_SLOW_SECONDS) and not self._wait_longer(reader, job):
+        if not self._wait(reader, job):
             return None
         (reply, learned), _ = wire.receive(reader.channel)
         self._keep(learned)
         return _unpickled(reply)
 
-    def _wait_longer(self, reader: ReaderProcess, job: _Job) -> bool:
-        with self._condition, contextlib.suppress(RuntimeError):  # no thread can be started, so the others wait
-            self._slow_workers += 1
-            self._staff()
-        began, is_overdue = time.monotonic() - _SLOW_SECONDS, False
+    def _wait(self, reader: ReaderProcess, job: _Job) -> bool:
+        """Return whether it has answered, or False once it is given up."""
+        began, is_slow, is_overdue = time.monotonic(), False, False
         try:
-            while (left := began + self._timeout - time.monotonic()) > 0:
-                is_hung = reader.seconds_without_progress() >= _OVERDUE_SECONDS
-                if is_hung and job.request.is_of_the_dead():
-                    break  # it would keep its volumes in use for no reason
-                if reader.answers_within(min(left, _SLOW_SECONDS)):
-                    return True
+            while not reader.answers_within(_SLOW_SECONDS):
+                reader.account()
+                if not is_slow and reader.seconds_busy >= _SLOW_SECONDS:
+                    is_slow = True
+                    self._count_slow(1)
                 if not is_overdue and time.monotonic() - began >= _OVERDUE_SECONDS:
                     is_overdue = True
                     job.on_reply(Reply(Workload(error="its files are slow to read"), final=False))
-                # One dead file server can hang many workloads. They yield to a workload that has not been tried.
-                if is_overdue and self._jobs and self._slow_workers == _MAX_READERS:
-                    break
-            return False
+                if self._is_to_be_given_up(reader, job.request):
+                    return False
+            return True
         finally:
-            with self._condition:
-                self._slow_workers -= 1
+            if is_slow:
+                self._count_slow(-1)
+
+    def _count_slow(self, change: int) -> None:
+        with self._condition, contextlib.suppress(RuntimeError):  # no thread can be started, so the others wait
+            self._slow_workers += change
+            self._staff()
+
+    def _is_to_be_given_up(self, reader: ReaderProcess, request: Request) -> bool:
+        if reader.seconds_blocked >= _OVERDUE_SECONDS and request.is_of_the_dead():
+            return True  # it would keep its volumes in use for no reason
+        # One dead file server can hang many workloads. They yield to a workload that has not been tried.
+        is_in_the_way = self._jobs and self._slow_workers == _MAX_READERS
+        return reader.seconds_busy >= (min(_OVERDUE_SECONDS, self._timeout) if is_in_the_way else self._timeout)
 
     def _keep(self, learned: dict[Hashable, bytes]) -> None:
         with self._condition:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
+import posixpath
 import re
 
 from msgspec.structs import replace
 
-from cudafloor.bundle.errors import Unreadable, Untold
+from cudafloor.bundle.errors import Unreadable
 from cudafloor.bundle.files.disk import DiskNode
 from cudafloor.bundle.files.index import FactCache, Index
 from cudafloor.bundle.files.layers import LayeredFolder
@@ -21,6 +22,7 @@ from cudafloor.knowledge.tables import Tables, builtin_tables
 from cudafloor.workloads.model.reading import Layers, ReadScope, Reply, Request
 from cudafloor.workloads.model.sighting import FIRST_CONTROL_MINOR, NVIDIA_MAJOR
 
+_MAX_DIRECTORIES = 16
 _GPU_DEVICE = re.compile(r"nvidia\d+|dxg")
 
 
@@ -43,11 +45,23 @@ def read(request: Request, cache: FactCache, tables: Tables | None = None, root:
         resolver = Resolver(index, _injection(request, index), setting, tables, WITH_GPU if has_gpu else None)
         resolve = resolver.loaded if request.scope is ReadScope.LOADED else resolver.workload
         contents = resolve([program._replace(is_running=True) for program in request.programs])
-        return Reply(replace(contents, path_to_gpu=path), minors)
+        return Reply(
+            replace(contents, path_to_gpu=path),
+            minors,
+            loaded_by=resolver.loaded_by,
+            directories=_directories(resolver, index),
+        )
     except Unreadable as error:
-        return Reply(replace(error.as_workload(), path_to_gpu=path), minors, is_untold=isinstance(error, Untold))
+        return Reply(replace(error.as_workload(), path_to_gpu=path), minors)
     except OSError as error:
         return Reply(Workload(error=f"its files could not be read: {error.strerror}"), minors)
+
+
+def _directories(resolver: Resolver, index: Index) -> tuple[str, ...]:
+    sites = [site for installed in resolver.environments for site in installed.sites]
+    parents = [posixpath.dirname(prefix) for installed in resolver.environments for prefix in installed.prefixes]
+    real = dict.fromkeys(filter(None, map(index.folder, (*sites, *parents))))
+    return tuple(path for path in real if path != "/")[:_MAX_DIRECTORIES]
 
 
 def _injection(request: Request, index: Index) -> Injection:

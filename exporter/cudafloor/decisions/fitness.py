@@ -97,11 +97,12 @@ class Examiner:
         problems: list[Problem] = []
         for stored in departed:
             bundle = self._contents.bundle(stored.hash)
-            seen = {
-                "path_to_gpu": bundle.path_to_gpu,
-                "gpu_in_use": bundle.gpu_in_use,
-            }  # on this node, since the change
-            started = replace(restarted_on(host, bundle, self._tables), **seen)
+            started = replace(
+                restarted_on(host, bundle, self._tables),
+                path_to_gpu=bundle.path_to_gpu,  # as seen on this node, since the change
+                gpu_in_use=bundle.gpu_in_use,
+                predicted=bundle.predicted,
+            )
             faults = judge_workload(started, host, self._tables).fatal
             if back.verdict_after(bundle).fatal:
                 faults = [fault for fault in faults if not fault.reason.row.predictable]
@@ -134,7 +135,7 @@ class Examiner:
         back = self._way_back(host)
         for stored in workloads:
             bundle = self._contents.bundle(stored.hash)
-            faults = judge_workload(bundle, host, self._tables).fatal
+            faults = judge_workload(replace(bundle, logged_error=None), host, self._tables).fatal
             own = {(f.reason, f.package) for f in back.verdict_after(bundle).fatal} if back and faults else set()
             yield from self._unexcused(stored, bundle, (f for f in faults if (f.reason, f.package) not in own))
 

@@ -268,6 +268,11 @@ class Workload(Value, frozen=True):
         return None if self.predicted else self.what_happened
 
     @property
+    def has_held_context(self) -> bool:
+        """Whether a process of this start is known to have held a CUDA context, even if it has failed since."""
+        return self.used_packages is not None or self.what_happened is Outcome.WORKING
+
+    @property
     def _says_what_was_loaded(self) -> bool:
         return any(package.mapped is not None for bundle in self.bundles for package in bundle.packages)
 

@@ -41,6 +41,9 @@ class Varies(enum.Enum):
     """The workload's files alone. It has the fault on any node."""
 
 
+LOGGED = "logged"
+"""The case of a finding that only a log shows. Whatever its reason, it is worded as `gpu_error_logged` is."""
+
 USUAL_ALERTS = {
     (Subject.HOST, Severity.FATAL): "CudaNodeCannotUseGpu",
     (Subject.HOST, Severity.RISK): "CudaNodeAtRisk",

@@ -44,7 +44,7 @@ def output_of(child: subprocess.Popen[bytes], seconds: float, limit: int = 1 << 
     poller.register(child.stdout, select.POLLIN)
     output = b""
     while len(output) < limit and poller.poll(max(deadline - time.monotonic(), 0) * 1000):
-        chunk = os.read(child.stdout.fileno(), 1 << 16)
+        chunk = os.read(child.stdout.fileno(), min(limit - len(output), 1 << 16))
         if not chunk:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 child.wait(_GRACE_SECONDS)

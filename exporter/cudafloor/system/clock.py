@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import datetime
+import re
 import time
 from collections.abc import Callable
 from typing import NamedTuple
@@ -39,3 +41,15 @@ def after(now: float, pause: float) -> float:
     """A deadline. After a long pause it may be a little early, so that one wake-up serves many deadlines."""
     grid = pause // 8
     return (now + pause) // grid * grid if grid else now + pause
+
+
+def unix_time_of(text: str | None) -> float:
+    """Read Go's RFC 3339, whose nine decimals Python 3.10 cannot parse. 0 for Go's zero time, and any other text."""
+    match = re.fullmatch(r"([1-9][\d-]+T[\d:]+)(\.\d+)?(Z|[+-][\d:]+)", text or "")
+    if not match:
+        return 0.0
+    try:
+        whole = datetime.datetime.fromisoformat(match[1] + match[3].replace("Z", "+00:00"))
+    except ValueError:
+        return 0.0
+    return whole.timestamp() + float(match[2] or 0)

@@ -87,6 +87,12 @@ def cpu_time(pid: int) -> int | None:
         return None
 
 
+def wants_processor(pid: int) -> bool:
+    """Whether any thread of one of our own children is running, or is ready to."""
+    tasks = f"/proc/{pid}/task"
+    return any(_stat(tasks, int(thread))[:1] == [b"R"] for thread in names_in(tasks))
+
+
 def has_run_a_program(procfs: str, pid: int) -> bool:
     """False from its fork until its first exec."""
     fields = _stat(procfs, pid)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -16,7 +16,7 @@ from cudafloor.knowledge.reason_row import Severity, Varies
 from cudafloor.knowledge.reasons import Reason
 from cudafloor.knowledge.tables.packages import Role
 from cudafloor.verdict.model import WorkloadVerdict
-from cudafloor.verdict.weighing import Weighing
+from cudafloor.verdict.weighing import Faults, Weighing
 
 _Findings = dict[Package, list[Finding]]
 
@@ -28,7 +28,7 @@ def bundle_verdict(situation: Situation) -> WorkloadVerdict:
         for package in _packages(situation)
     }
     found = _with_best_variants({p: [each for each in results[p] if isinstance(each, Finding)] for p in results})
-    weighing = Weighing(list(found), situation.workload.has_failed, situation.tables)
+    weighing = Weighing(list(found), situation)
     found = _with_idle_framework_spared(found, weighing)
     failing = _failing(found)
     fatal = weighing.fatal(failing)
@@ -43,11 +43,11 @@ def bundle_verdict(situation: Situation) -> WorkloadVerdict:
     return _vetoed(verdict) if _is_seen_to_work(situation, found, fatal) else verdict
 
 
-def _gaps_that_matter(results: dict[Package, list[Result]], failing: list[Package], weighing: Weighing) -> list[Gap]:
+def _gaps_that_matter(results: dict[Package, list[Result]], failing: Faults, weighing: Weighing) -> list[Gap]:
     """Return the packages' gaps, if the workload would fail should those packages fail too."""
     gaps = {package: [each for each in results[package] if isinstance(each, Gap)] for package in results}
     in_doubt = [package for package in gaps if gaps[package]]
-    if not in_doubt or not weighing.fatal([*failing, *in_doubt]):
+    if not in_doubt or not weighing.fatal({**failing, **_below_floor(in_doubt)}):
         return []
     return [gap for package in in_doubt for gap in gaps[package]]
 
@@ -79,12 +79,17 @@ def _packages(situation: Situation) -> Sequence[Package]:
     is_listed = any(tables.package(package.name) is framework for package in bundle.packages)
     if bundle.packages and (is_listed or framework.role is not Role.FRAMEWORK or not bundle.cuda):
         return bundle.packages
-    whole = Package(bundle.framework or "", cuda=bundle.known_cuda, kernels=bundle.kernels, nvjitlink=bundle.nvjitlink)
-    return (whole, *bundle.packages)
+    return (bundle.as_package, *bundle.packages)
 
 
-def _failing(found: _Findings, counts: Callable[[Reason], bool] = lambda reason: True) -> list[Package]:
-    return [package for package in found if any(each.is_fatal and counts(each.reason) for each in found[package])]
+def _failing(found: _Findings, counts: Callable[[Reason], bool] = lambda reason: True) -> Faults:
+    reasons = {p: [each.reason for each in found[p] if each.is_fatal and counts(each.reason)] for p in found}
+    return {package: reasons[package] for package in found if reasons[package]}
+
+
+def _below_floor(packages: Iterable[Package]) -> Faults:
+    """Return the faults that there would be if these packages needed a newer driver."""
+    return dict.fromkeys(packages, (Reason.DRIVER_BELOW_FLOOR,))
 
 
 def _with_best_variants(found: _Findings) -> _Findings:
@@ -133,6 +138,8 @@ def _floor(
 
     An unmet floor causes a page, so a floor that is only a risk is left out.
     """
+    if situation.bundle.is_only_base_image and weighing.is_unused:
+        return Floor.UNKNOWN, None
     packages = [package for package in found if not package.optional]
     floors = {package: floor_of(situation._replace(package=package)) for package in packages}
     branches = {package: lowest_branch_for(package.cuda, situation.tables) or 0 for package in packages}
@@ -141,18 +148,20 @@ def _floor(
     if unmet := [branches[package] for package in fatal if floors.get(package) is Floor.UNSATISFIED]:
         return Floor.UNSATISFIED, max(lowest, min(unmet)) or None
     met = [package for package in packages if floors[package] not in (Floor.UNKNOWN, Floor.UNSATISFIED)]
-    if not met or weighing.fatal([package for package in packages if package not in met]):
+    if not met or weighing.fatal(_below_floor(package for package in packages if package not in met)):
         return Floor.UNKNOWN, lowest or None
     return floors[next((package for package in met if branches[package] == lowest), met[0])], lowest or None
 
 
-def _lowest_branch(branches: dict[Package, int], broken: list[Package], weighing: Weighing) -> int:
+def _lowest_branch(branches: dict[Package, int], broken: Faults, weighing: Weighing) -> int:
     """The lowest branch on which no package has a fatal finding.
 
     A package that is broken anyway cannot replace the others.
     """
-    broken = [] if weighing.fatal(broken) else broken
+    broken = {} if weighing.fatal(broken) else broken
     for branch in sorted(set(branches.values())):
-        if not weighing.fatal([*broken, *(package for package in branches if branches[package] > branch)]):
+        if not weighing.fatal(
+            {**broken, **_below_floor(package for package in branches if branches[package] > branch)}
+        ):
             return branch
     return 0

@@ -61,11 +61,10 @@ class DriverChange:
 
     def on_workload(self, workload: Workload, now: Verdict) -> Effect:
         """`now` is the verdict on the workload on the host as it is."""
-        # A new driver does not fix a fault in the path to the GPU, and that fault must not hide what the driver would
-        # break.
-        predicted = now
-        if workload.path_to_gpu:
-            predicted = judge_workload(workload.without_observations(), self.before, self._tables)
+        # A fault that only this start shows, in its path to the GPU or in its log, must not hide what the driver
+        # would break.
+        unobserved = workload.without_observations()
+        predicted = now if unobserved is workload else judge_workload(unobserved, self.before, self._tables)
         after = self.verdict_after(workload)
         before, then = predicted.first_of_each_reason(Severity.FATAL), after.first_of_each_reason(Severity.FATAL)
         results: list[tuple[Kind, Result]] = []

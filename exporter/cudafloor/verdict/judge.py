@@ -14,9 +14,11 @@ from cudafloor.facts.host import Host, ToolkitMode
 from cudafloor.facts.node import NodeFacts
 from cudafloor.facts.workload import Source, Workload
 from cudafloor.knowledge.reason_row import Severity
+from cudafloor.knowledge.reasons import Reason
 from cudafloor.knowledge.tables import Tables
 from cudafloor.verdict.bundle_verdict import bundle_verdict
 from cudafloor.verdict.model import JudgedNode, Verdict, WorkloadVerdict
+from cudafloor.verdict.outcome import with_outcome
 from cudafloor.verdict.policy import USUAL, Policy
 from cudafloor.verdict.possibilities import assumed_gpus, goodness, over_alternatives, over_gpus, over_toolkit_modes
 from cudafloor.verdict.scenario import depends_on_toolkit, restarted_on
@@ -56,7 +58,7 @@ def _on_its_gpus(workload: Workload, host: Host, tables: Tables, policy: Policy)
     if not fails_on_what_is_known and (assumed := assumed_gpus(situation)):
         each = {names: _of_bundles(situation._replace(given=given), policy) for names, given in assumed.items()}
         verdict = over_gpus(each)
-    return verdict.with_results(check_workload(Per.WORKLOAD, situation))
+    return with_outcome(verdict.with_results(check_workload(Per.WORKLOAD, situation)), workload)
 
 
 def _of_bundles(situation: Situation, policy: Policy) -> WorkloadVerdict:
@@ -76,7 +78,23 @@ def _of_bundle(situation: Situation) -> WorkloadVerdict:
     bundle = situation.bundle
     if situation.host.platform and bundle.compat:  # the library's lists name Linux branches, which these are not
         situation = situation._replace(bundle=replace(bundle, compat=None))
-    verdict = bundle_verdict(with_compat_settled(situation))
+    verdict = _with_compat_weighed(bundle_verdict(with_compat_settled(situation)), situation)
     if situation.workload.gpu_access:
         return verdict
     return replace(verdict, findings=tuple(finding.at_most(Severity.RISK) for finding in verdict.findings))
+
+
+def _with_compat_weighed(verdict: WorkloadVerdict, situation: Situation) -> WorkloadVerdict:
+    """Forward compatibility is only a note if the host's own libcuda would do as well."""
+    in_use = next((each for each in verdict.findings if each.reason is Reason.COMPAT_IN_USE), None)
+    if not in_use:
+        return verdict
+    without = bundle_verdict(situation._replace(bundle=replace(situation.bundle, compat=None)))
+    known = {(each.reason, each.package, each.severity) for each in verdict.findings}
+    new = [each for each in without.findings if (each.reason, each.package, each.severity) not in known]
+    if any(each.is_fatal or (each.severity is Severity.RISK and not situation.is_idle_base_image) for each in new):
+        return verdict
+    others = tuple(each for each in verdict.findings if each is not in_use)
+    return replace(verdict, findings=others).with_results(
+        [in_use.at_most(Severity.NOTE).with_details(is_unneeded=True)]
+    )

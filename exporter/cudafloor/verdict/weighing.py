@@ -1,66 +1,97 @@
-"""How much a fault matters: installed is not used. docs/packages.md states these rules for users."""
+"""How much a fault matters: installed is not used, and what happened decides. docs/packages.md has these rules."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
+from cudafloor.checks.situation import Situation
 from cudafloor.facts.package import Package
-from cudafloor.knowledge.reason_row import Severity
-from cudafloor.knowledge.tables import Tables
+from cudafloor.facts.workload import Outcome
+from cudafloor.knowledge.reason_row import Severity, Varies
+from cudafloor.knowledge.reasons import Reason
 from cudafloor.knowledge.tables.packages import Role
+
+Faults = Mapping[Package, Collection[Reason]]
+"""The failing packages of a bundle, each with the reasons for which it fails."""
 
 
 class Weighing:
     """Which failing packages of one bundle make the workload fail."""
 
-    def __init__(self, packages: Sequence[Package], has_failed: bool, tables: Tables) -> None:
+    def __init__(self, packages: Sequence[Package], situation: Situation) -> None:
         self._packages = packages
-        self._has_failed = has_failed
-        self._tables = tables
-        working = [package for package in packages if tables.does_gpu_work(package)]
+        self._workload = situation.workload
+        self._is_base_image = situation.bundle.is_only_base_image
+        self._tables = situation.tables
+        self._outcome = situation.workload.what_happened
+        working = [package for package in packages if self._tables.does_gpu_work(package)]
         self._workers = working or [package for package in packages if not package.optional]
-        self._mapped = [package for package in self._workers if package.mapped]
+        self._loaded = [package for package in self._workers if package.mapped]
         self._frameworks = [package for package in working if self._role(package) is Role.FRAMEWORK]
+        self._says_what_was_loaded = any(package.mapped is not None for package in packages)
+        self._used = self._used_with_a_context()
 
-    def fatal(self, failing: Collection[Package]) -> list[Package]:
-        """The packages that are fatal on their own, or else all that could do the GPU work, if they all fail."""
-        if deciding := [each for each in self._packages if each in failing and self._decides(each, failing)]:
+    @property
+    def is_unused(self) -> bool:
+        """Whether the workload is seen to use its GPU without any of these packages."""
+        return self._used == [] or (self._is_base_image and self._workload.has_held_context)
+
+    def fatal(self, faults: Faults) -> list[Package]:
+        """Return the packages that are fatal on their own, or else all that could do the GPU work, if they all fail."""
+        if self.is_unused:
+            return []
+        if self._used is not None:
+            return [package for package in self._used if package in faults]
+        if self._is_base_image and self._workload.observed_outcome is Outcome.WAITING:
+            return []
+        if deciding := [each for each in self._workers if each in faults and self._decides(each, faults)]:
             return deciding
-        for candidates in (self._mapped, self._workers):
-            if candidates and all(package in failing for package in candidates):
-                return candidates
-        return []
+        all_fail = all(any(map(self._counts_if_all_fail, faults.get(package, ()))) for package in self._workers)
+        return self._workers if all_fail else []
 
-    def has_other_engine(self, framework: Package, failing: Collection[Package]) -> bool:
+    def has_other_engine(self, framework: Package, faults: Faults) -> bool:
         """Whether something else does the GPU work, as CTranslate2 does while torch only reads the free memory."""
-        if self._has_failed or framework not in self._frameworks:
+        if self._outcome is Outcome.FAILED or framework not in self._frameworks:
             return False
-        return any(other not in failing and not other.extends for other in self._mapped)
+        return any(other not in faults and not other.extends for other in self._loaded)
 
     def lesser_severity(self, package: Package) -> Severity:
-        """The worst that a package can cause when it is not among the fatal ones."""
-        return Severity.NOTE if package.optional else Severity.RISK
+        """Return the worst that a package can cause when it is not among the fatal ones."""
+        return Severity.NOTE if package.optional or (self._is_base_image and self.is_unused) else Severity.RISK
 
-    def _decides(self, package: Package, failing: Collection[Package]) -> bool:
-        role = self._role(package)
-        if role is Role.APPLICATION:
-            return self._is_meant_to_run(package)
-        if role is Role.ENGINE:
-            return bool(package.mapped)
-        return package in self._frameworks and self._framework_decides(package, failing)
+    def _used_with_a_context(self) -> list[Package] | None:
+        """Return what a working workload's processes with a context have loaded, or None if that does not decide."""
+        keys = self._workload.used_packages
+        if self._outcome is not Outcome.WORKING:
+            return None
+        if keys is None:
+            return self._loaded if self._says_what_was_loaded else None
+        present = {package.key for bundle in self._workload.bundles for package in bundle.all_packages}
+        if keys and present.isdisjoint(keys):  # they have been replaced since
+            return None
+        return [package for package in self._workers if package.key in keys]
 
-    def _is_meant_to_run(self, application: Package) -> bool:
-        return application.mapped is not False or application.command or self._has_failed
-
-    def _framework_decides(self, framework: Package, failing: Collection[Package]) -> bool:
-        name = self._tables.package(framework.name).name
-        applications = (p for p in self._packages if p.extends == name and self._role(p) is Role.APPLICATION)
-        if framework.mapped or any(map(self._is_meant_to_run, applications)):
+    def _decides(self, package: Package, faults: Faults) -> bool:
+        if package.mapped or package.command or self._role(package) is Role.APPLICATION:
             return True
-        # A workload that has failed may have died before it could load the framework.
-        if any(not self._has_failed or other in self._frameworks for other in self._mapped):
+        if package not in self._frameworks:
             return False
-        return all(other in failing for other in self._frameworks)
+        row = self._tables.package(package.name)
+        if any(each.extends == row.name and self._role(each) is Role.APPLICATION for each in self._packages):
+            return True
+        if any(other in self._loaded for other in self._frameworks):
+            return False
+        if self._says_what_was_loaded and not row.loaded_idly:
+            return True
+        return all(other in faults for other in self._frameworks)
+
+    def _counts_if_all_fail(self, reason: Reason) -> bool:
+        """A started workload may never load packages that are neither frameworks nor applications."""
+        if reason is Reason.DRIVER_BELOW_FLOOR or not self._says_what_was_loaded:
+            return True
+        if self._outcome is Outcome.FAILED:
+            return not self._workload.others and not self._workload.has_held_context
+        return self._workload.predicted and reason.row.varies is not Varies.WITH_FILES
 
     def _role(self, package: Package) -> Role | None:
         return self._tables.package(package.name).role

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from cudafloor.checks.finding import Finding, Gap, Result
 from cudafloor.facts.value import Value
 from cudafloor.facts.versions import DriverVersion
-from cudafloor.knowledge.reason_row import Severity
+from cudafloor.knowledge.reason_row import LOGGED, Severity
+from cudafloor.knowledge.reasons import Reason
 from cudafloor.knowledge.templates import Words
 
 _ONLY_IF = "[If it uses {if_using}: ]"
@@ -53,7 +54,8 @@ def words_of(result: Result, voice: Voice = PRESENT) -> Words:
     if isinstance(result, Gap):
         values["reasons"] = tuple(dict.fromkeys(finding.name for finding in result.suspected))
         return _template(result.cause.row.words, result.case).filled(values)
-    message, fix = _template(result.reason.row.words, result.case)
+    reason = Reason.GPU_ERROR_LOGGED if result.case == LOGGED else result.reason
+    message, fix = _template(reason.row.words, result.case)
     values |= {"needed": result.needed, "present": result.present}
     return Words(f"{_ONLY_IF}{message}{_ONLY_ON}", fix).filled(values)
 

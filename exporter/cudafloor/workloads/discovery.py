@@ -18,6 +18,7 @@ from cudafloor.workloads.lifecycle.container_start import ContainerStart
 from cudafloor.workloads.lifecycle.follower import FollowContext, Follower
 from cudafloor.workloads.lifecycle.schedule import Schedule
 from cudafloor.workloads.linux.cgroups import Cgroups
+from cudafloor.workloads.linux.directory_poller import DirectoryPoller
 from cudafloor.workloads.linux.inotify import Watches
 from cudafloor.workloads.linux.pid_scanner import TICK_SECONDS, PidScanner
 from cudafloor.workloads.model.reading import Reply, Request, WorkloadReader
@@ -57,7 +58,16 @@ class Discovery:
         self._cgroups = Cgroups(paths, self._watches, self._cgroup_appeared)
         claims = Claims(self._namespace_was_claimed)
         self._context = FollowContext(
-            paths, self._cgroups, settings.rescan, self._read, report, self._schedule.wake, claims, clock
+            paths=paths,
+            cgroups=self._cgroups,
+            rescan=settings.rescan,
+            read=self._read,
+            report=report,
+            wake=self._schedule.wake,
+            claims=claims,
+            clock=clock,
+            directories=DirectoryPoller(self._deliver),
+            read_logs=settings.read_logs,
         )
         self._runtimes = known_runtimes(RuntimeContext(paths, settings, self._watches, self._follow_container))
         self._router = ProcessRouter(
@@ -144,6 +154,7 @@ class Discovery:
             self._look()
             self._router.rescan()
             self._scanner.list_all()
+            self._context.directories.poll()
         self._rescan_seconds = self._clock.now() - began
 
     def _look(self) -> None:
@@ -182,8 +193,9 @@ class Discovery:
         self._trouble = f"{what}: {type(error).__name__}"
 
     def _read(self, owner: str, request: Request, on_reply: Callable[[Reply], None]) -> None:
-        def deliver(reply: Reply) -> None:
-            self._replies.put(functools.partial(on_reply, reply))
-            os.eventfd_write(self._wakeup, 1)
+        self._reader.submit(owner, request, lambda reply: self._deliver(functools.partial(on_reply, reply)))
 
-        self._reader.submit(owner, request, deliver)
+    def _deliver(self, action: Callable[[], None]) -> None:
+        """Runs it on the discovery thread. Any thread may call this."""
+        self._replies.put(action)
+        os.eventfd_write(self._wakeup, 1)

@@ -12,6 +12,7 @@ from cudafloor.workloads.lifecycle.follower import FollowContext
 from cudafloor.workloads.lifecycle.schedule import Schedule
 from cudafloor.workloads.linux import process
 from cudafloor.workloads.linux.cgroups import Cgroups
+from cudafloor.workloads.linux.directory_poller import DirectoryPoller
 from cudafloor.workloads.linux.inotify import Watches
 from cudafloor.workloads.model.oci import Spec
 from cudafloor.workloads.model.reading import Layers, Reply
@@ -79,6 +80,8 @@ class Simulation:
             self.schedule.wake,
             Claims(self._claimed),
             self.time.clock,
+            DirectoryPoller(lambda action: action()),
+            read_logs=True,
         )
         self.router = ProcessRouter(self.paths, (), self.context, self.schedule.follow, print)
 

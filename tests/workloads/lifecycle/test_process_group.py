@@ -29,7 +29,9 @@ class Job:
         self._skipped = 0
         waiting(folder / "step")
         clock = Clock(now=lambda: Clock().now() + self._skipped)
-        context = FollowContext(Paths(), None, 60, self._ask, self._reported.append, lambda *_: None, None, clock)
+        context = FollowContext(
+            Paths(), None, 60, self._ask, self._reported.append, lambda *_: None, None, clock, None, True
+        )
         self._group = stack.enter_context(contextlib.closing(ProcessGroup(JOB, context)))
         self._start(["sleep", "600"], None)
 

@@ -48,4 +48,5 @@ def test_after_a_failed_reading_nothing_is_ok_and_what_was_shown_to_fail_still_d
 def test_a_program_that_tells_nothing_casts_no_doubt(tmp_path):
     monitor = program("nvidia-smi", mapped=["/usr/lib/libcuda.so.1"])
     reply = read(Request((monitor,), layers=Layers("/", (), (str(tmp_path),))), {})
-    assert ("nothing shows which CUDA" in reply.contents.error, reply.failure) == (True, None)
+    assert [part.kind for part in reply.contents.unread] == ["no_runtime"]
+    assert reply.failure is None

@@ -254,3 +254,14 @@ def test_an_agent_is_not_judged_by_the_hosts_root_that_it_mounts(tmp_path, docke
     (hosts / "proc").mkdir()
     docker.run("agent", "plain:1", flags=[*docker.gpu(), f"--volume={hosts}:/host:ro"])
     assert exporter.wait_for("workload_running", 1, workload="agent").value("workload_required_branch") is None
+
+
+def test_a_renamed_container_stays_listed_when_its_old_name_comes_and_goes(docker, exporter):
+    docker.run("app-new", "cu13:1", flags=docker.gpu())
+    exporter.wait_for("workload_running", 1, workload="app-new")
+    docker("rename", "app-new", "app")
+    docker.run("app-new", "cu12:1", flags=docker.gpu())
+    exporter.wait_for("workload_floor_satisfied", 1, workload="app-new")
+    docker("rm", "-f", "app-new")
+    metrics = exporter.wait_for("workload_running", None, workload="app-new")
+    assert metrics.value("workload_floor_satisfied", workload="app", container="app") == 0

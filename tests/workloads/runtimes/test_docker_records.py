@@ -91,7 +91,7 @@ def test_a_loop_that_is_removed_while_it_has_a_task_is_dropped(node, data_root, 
     docker.look()
     node.wait(1)
     files = node.start_container()
-    docker.task_started("old")
+    docker.task_started("old", next(each for each in node.schedule.followers if each.pidfd))
     files.recorded = Ending.UNKNOWN
     node.end_process()
     node.wait(1)

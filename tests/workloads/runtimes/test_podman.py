@@ -72,3 +72,11 @@ def test_one_that_a_hook_refuses_is_read_from_its_layers(podman, exporter):
     metrics = exporter.wait_for("workload_floor_satisfied", 0, workload=name)
     assert metrics.value("workload_gpu_access", workload=name) == 1
     assert exporter.workload(name)["refused"]
+
+
+def test_a_renamed_container_is_followed(podman, exporter):
+    podman.run("app-new", "localhost/cu12:1", flags=podman.gpu)
+    exporter.wait_for("workload_running", 1, workload=f"{podman.prefix}app-new")
+    podman("rename", "app-new", "app")
+    metrics = exporter.wait_for("workload_running", 1, workload=f"{podman.prefix}app", container="app")
+    assert len(metrics.find("workload_running")) == 1

@@ -20,7 +20,7 @@ from cudafloor.inputs.text import printable
 from cudafloor.knowledge.tables.packages import Role, is_at_least
 
 _LEADING_ROLES = (Role.FRAMEWORK, Role.ENGINE, Role.APPLICATION)
-_OTHER_CAPABILITIES = {"video", "graphics", "display"}
+_OTHER_CAPABILITIES = {"video", "graphics", "display", "all"}
 
 
 class Environment:

@@ -83,7 +83,7 @@ class PackageReader:
         package = Package(
             name=name,
             version=version or None,
-            mapped=self._context.was_mapped(any(each.path in program.mapped for each in users)),
+            mapped=self._context.was_mapped(any(each.path in program.mapped for each in binaries)),
             command=row.role is Role.APPLICATION and program.starts((row.name, *row.commands)),
         )
         overwriter = build.overwriter or (self._binaries.overwriter(owner) if owner else None)

@@ -41,6 +41,10 @@ class DiskNode:
         node._descriptor = descriptor
         return node
 
+    def detached(self) -> DiskNode:
+        """Return the same file, without the descriptors of the directories above it."""
+        return DiskNode.root(self._handle())
+
     def __del__(self) -> None:
         if self._descriptor is not None:
             os.close(self._descriptor)

@@ -26,6 +26,8 @@ class Injection(NamedTuple):
     """Its hook runs at each start, and may switch a forward-compatibility library on."""
     keeps_files: bool = True
     """The next start has the files that the hook has left here, as a restarted or a committed container does."""
+    launch: Program | None = None
+    """What the container was started with, before any script of its own has changed its variables."""
 
 
 def is_compat(index: Index, path: str) -> bool:
@@ -65,8 +67,11 @@ def compat_of(index: Index, program: Program, injection: Injection, uses_image: 
         _is_named_by_variables(index, program, folder) or not _by_hook(hook_files, has_toolkit_hook)
     )
     is_left = bool(in_use and hook_files and injection.keeps_files and not is_forced)
+    version = _version_of(library)
     if is_ngc:
         activation = Activation.AUTOMATIC
+    elif is_forced and _may_be_conditional(index, injection.launch, program, folder, version):
+        activation = Activation.BY_SCRIPT
     elif is_forced or is_left:
         activation = Activation.FORCED
     elif in_use or (hook_applies and has_toolkit_hook) or (is_mounted and _is_same_file(index, loaded, library)):
@@ -75,7 +80,7 @@ def compat_of(index: Index, program: Program, injection: Injection, uses_image: 
         activation = Activation.NEVER
     note = index.facts(library, compat_note)
     return Compat(
-        driver=DriverVersion.maybe(library.rpartition("libcuda.so.")[2]),
+        driver=version,
         cuda=note.cuda if note else None,
         active=bool(in_use) or is_mounted,
         activation=activation,
@@ -83,6 +88,21 @@ def compat_of(index: Index, program: Program, injection: Injection, uses_image: 
         branches=note.branches if note else None,
         left_by_hook=is_left and not is_ngc,
     )
+
+
+def _version_of(library: str) -> DriverVersion | None:
+    return DriverVersion.maybe(library.rpartition("libcuda.so.")[2])
+
+
+def _may_be_conditional(
+    index: Index, launch: Program | None, program: Program, folder: str, version: DriverVersion | None
+) -> bool:
+    """Whether only a script named that directory. One that did so under a newer driver evidently always does."""
+    if not launch or not version or not _is_named_by_variables(index, program, folder):
+        return False
+    otherwise = _loaded_libcuda(index, launch, None) or ""
+    host = _version_of(otherwise)
+    return posixpath.dirname(otherwise) != folder and not (host and host > version)
 
 
 def _is_same_file(index: Index, one: str | None, other: str) -> bool:

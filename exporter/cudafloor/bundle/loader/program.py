@@ -5,17 +5,21 @@ from __future__ import annotations
 import fnmatch
 import functools
 import itertools
+import os
 import posixpath
 import re
+import zlib
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from cudafloor.bundle.errors import LimitHit
 from cudafloor.knowledge.tables import builtin_tables
+from cudafloor.knowledge.tables.packages import Role
 
 _KEPT_VARIABLE = re.compile(
     r"PATH|HOME|LD_LIBRARY_PATH|LD_PRELOAD|PYTHONPATH|PYTHONNOUSERSITE|VIRTUAL_ENV|CONDA_PREFIX"
-    r"|UV_PROJECT_ENVIRONMENT|CUDA_HOME|CUDA_VERSION|CUDA_VISIBLE_DEVICES|CUDNN_VERSION|NCCL_VERSION|NV_CUDNN_VERSION|NV_CUDA_CUDART_VERSION"
+    r"|UV_PROJECT_ENVIRONMENT|CUDA_HOME|CUDA_VERSION|CUDA_VISIBLE_DEVICES|CUDA_DEVICE_ORDER"
+    r"|CUDNN_VERSION|NCCL_VERSION|NV_CUDNN_VERSION|NV_CUDA_CUDART_VERSION"
     r"|NVIDIA_(REQUIRE_\w+|DISABLE_REQUIRE|VISIBLE_DEVICES|DRIVER_CAPABILITIES)"
     r"|_CUDA_COMPAT_PATH|TRITON_PTXAS(_BLACKWELL)?_PATH"
     r"|SLURM_(JOB_GPUS|STEP_GPUS|GPUS_ON_NODE)|SINGULARITY_CONTAINER",
@@ -24,6 +28,7 @@ _KEPT_VARIABLE = re.compile(
 _PATH_LISTS = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH")
 PYTHON_NAME = re.compile(r"(?:platform-)?python(\d\.\d+t?)?[\d.]*")
 _BEFORE_A_COMMAND = re.compile(r"|[;&|(]|-[a-z]*[cmu]|--|exec|run|(.*/)?python[\d.]*|.*\.sh")
+_NAMES_A_GPU = re.compile(r"\s*(\+?\d|GPU-|MIG-)")
 MAX_ARGUMENTS = 64
 _MAX_VARIABLE_BYTES = 16384
 _MAX_PATH_LIST_BYTES = 128 << 10  # Linux's own limit. Spack and Bazel list a directory for each package.
@@ -58,6 +63,27 @@ class Program(NamedTuple):
     @property
     def has_loaded_cuda(self) -> bool:
         return self.maps_runtime or self.uses_driver
+
+    @property
+    def maps_framework(self) -> bool:
+        """Whether it has loaded a framework, whose import alone loads libcuda."""
+        rows = [row for row in builtin_tables().packages if row.role is Role.FRAMEWORK]
+        return any(row.is_main(path) for path in self.mapped for row in rows)
+
+    @property
+    def visible_devices(self) -> str | None:
+        """Its CUDA_VISIBLE_DEVICES. None if that is not set, which differs from empty."""
+        return dict(self.variables).get("CUDA_VISIBLE_DEVICES")
+
+    @property
+    def hides_gpus(self) -> bool:
+        """Whether that variable names no GPU at all, as "" and -1 do."""
+        return self.visible_devices is not None and not _NAMES_A_GPU.match(self.visible_devices)
+
+    @property
+    def fingerprint(self) -> int:
+        """Equal for programs that have loaded the same files, in the exporter and in its children alike."""
+        return zlib.crc32(os.fsencode("\0".join((self.executable or "", *self.mapped))))
 
     def without_interposer(self) -> Program:
         """HAMi preloads its libvgpu into every process of a container, and with it libcuda and NVML.

@@ -35,6 +35,10 @@ def of_mapped(context: ReadContext) -> list[Bundle]:
     """From the libraries that a process has loaded; nothing if none of them is CUDA's or holds GPU code."""
     program = context.program
     libraries = {posixpath.basename(path): path for path in program.mapped}
+    # Such a program loads a backend that cannot work, only to try it.
+    is_trying = any(context.tables.is_selected_at_run_time(path) for path in program.maps("lib"))
+    if is_trying and len(backends := of_file(context, program.executable or "", Evidence.MAPPED)) > 1:
+        return backends
     bundle = _bundle(context, None, libraries, Evidence.MAPPED)
     if bundle and program.executable:
         bundle = _bundle(context, program.executable, libraries, Evidence.MAPPED)
@@ -142,9 +146,11 @@ def _bundle(
     name = row.name if row else next((each.library for each in kernels if each.required), "")
     linker = nvjitlink_of(index, program, cuda, files) if cuda else None
     missing = () if evidence is Evidence.MAPPED else _missing(context, Caller(name, location, True), libraries)
-    package = Package(
-        name, version, cuda, gpu_libraries.architecture_of(index, location), kernels, missing, nvjitlink=linker
+    architecture, mapped = (
+        gpu_libraries.architecture_of(index, location),
+        context.was_mapped(evidence is Evidence.MAPPED),
     )
+    package = Package(name, version, cuda, architecture, kernels, missing, nvjitlink=linker, mapped=mapped)
     return Bundle(
         cuda=cuda or UNSET,
         framework=row.name if row else None,

@@ -30,7 +30,7 @@ _CUDNN_WHEEL = re.compile(r"nvidia_cudnn\w*-(\d+\.\d+\.\d+)[\w.]*\.dist-info")
 def path_to_gpu(index: Index, tables: Tables, programs: Sequence[Program]) -> PathToGpu:
     # A shell above them has variables of its own, which say nothing once a process has loaded CUDA.
     users = [program for program in programs if program.has_loaded_cuda] or programs
-    visible = [dict(program.variables).get("CUDA_VISIBLE_DEVICES") for program in users]
+    visible = [program.visible_devices for program in users]
     first_entries = {printable(value.partition(",")[0].strip(), 60) for value in visible if value is not None}
     return PathToGpu(
         runtime_mapped=any(program.maps_runtime for program in programs),

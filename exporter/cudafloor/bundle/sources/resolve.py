@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from cudafloor.bundle.environment.bundles import Environment
 from cudafloor.bundle.environment.installed import Installed
 from cudafloor.bundle.environment.project import note_missing_at_start
-from cudafloor.bundle.errors import LimitHit, Unreadable, Untold
+from cudafloor.bundle.errors import LimitHit, Unreadable
 from cudafloor.bundle.files.index import Index
 from cudafloor.bundle.libraries import toolkit
 from cudafloor.bundle.libraries.compat import Injection, compat_of
@@ -20,7 +20,7 @@ from cudafloor.bundle.loader.program import Program
 from cudafloor.bundle.loader.search_path import find_command
 from cudafloor.bundle.sources import native_bundle
 from cudafloor.bundle.sources.search import QUICK, SearchLimits, Sightings, search
-from cudafloor.facts.package import Kernels
+from cudafloor.facts.package import Kernels, Package
 from cudafloor.facts.workload import NO_CUDA, Bundle, Evidence, Setting, UnreadKind, Workload
 from cudafloor.knowledge.tables import Tables, builtin_tables
 
@@ -45,6 +45,8 @@ class Resolver:
         self._thorough = thorough
         self.environments: list[Installed] = []
         """Those that have been read so far."""
+        self.loaded_by: dict[int, tuple[str, ...]] = {}
+        """The keys of the packages that each program has loaded, by its fingerprint."""
         self._index = index
         self._injection = injection
         self._setting = setting
@@ -69,7 +71,7 @@ class Resolver:
         if self._index.denied and (not groups or _strength(groups[0]) < Evidence.PROGRAM.strength):
             raise Unreadable(f"no permission to read {self._index.denied}")
         if not groups and uses_driver:
-            raise Untold("it has loaded libcuda, and nothing shows which CUDA it was built with")
+            self._index.note_unread(UnreadKind.NO_RUNTIME, "")
         if self._thorough and self._uses_image and not (groups and groups[0][0].evidence is Evidence.MAPPED):
             note_missing_at_start(self.context(programs[0]), self.environments)
         return self.assemble(groups)
@@ -88,7 +90,9 @@ class Resolver:
 
     def of_program(self, program: Program) -> list[Bundle]:
         """The alternatives that one process's own command line and mappings show."""
-        index = self._index
+        index, fingerprint = self._index, program.fingerprint
+        if any(program.starts(row.idle_in) for row in self._tables.packages if row.idle_in):
+            program = program._replace(mapped=tuple(program.maps("libcuda.so")))
         command = find_command(index, program, program.arguments[0]) if program.arguments else None
         interpreter = next(
             filter(None, (sys_path.interpreter_of(index, program, c) for c in (command, program.executable) if c)),
@@ -100,7 +104,8 @@ class Resolver:
         if _strength(found) < Evidence.MAPPED.strength:
             found = native_bundle.of_mapped(self.context(program)) or found
         if not found and not interpreter and (path := program.executable or command):
-            found = self._of_file(program, path, Evidence.PROGRAM)
+            found = self._of_command(program, path, Evidence.PROGRAM)
+        self.loaded_by[fingerprint] = tuple(package.key for bundle in found for package in _in_use(bundle))
         return self.with_compat(found, program)
 
     def of_sites(self, program: Program, sites: Sequence[str], evidence: Evidence) -> list[Bundle]:
@@ -143,11 +148,10 @@ class Resolver:
         if not choices:
             own = singles[0] if singles else NO_CUDA.bundle
             return Workload(own, others=tuple(singles[1:]), unread=self._index.unread)
-        selecting = {name for row in self._tables.packages for name in row.selects_in}
         return Workload(
             Bundle(evidence=choices[0].evidence),
             alternatives=tuple(choices),
-            selects_alternative=all(selecting.intersection((each.location or "").split("/")) for each in choices),
+            selects_alternative=all(self._tables.is_selected_at_run_time(each.location or "") for each in choices),
             others=tuple(singles),
             unread=self._index.unread,
         )
@@ -190,6 +194,13 @@ class Resolver:
             native_bundle.of_file(context, path, evidence) or native_bundle.behind_wrapper(context, path, evidence)
         )
 
+    def _of_command(self, program: Program, path: str, evidence: Evidence) -> list[Bundle]:
+        """The compiled program that a started workload runs counts as an application."""
+        return [
+            replace(bundle, packages=tuple(replace(each, command=program.is_running) for each in bundle.packages))
+            for bundle in self._of_file(program, path, evidence)
+        ]
+
     def _inferred(self, program: Program, only_monitors: bool) -> list[Bundle]:
         """For a shell, an init or `sleep`: what it is about to run, or could.
 
@@ -217,7 +228,7 @@ class Resolver:
             # A bare `python` may mean another by the time that the script gets to it.
             sites = sys_path.sites_of_interpreter(self.context(program), interpreter) if "/" in word else []
             return self.of_sites(program, sites, Evidence.SEARCH)
-        return self._of_file(program, command, Evidence.SEARCH)
+        return self._of_command(program, command, Evidence.SEARCH)
 
     def _activated(self, program: Program) -> list[Bundle]:
         """The environment that its variables have activated."""
@@ -232,6 +243,12 @@ class Resolver:
 
 def _strength(group: Sequence[Bundle]) -> int:
     return group[0].evidence.strength if group and group[0].evidence else 0
+
+
+def _in_use(bundle: Bundle) -> Sequence[Package]:
+    """Where only a CUDA runtime is loaded, it may serve any of the bundle's packages."""
+    used = [package for package in bundle.packages if package.mapped or package.command]
+    return used or (bundle.all_packages if bundle.evidence is Evidence.MAPPED else ())
 
 
 def _with_kernels(bundle: Bundle, kernels: tuple[Kernels, ...]) -> Bundle:

@@ -15,7 +15,8 @@ from cudafloor.knowledge.tables.packages import Role
 def cuda_goes_with_gpu(situation: Situation) -> Iterator[Finding]:
     bundle = situation.bundle
     is_overwritten = any(package.cpu_build and not package.extends for package in bundle.packages)
-    if bundle.cpu_only and situation.workload.gpu_access and not is_overwritten:
+    is_gpu_idle = situation.workload.gpu_access and not situation.workload.has_held_context
+    if bundle.cpu_only and is_gpu_idle and not is_overwritten:
         severity = _idle_gpu_severity(situation)
         yield Finding.of(
             Reason.CPU_ONLY_BUILD,

@@ -12,7 +12,7 @@ from cudafloor.checks.finding import Finding
 from cudafloor.checks.situation import GivenGpus, Situation
 from cudafloor.facts.host import Gpu
 from cudafloor.facts.versions import CudaVersion, DriverVersion
-from cudafloor.facts.workload import Activation, Compat
+from cudafloor.facts.workload import Activation, Compat, Outcome
 from cudafloor.knowledge.driver_support import DriverSupport, support_of
 from cudafloor.knowledge.reason_row import Severity
 from cudafloor.knowledge.reasons import Reason
@@ -24,8 +24,11 @@ _READS_BRANCH_LIST_SINCE = (1, 20)
 def compat_fits_host(situation: Situation) -> Iterator[Finding]:
     compat, driver = situation.bundle.compat, situation.driver
     if compat and driver and compat.driver != driver.version:
+        is_a_guess = situation.is_idle_base_image or situation.workload.observed_outcome is Outcome.WORKING
         for finding in _findings(situation, compat, driver.version):
-            yield finding.with_details(compat=compat.driver, left_by_hook=compat.left_by_hook)
+            yield finding.with_details(compat=compat.driver, left_by_hook=compat.left_by_hook).fatal_only_if(
+                not is_a_guess
+            )
 
 
 def _findings(situation: Situation, compat: Compat, host: DriverVersion) -> Iterator[Finding]:
@@ -34,6 +37,8 @@ def _findings(situation: Situation, compat: Compat, host: DriverVersion) -> Iter
             yield Finding.of(Reason.COMPAT_UNSUPPORTED_BRANCH, "old_toolkit", present=host.branch).at_most(
                 Severity.RISK
             )
+        if compat.activation is Activation.BY_SCRIPT:
+            yield Finding.of(Reason.COMPAT_OLDER_THAN_DRIVER, "by_script", present=host).at_most(Severity.RISK)
         return
     version = _version(compat, None, situation.tables)
     if version and version < host:
@@ -89,6 +94,8 @@ class NewStart(NamedTuple):
         """The library, switched on or off as this start would have it."""
         if compat.activation is None or (compat.activation is Activation.AUTOMATIC and not compat.driver):
             return compat
+        if compat.activation is Activation.BY_SCRIPT:
+            return replace(compat, active=not compat.driver or compat.driver > self.driver)
         if compat.activation is not Activation.AUTOMATIC or not compat.driver:
             return replace(compat, active=compat.activation is Activation.FORCED)
         is_newer = compat.driver.branch > self.driver.branch

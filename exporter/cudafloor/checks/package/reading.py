@@ -25,8 +25,13 @@ def gpu_code_is_whole(situation: Situation) -> Iterator[Gap]:
 
 
 def nothing_is_unread(situation: Situation) -> Iterator[Gap]:
-    for part in situation.workload.unread:
-        if part.kind is UnreadKind.NOT_INSTALLED:
+    workload = situation.workload
+    for part in workload.unread:
+        if part.kind is UnreadKind.NO_RUNTIME:
+            # A context shows that libcuda alone is enough for it, as it is for ffmpeg.
+            if not workload.has_held_context and not any(bundle.cuda for bundle in workload.bundles):
+                yield Gap.of(Link.PACKAGE, GapCause.UNREADABLE, "no_runtime")
+        elif part.kind is UnreadKind.NOT_INSTALLED:
             are_several = len(part.packages) > 1
             yield Gap.of(
                 Link.PACKAGE, GapCause.NOT_INSTALLED, file=part.path, packages=part.packages, are_several=are_several

@@ -192,6 +192,10 @@ class Tables(msgspec.Struct, frozen=True, forbid_unknown_fields=True, cache_hash
             return False
         return bool(package.kernels or package.nvrtc or row.role)
 
+    def is_selected_at_run_time(self, backend: str) -> bool:
+        """Whether the program that owns this file tries each of its backends, and keeps one that works."""
+        return any(name in backend.split("/") for row in self.packages for name in row.selects_in)
+
     def is_helper_library(self, file_name: str) -> bool:
         """Whether its GPU code and its architectures say nothing of the workload that has it."""
         return _is_helper_library(self, file_name)

@@ -60,6 +60,7 @@ class KnownPackage(Row, frozen=True):
     version_variable: str | None = None
     preloads_since: _Release | None = None
     loaded_idly: bool = False
+    idle_in: tuple[_Text, ...] = ()
     numbered_as_cuda: bool = False
     any_gpu: bool = False
 

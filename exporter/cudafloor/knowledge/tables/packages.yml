@@ -61,7 +61,8 @@ packages:
     extended_through: [libtensorflow_framework.so*]
     version_variable: TENSORFLOW_VERSION
     loaded_idly: true # TensorBoard loads it into many a PyTorch process
-    source: tensorflow 2.19.0, its extra `and-cuda`
+    idle_in: [tensorboard]
+    source: tensorflow 2.19.0, its extra `and-cuda`; tensorboard/compat/__init__.py, which imports it to read event files
 
   - name: tensorrt
     role: engine

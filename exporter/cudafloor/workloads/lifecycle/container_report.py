@@ -35,10 +35,13 @@ def needed_devices(root: RootReader) -> NeededDevices | None:
     return NeededDevices([Device(f"/dev/nvidia{minor}", NVIDIA_MAJOR, minor) for minor in root.minors], others)
 
 
-def reading_of(description: Description, root: RootReader, permission: Permission) -> tuple[Workload, tuple[int, ...]]:
+def reading_of(
+    description: Description, root: RootReader, permission: Permission, gpu_may_be_cause: bool
+) -> tuple[Workload, tuple[int, ...]]:
     """The container as a workload, and its GPUs. Only once its root was read."""
     assert root.contents
     spec = description.spec
+    hides_gpus = spec.launch.hides_gpus if root.hides_gpus is None else root.hides_gpus
     signs = GpuSigns(
         Enclosure.CONTAINER,
         was_given=spec.asked_for_gpu or description.is_allocated,
@@ -46,7 +49,9 @@ def reading_of(description: Description, root: RootReader, permission: Permissio
         assigned=spec.minors,
         in_dev=root.minors,
         sees_all_devices=spec.sees_all_devices,
-        uses_gpu=root.uses_gpu,
+        driver_use=root.driver_use,
+        gpu_may_be_cause=gpu_may_be_cause,
+        declines_gpus=hides_gpus and not description.asked_for_gpu_itself and not description.refusal,
         has_loaded_cuda=root.has_loaded_cuda,
         may_be_agent=description.may_be_agent,
     )

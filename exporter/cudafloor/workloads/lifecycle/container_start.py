@@ -7,15 +7,18 @@ import itertools
 import os
 from collections.abc import Iterator
 
+from cudafloor.facts.workload import Evidence
 from cudafloor.system.clock import after
 from cudafloor.system.processes import has_run_a_program, parent_of, start_time
 from cudafloor.workloads.lifecycle.container_report import Permission, needed_devices, reading_of
+from cudafloor.workloads.lifecycle.driver_use import DriverUse
 from cudafloor.workloads.lifecycle.exit_status import ending_of
 from cudafloor.workloads.lifecycle.follower import FollowContext
 from cudafloor.workloads.lifecycle.root_reader import RootReader
 from cudafloor.workloads.lifecycle.states import StateMachine
 from cudafloor.workloads.linux import process
 from cudafloor.workloads.linux.device_rules import DeviceRules
+from cudafloor.workloads.logs.last_words import NO_WORDS, LastWords, WorkloadLog
 from cudafloor.workloads.model.precedence import Succession
 from cudafloor.workloads.model.reading import Request
 from cudafloor.workloads.model.sighting import Ending, Sighting
@@ -24,6 +27,8 @@ from cudafloor.workloads.model.start_record import Description, StartRecord
 _POLL_SECONDS = 0.01
 _EXEC_WAIT_SECONDS = 0.5
 _FIRST_RESAMPLE_SECONDS = 0.12
+_FLUSH_WAIT_SECONDS = 2.0
+_MAX_VOLUMES = 16
 
 
 class StartState(enum.Enum):
@@ -40,6 +45,8 @@ class StartState(enum.Enum):
     """It has died or was refused, and we wait to learn which."""
     ENDED = enum.auto()
     """We know all that we can about how it ended, and wait for its last reading."""
+    READING_LOG = enum.auto()
+    """It has failed, and has a GPU or CUDA."""
     FINISHED = enum.auto()
     ABANDONED = enum.auto()
 
@@ -50,7 +57,8 @@ TRANSITIONS = {
     StartState.RUNNING: (StartState.EXITED, StartState.ABANDONED),
     StartState.OPAQUE: (StartState.EXITED, StartState.ABANDONED),
     StartState.EXITED: (StartState.ENDED, StartState.FINISHED, StartState.ABANDONED),
-    StartState.ENDED: (StartState.FINISHED, StartState.ABANDONED),
+    StartState.ENDED: (StartState.READING_LOG, StartState.FINISHED, StartState.ABANDONED),
+    StartState.READING_LOG: (StartState.FINISHED, StartState.ABANDONED),
     StartState.FINISHED: (),
     StartState.ABANDONED: (),
 }
@@ -73,7 +81,10 @@ class ContainerStart:
         self._device_rules: DeviceRules | None = None
         self._permission = Permission()
         self._sample_at = 0.0
+        self._read_at = 0.0
         self._ending: Ending | None = None
+        self._ended: float | None = None
+        self._log: WorkloadLog | None = None
         self._root = RootReader(record.id, Succession.SAME_CONTAINER, context, self.wake)
         self._reported: Sighting | None = None
 
@@ -91,16 +102,23 @@ class ContainerStart:
 
     def has_caught_up(self, time: float) -> bool:
         is_ignored = self._description is not None and self._description.is_ignored
-        return self.is_finished or self.state is StartState.CREATING or is_ignored or bool(self._root.contents)
+        return self.is_finished or self.state is StartState.CREATING or is_ignored or self._reported is not None
 
     def wake(self) -> None:
         """Records that something has happened which its next step should check."""
         self._context.wake(self, 0.0)
 
+    def rename(self, name: str, container: str) -> None:
+        if self._description and self.state in _ALIVE:
+            before, self._description = self._description, self._description.renamed(name, container)
+            if self._reported and self._description.identity != before.identity:
+                self._report()
+
     def step(self) -> float | None:
         if self._root.take_replies() and self.state in _ALIVE:
             self._check_permission()
             self._report()
+            self._watch_files()
         while not self.is_finished:
             before = self.state
             deadline = self._step_in(before)
@@ -115,6 +133,8 @@ class ContainerStart:
 
     def close(self) -> None:
         self._root.close()
+        self._log = None
+        self._context.directories.forget(self)
         self._context.claims.remove(self._namespace, self)
         if self.pidfd is not None:
             os.close(self.pidfd)
@@ -133,6 +153,7 @@ class ContainerStart:
             StartState.OPAQUE: self._read_from_outside,
             StartState.EXITED: self._wait_for_status,
             StartState.ENDED: self._wait_for_reading,
+            StartState.READING_LOG: self._wait_for_log,
         }
         return steps[state]()
 
@@ -198,11 +219,39 @@ class ContainerStart:
         programs = self._root.sample(pids, spec.launch, spec.sees_all_devices)
         # The layers are the fallback if a security module keeps us from reading the live root.
         if programs and (self._root.hold([self._first]) or not self._root.has_begun or self._first.is_alive(procfs)):
+            self._read_at = self._context.clock.wall()
             self._root.read(Request(programs, self._description.injection, self._description.layers))
         self._check_permission()
-        if self._reported and self._reported.reading.gpu_access and before != (self._root.processes, self._permission):
+        self._hold_log()
+        if self._reported and self._reported.processes != () and before != (self._root.processes, self._permission):
             self._report()
         return self._sample_at
+
+    def _watch_files(self) -> None:
+        """Until it loads CUDA, the files that it would load can be replaced, and no process need show that."""
+        assert self._description
+        assert self._reported
+        reading, poller = self._reported.reading, self._context.directories
+        directories = (*self._root.directories, *self._description.spec.volumes[:_MAX_VOLUMES])
+        if self._first and directories and reading.gpu_access and reading.bundle.evidence is not Evidence.MAPPED:
+            root = f"{self._context.procfs}/{self._first.pid}/root"
+            poller.watch(self, root, directories, self._read_at, self._files_changed)
+        else:
+            poller.forget(self)
+
+    def _files_changed(self) -> None:
+        self._root.forget_sample()
+        self._sample_at = 0.0
+        self.wake()
+
+    def _hold_log(self) -> None:
+        assert self._description
+        is_of_interest = not self._reported or self._reported.reading.is_of_interest
+        if not (self._context.read_logs and self._description.log and is_of_interest):
+            self._log = None
+            return
+        self._log = self._log or WorkloadLog(self._description.log, self._context.clock)
+        self._log.hold()
 
     def _check_permission(self) -> None:
         assert self._first
@@ -215,6 +264,7 @@ class ContainerStart:
         self._root.let_go()
         if not self._description.is_ignored:
             self._read_once(self._description)
+            self._hold_log()
         return self._context.clock.now() + self._context.rescan
 
     def _wait_for_status(self) -> float | None:
@@ -227,14 +277,34 @@ class ContainerStart:
         self._ending = ending_of(recorded, code, self._first is not None, self._machine.seconds_in_state)
         if self._ending is Ending.REFUSED:  # only now has the runtime written why
             self._description = self._record.describe() or self._description
+        if self._ending is Ending.FAILED:
+            self._hold_log()
         if self._ending:
+            self._ended = self._time_of_end()
             self._machine.enter(StartState.ENDED)
         return self._context.clock.now() + _POLL_SECONDS
 
     def _wait_for_reading(self) -> None:
-        if not self._root.is_under_way:  # on a busy node that may take a while, and is worth the wait
+        assert self._description
+        if self._root.is_under_way:  # on a busy node that may take a while, and is worth the wait
+            return
+        reading, _ = reading_of(self._description, self._root, self._permission, gpu_may_be_cause=True)
+        if self._ending is Ending.FAILED and self._log and reading.is_of_interest:
+            self._machine.enter(StartState.READING_LOG)
+        else:
             self._report()
             self._machine.enter(StartState.FINISHED)
+
+    def _wait_for_log(self) -> float:
+        """A runtime records a container's end only once it has written all of its output."""
+        assert self._log
+        assert self._ended is not None
+        clock = self._context.clock
+        is_written = self._record.ending() or self._machine.seconds_in_state >= _FLUSH_WAIT_SECONDS
+        if is_written and (words := self._log.last_words(self._record.started, clock.booted() + self._ended)):
+            self._report(words)
+            self._machine.enter(StartState.FINISHED)
+        return clock.now() + _POLL_SECONDS
 
     def _read_once(self, description: Description) -> None:
         """If there is no process to inspect, it is judged by what its spec would run."""
@@ -257,17 +327,19 @@ class ContainerStart:
             namespace = process.mount_namespace(procfs, first)
             yield from (pid for pid in members if pid != first and process.mount_namespace(procfs, pid) == namespace)
 
-    def _ended(self) -> float:
+    def _time_of_end(self) -> float:
         if self._record.ended:
             return self._context.clock.since_boot(self._record.ended)
         # If it was long dead when we found it, all that we know is that it had started.
         was_watched = self._first or self._age() < self._context.rescan
         return self._context.clock.now() if was_watched else self._started
 
-    def _report(self) -> None:
+    def _report(self, words: LastWords = NO_WORDS) -> None:
         assert self._description
         identity, spec, layers, *_ = self._description
-        reading, minors = reading_of(self._description, self._root, self._permission)
+        gpu_may_be_cause = self._ending is Ending.FAILED and words.allow_gpu_as_cause
+        reading, minors = reading_of(self._description, self._root, self._permission, gpu_may_be_cause)
+        may_use_gpu = reading.gpu_access or self._root.driver_use is not DriverUse.NONE
         self._reported = Sighting(
             identity=identity,
             started=self._started,
@@ -276,9 +348,12 @@ class ContainerStart:
             minors=minors,
             seen_alive=self._first is not None,
             ending=self._ending,
-            ended=self._ended() if self._ending else None,
+            ended=self._ended,
             anchor=self._description.anchor,
             follows_unseen_start=self._description.is_restart and self._record.ended is not None,
-            processes=self._root.processes if reading.gpu_access else (),
+            processes=self._root.processes if may_use_gpu else (),
+            choices=self._root.choices,
+            container_id=self._record.id,
+            logged_error=words.error,
         )
         self._context.report(self._reported)

@@ -9,6 +9,7 @@ from cudafloor.system.clock import Clock
 from cudafloor.system.paths import Paths
 from cudafloor.workloads.lifecycle.claims import Claims
 from cudafloor.workloads.linux.cgroups import Cgroups
+from cudafloor.workloads.linux.directory_poller import DirectoryPoller
 from cudafloor.workloads.model.reading import Reply, Request
 from cudafloor.workloads.model.sighting import Sighting
 
@@ -50,6 +51,8 @@ class FollowContext(NamedTuple):
     """Asks for a step of that follower no later than that time."""
     claims: Claims
     clock: Clock
+    directories: DirectoryPoller
+    read_logs: bool
 
     @property
     def procfs(self) -> str:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import enum
 from typing import NamedTuple
 
-from cudafloor.facts.workload import NO_CUDA, Evidence, Workload
+from cudafloor.facts.workload import NO_CUDA, Workload
+from cudafloor.workloads.lifecycle.driver_use import DriverUse
 
 
 class Enclosure(enum.Enum):
@@ -32,8 +33,11 @@ class GpuSigns(NamedTuple):
     """The GPUs in its own /dev. None if that was not seen."""
     sees_all_devices: bool = False
     """It is privileged or has the host's /dev, so a GPU there is no sign that it is meant to use one."""
-    uses_gpu: bool = False
-    """One of its processes has loaded libcuda or opened a GPU."""
+    driver_use: DriverUse = DriverUse.NONE
+    gpu_may_be_cause: bool = False
+    """It has failed, and its log does not rule out that it tried to use a GPU."""
+    declines_gpus: bool = False
+    """It hides every GPU from CUDA, and did not itself ask for one."""
     may_have_cuda: bool = True
     """False once it has been read and has no CUDA."""
     was_promised: bool = False
@@ -58,16 +62,20 @@ class GpuAccess(NamedTuple):
 def gpu_access(*roots: GpuSigns) -> GpuAccess:
     minors = {minor for signs in roots if not signs.sees_all_devices for minor in signs.in_dev or signs.assigned}
     with_gpu = list(filter(_has_gpu, roots))
-    is_unfulfilled = any(signs.was_promised and signs.in_dev == () and not signs.assigned for signs in roots)
+    is_unfulfilled = any(map(_is_unfulfilled, roots))
     is_incidental = bool(with_gpu) and all(map(_is_incidental, with_gpu))
     return GpuAccess(bool(with_gpu) or is_unfulfilled, tuple(sorted(minors)), is_unfulfilled, is_incidental)
 
 
 def without_base_image(reading: Workload, access: GpuAccess) -> Workload:
     """The GPU Operator's driver container holds every GPU, and has no use for the CUDA of the image it was built on."""
-    if access.is_incidental and reading.bundle.evidence in (Evidence.TOOLKIT, Evidence.VARIABLES) and not reading.error:
+    if access.is_incidental and reading.bundle.is_only_base_image and not reading.error:
         return NO_CUDA
     return reading
+
+
+def _is_unfulfilled(signs: GpuSigns) -> bool:
+    return signs.was_promised and signs.in_dev == () and not signs.assigned and not signs.declines_gpus
 
 
 def _is_incidental(signs: GpuSigns) -> bool:
@@ -75,7 +83,13 @@ def _is_incidental(signs: GpuSigns) -> bool:
 
 
 def _has_gpu(signs: GpuSigns) -> bool:
-    is_meant = signs.was_given or signs.uses_gpu
+    if signs.declines_gpus:
+        return False
+    # Below its floor, a framework opens no device, so only its failure shows that it wanted one.
+    uses_gpu = signs.driver_use is DriverUse.MEANT or (
+        signs.driver_use is DriverUse.IMPORTED and signs.gpu_may_be_cause
+    )
+    is_meant = signs.was_given or uses_gpu
     match signs.enclosure:
         case Enclosure.CONTAINER if signs.in_dev is None:
             return is_meant
@@ -84,8 +98,8 @@ def _has_gpu(signs: GpuSigns) -> bool:
         case Enclosure.CONTAINER:
             return bool(signs.in_dev or signs.assigned)
         case Enclosure.FOREIGN_ROOT:
-            return signs.uses_gpu or (bool(signs.in_dev) and (signs.was_given or not signs.sees_all_devices))
+            return uses_gpu or (bool(signs.in_dev) and (signs.was_given or not signs.sees_all_devices))
         case Enclosure.JOB:
-            return is_meant
+            return signs.was_given
         case Enclosure.NONE:  # many of NVIDIA's own tools load libcuda, and have no floor
-            return signs.uses_gpu and signs.may_have_cuda
+            return uses_gpu and signs.may_have_cuda

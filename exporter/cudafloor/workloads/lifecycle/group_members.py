@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from cudafloor.facts.workload import Workload
 from cudafloor.workloads.identity import slurm
+from cudafloor.workloads.lifecycle.driver_use import DriverUse
 from cudafloor.workloads.lifecycle.follower import FollowContext
 from cudafloor.workloads.lifecycle.gpu_access import Enclosure, GpuSigns, gpu_access, without_base_image
 from cudafloor.workloads.lifecycle.group_root import GroupRoot
@@ -17,7 +18,7 @@ from cudafloor.workloads.linux.mounts import Root
 from cudafloor.workloads.linux.process import Process
 from cudafloor.workloads.model.precedence import doubted, has_cuda, together
 from cudafloor.workloads.model.reading import ReadScope
-from cudafloor.workloads.model.sighting import Identity, ProcessUse
+from cudafloor.workloads.model.sighting import DeviceChoice, Identity, ProcessUse
 
 MAX_ROOTS = 16
 
@@ -62,8 +63,16 @@ class GroupMembers:
         return any(each.reader.is_under_way for each in self._roots.values())
 
     @property
-    def uses_gpu(self) -> bool:
-        return any(each.reader.uses_gpu for each in self._roots.values())
+    def has_loaded_driver(self) -> bool:
+        return any(each.reader.driver_use is not DriverUse.NONE for each in self._roots.values())
+
+    @property
+    def choices(self) -> tuple[DeviceChoice, ...]:
+        """Slurm numbers a job's GPUs in ways of its own, and has already said which they are."""
+        of_roots = [each.reader.choices for each in self._deciding]
+        if self._allocation is not None or not all(of_roots):
+            return ()
+        return tuple(choice for choices in of_roots for choice in choices)
 
     @property
     def processes(self) -> tuple[ProcessUse, ...] | None:
@@ -101,14 +110,15 @@ class GroupMembers:
             self._deciding = list(dict.fromkeys((*self._current_roots(), *current)))
         return bool(answered)
 
-    def reading(self) -> tuple[Workload, tuple[int, ...]]:
+    def reading(self, gpu_may_be_cause: bool = False) -> tuple[Workload, tuple[int, ...]]:
         """The group as one workload, and its GPUs. Only once it was sampled."""
         busy = (each for each in self._live_roots() if not each.is_idle)
         failure = next(filter(None, (each.reader.failure for each in (*busy, *self._deciding))), None)
         if self._has_too_many_roots:
             failure = Workload(error=f"its processes have more than {MAX_ROOTS} different roots", limit="processes")
         contents = doubted(together([each.contents for each in self._deciding or self._roots.values()]), failure)
-        access = gpu_access(*(self._signs(root, each.reader, contents) for root, each in self._roots.items()))
+        signs = (self._signs(root, each.reader, contents) for root, each in self._roots.items())
+        access = gpu_access(*(each._replace(gpu_may_be_cause=gpu_may_be_cause) for each in signs))
         contents = without_base_image(contents, access)
         path = contents.path_to_gpu if access.granted else None
         if path:
@@ -144,15 +154,15 @@ class GroupMembers:
     def _signs(self, root: Root | None, reader: RootReader, contents: Workload) -> GpuSigns:
         if self._is_job:
             allocation = self._allocation
-            return GpuSigns(Enclosure.JOB, allocation is not None, tuple(allocation or ()), uses_gpu=reader.uses_gpu)
+            return GpuSigns(Enclosure.JOB, allocation is not None, tuple(allocation or ()))
         if root:
             return GpuSigns(
                 Enclosure.FOREIGN_ROOT,
                 was_given=root.has_driver_mounted,
                 in_dev=reader.minors,
                 sees_all_devices=root.sees_all_devices,
-                uses_gpu=reader.uses_gpu,
+                driver_use=reader.driver_use,
                 has_loaded_cuda=reader.has_loaded_cuda,
             )
         may_have_cuda = has_cuda(contents) or contents.error is not None
-        return GpuSigns(Enclosure.NONE, uses_gpu=reader.uses_gpu, may_have_cuda=may_have_cuda)
+        return GpuSigns(Enclosure.NONE, driver_use=reader.driver_use, may_have_cuda=may_have_cuda)

@@ -13,6 +13,7 @@ from cudafloor.workloads.lifecycle.group_members import GroupMembers
 from cudafloor.workloads.lifecycle.states import StateMachine
 from cudafloor.workloads.linux import process
 from cudafloor.workloads.linux.journal import Invocation, JournalQuery
+from cudafloor.workloads.logs.last_words import NO_WORDS, LastWords, WorkloadLog
 from cudafloor.workloads.model.sighting import Ending, Identity, Sighting
 
 _MAX_PAUSE_SECONDS = 2.0
@@ -29,14 +30,17 @@ class GroupState(enum.Enum):
     """Its last process has gone. We wait for an exit status, and for its last reading."""
     ASKING_SYSTEMD = enum.auto()
     """The kernel did not say how it ended, and it was a service, whose result is in the journal."""
+    READING_LOG = enum.auto()
+    """It was a service, and has failed."""
     FINISHED = enum.auto()
     ABANDONED = enum.auto()
 
 
 TRANSITIONS = {
     GroupState.RUNNING: (GroupState.EXITED, GroupState.ABANDONED),
-    GroupState.EXITED: (GroupState.ASKING_SYSTEMD, GroupState.FINISHED, GroupState.ABANDONED),
-    GroupState.ASKING_SYSTEMD: (GroupState.FINISHED, GroupState.ABANDONED),
+    GroupState.EXITED: (GroupState.ASKING_SYSTEMD, GroupState.READING_LOG, GroupState.FINISHED, GroupState.ABANDONED),
+    GroupState.ASKING_SYSTEMD: (GroupState.READING_LOG, GroupState.FINISHED, GroupState.ABANDONED),
+    GroupState.READING_LOG: (GroupState.FINISHED, GroupState.ABANDONED),
     GroupState.FINISHED: (),
     GroupState.ABANDONED: (),
 }
@@ -57,6 +61,7 @@ class ProcessGroup:
         """It did not die: it has become part of another workload."""
         self._invocation: Invocation | None = None
         self._journal: JournalQuery | None = None
+        self._log: WorkloadLog | None = None
         self._sample_at = 0.0
         self._sample_from = 0.0
         """A change of members brings the next sample forward, but not before this."""
@@ -78,6 +83,10 @@ class ProcessGroup:
     @property
     def is_abandoned(self) -> bool:
         return self._machine.state is GroupState.ABANDONED
+
+    @property
+    def _is_listed(self) -> bool:
+        return self._members.was_sampled and self._members.reading()[0].is_of_interest
 
     def has_caught_up(self, time: float) -> bool:
         if self.is_finished:
@@ -111,6 +120,8 @@ class ProcessGroup:
             return self._wait_for_status()
         if self._machine.state is GroupState.ASKING_SYSTEMD:
             return self._wait_for_systemd()
+        if self._machine.state is GroupState.READING_LOG:
+            return self._wait_for_log()
         has_lost_some = self._members.remove_the_dead()
         if not self._members:
             self._machine.enter(GroupState.EXITED)
@@ -157,7 +168,7 @@ class ProcessGroup:
         self._sample_from = now + min(age / 20, _MAX_PAUSE_SECONDS)
         self._sample_at = now + (self._context.rescan if self.pidfd is not None else _MAX_PAUSE_SECONDS)
         # Only loading the driver shows that it is meant to use a GPU, and below its floor it dies just after that.
-        if self._identity.runtime == "host" and age < _START_UP_SECONDS and not self._members.uses_gpu:
+        if self._identity.runtime == "host" and age < _START_UP_SECONDS and not self._members.has_loaded_driver:
             self._sample_at = now + _WATCH_SECONDS
 
     def _follow_lead(self) -> None:
@@ -180,28 +191,41 @@ class ProcessGroup:
         if code is None and self.pidfd is not None and self._machine.seconds_in_state < REAP_WAIT_SECONDS:
             return self._context.clock.now() + _POLL_SECONDS
         ending = Ending.UNKNOWN if code is None else Ending.of_exit_code(code)
-        is_listed = self._members.was_sampled and self._members.reading()[0].is_of_interest
-        if ending is Ending.UNKNOWN and self._invocation and is_listed:
+        if ending is Ending.UNKNOWN and self._invocation and self._is_listed:
             self._journal = JournalQuery(self._invocation, self._context.clock)
             self._machine.enter(GroupState.ASKING_SYSTEMD)
             return self._wait_for_systemd()
-        self._finish(ending)
-        return None
+        return self._end(ending)
 
     def _wait_for_systemd(self) -> float | None:
         assert self._journal
         if ending := self._journal.poll():
-            self._finish(ending)
-            return None
+            return self._end(ending)
         return self._context.clock.now() + _POLL_SECONDS
 
-    def _finish(self, ending: Ending) -> None:
+    def _end(self, ending: Ending) -> float | None:
+        if ending is Ending.FAILED and self._invocation and self._context.read_logs and self._is_listed:
+            self._log = WorkloadLog(self._invocation.output, self._context.clock)
+            self._machine.enter(GroupState.READING_LOG)
+            return self._wait_for_log()
+        self._finish(ending, NO_WORDS)
+        return None
+
+    def _wait_for_log(self) -> float | None:
+        assert self._log
+        clock = self._context.clock
+        if words := self._log.last_words(clock.booted() + (self._started or 0), clock.wall()):
+            self._finish(Ending.FAILED, words)
+            return None
+        return clock.now() + _POLL_SECONDS
+
+    def _finish(self, ending: Ending, words: LastWords) -> None:
         if self._members.was_sampled:
-            self._report(ending)
+            self._report(ending, words)
         self._machine.enter(GroupState.FINISHED)
 
-    def _report(self, ending: Ending | None = None) -> None:
-        reading, minors = self._members.reading()
+    def _report(self, ending: Ending | None = None, words: LastWords = NO_WORDS) -> None:
+        reading, minors = self._members.reading(gpu_may_be_cause=ending is Ending.FAILED and words.allow_gpu_as_cause)
         sighting = Sighting(
             identity=self._identity,
             started=self._started or self._context.clock.now(),
@@ -211,7 +235,9 @@ class ProcessGroup:
             seen_alive=True,
             ending=ending,
             ended=self._context.clock.now() if ending else None,
-            processes=self._members.processes if reading.gpu_access else (),
+            processes=self._members.processes if reading.gpu_access or self._members.has_loaded_driver else (),
+            choices=self._members.choices,
+            logged_error=words.error,
         )
         if sighting != self._reported:
             self._reported = sighting

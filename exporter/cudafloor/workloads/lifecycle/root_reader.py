@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 
 from cudafloor.bundle.loader.program import Program
 from cudafloor.facts.workload import Workload
+from cudafloor.workloads.lifecycle.driver_use import DriverUse
 from cudafloor.workloads.lifecycle.follower import FollowContext
 from cudafloor.workloads.lifecycle.request_queue import RequestQueue
 from cudafloor.workloads.lifecycle.sampler import Sampler
@@ -13,7 +14,7 @@ from cudafloor.workloads.linux import process
 from cudafloor.workloads.linux.contexts import ContextFinder
 from cudafloor.workloads.model.precedence import Succession, outdates
 from cudafloor.workloads.model.reading import HeldRoot, Reply, Request
-from cudafloor.workloads.model.sighting import ProcessUse
+from cudafloor.workloads.model.sighting import DeviceChoice, ProcessUse
 
 
 class RootReader:
@@ -36,10 +37,25 @@ class RootReader:
         """Why the last sample may lack evidence, if it reached a bound."""
         self.minors: tuple[int, ...] | None = None
         """The GPUs in its /dev. None if that was not seen."""
-        self.uses_gpu = False
+        self.driver_use = DriverUse.NONE
+        """The most that any sample has shown."""
         self.has_loaded_cuda = False
-        self.processes: tuple[ProcessUse, ...] | None = None
+        self.hides_gpus: bool | None = None
+        """None before the first sample."""
+        self.choices: tuple[DeviceChoice, ...] = ()
+        self.directories: tuple[str, ...] = ()
+        """Those that change when a package is installed."""
+        self._holders: Collection[int] = ()
+        self._loaded_by: Mapping[int, tuple[str, ...]] = {}
+
+    @property
+    def processes(self) -> tuple[ProcessUse, ...] | None:
         """As of the last sample. None if none could be read."""
+        uses = (
+            ProcessUse(pid, pid in self._holders, loaded.cuda_major, self._loaded_by.get(loaded.fingerprint or 0))
+            for pid, loaded in (self._sampler.processes or {}).items()
+        )
+        return tuple(uses) or None
 
     @property
     def failure(self) -> Workload | None:
@@ -60,13 +76,18 @@ class RootReader:
         """What those processes run, if that has changed enough to read the root again."""
         sample = self._sampler.changed(pids, launch, checks_devices)
         if sample:
-            self.uses_gpu |= sample.uses_gpu
+            self.driver_use = max(self.driver_use, sample.driver_use)
+            self.hides_gpus = sample.hides_gpus and self.driver_use <= DriverUse.HIDDEN
+            self.choices = sample.choices
             self.has_loaded_cuda |= any(program.has_loaded_cuda for program in sample.programs)
             self.left_out = sample.left_out
-        majors = self._sampler.processes or {}
-        holders = self._contexts.holders(majors) if self.uses_gpu else ()
-        self.processes = tuple(ProcessUse(pid, pid in holders, major) for pid, major in majors.items()) or None
+        if self.driver_use is not DriverUse.NONE:
+            self._holders = self._contexts.holders(self._sampler.processes or ())
         return sample.programs if sample else ()
+
+    def forget_sample(self) -> None:
+        """Makes the next sample count as a change."""
+        self._sampler.forget()
 
     def hold(self, candidates: Iterable[process.Process]) -> bool:
         """Opens the root through the first of the processes that is alive, so that it can be read after they die."""
@@ -91,7 +112,7 @@ class RootReader:
         replies = self._requests.take_replies()
         for reply in replies:
             if reply.final:
-                self._failure = reply.failure
+                self._failure, self._loaded_by, self.directories = reply.failure, reply.loaded_by, reply.directories
             if reply.final and reply.contents.error:
                 self._sampler.forget()  # so that the next sample tries again
             if not self.contents or outdates(reply.contents, self.contents, self._succession, reply.final):

@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 from cudafloor.bundle.libraries.gpu_libraries import cuda_in_name
 from cudafloor.bundle.loader.program import PYTHON_NAME, Program
+from cudafloor.workloads.lifecycle.driver_use import DriverUse, device_choices, driver_use_of, hide_gpus
 from cudafloor.workloads.linux import process
+from cudafloor.workloads.model.sighting import DeviceChoice
 
 MAX_PROCESSES = 4096
 MAX_PROGRAMS = 32
@@ -20,9 +22,19 @@ class ProcessSample(NamedTuple):
     """What a workload's processes run."""
 
     programs: tuple[Program, ...]
-    uses_gpu: bool
+    driver_use: DriverUse
+    hides_gpus: bool
+    choices: tuple[DeviceChoice, ...]
     left_out: str | None
     """Why evidence may be missing, if a bound was reached."""
+
+
+class Loaded(NamedTuple):
+    """What one process has loaded."""
+
+    cuda_major: int | None = None
+    """Of its oldest CUDA runtime."""
+    fingerprint: int | None = None
 
 
 class Sampler:
@@ -31,10 +43,10 @@ class Sampler:
     def __init__(self, procfs: str) -> None:
         self._procfs = procfs
         self._last: int | None = None
-        self._majors: dict[int, int] = {}
+        self._loaded: dict[int, Loaded] = {}
         """By the hash of a signature."""
-        self.processes: dict[int, int | None] | None = None
-        """Those of the last sample, each with the major of its oldest CUDA runtime. None if none could be read."""
+        self.processes: dict[int, Loaded] | None = None
+        """Those of the last sample. None if none could be read."""
 
     def forget(self) -> None:
         self._last = None
@@ -50,15 +62,17 @@ class Sampler:
         device_open = checks_devices and any(process.has_gpu_open(self._procfs, pid) for pid in distinct)
         state = hash((frozenset((pid, signatures[pid]) for pid in distinct), device_open, has_too_many))
         if state == self._last:
-            self.processes = self.processes and self._with_majors(signatures)
+            self.processes = self.processes and self._with_loaded(signatures)
             return None
         self._last = state
         by_pid = {pid: program for pid in distinct if (program := process.program_of(self._procfs, pid))}
-        self._majors = {hash(signatures[pid]): major for pid, each in by_pid.items() if (major := _oldest_major(each))}
-        self.processes = self._with_majors(signatures) if by_pid else None
+        self._loaded = {hash(signatures[pid]): Loaded(_oldest_major(p), p.fingerprint) for pid, p in by_pid.items()}
+        self.processes = self._with_loaded(signatures) if by_pid else None
         found = by_pid.values()
         # setproctitle, which vLLM and Ray use, writes over the environment that /proc shows.
-        programs = [p if p.get("PATH") else p._replace(variables=launch.variables) for p in found] or [launch]
+        programs = [
+            p if p.get("PATH") or not launch.variables else p._replace(variables=launch.variables) for p in found
+        ] or [launch]
         kept, has_dropped_cuda = _most_telling(programs)
         left_out = None
         if has_too_many:
@@ -67,11 +81,11 @@ class Sampler:
             left_out = f"it runs more than {MAX_PROGRAMS} different programs that may use CUDA"
         elif any(program.maps_more for program in programs):
             left_out = "one of its processes has too many libraries or mappings to read"
-        has_driver = any(program.maps("libcuda.so") or program.maps_gpu for program in programs)
-        return ProcessSample(kept, device_open or has_driver, left_out)
+        use = driver_use_of(programs, device_open)
+        return ProcessSample(kept, use, hide_gpus(programs), device_choices(programs), left_out)
 
-    def _with_majors(self, signatures: dict[int, tuple[bytes, ...]]) -> dict[int, int | None]:
-        return {pid: self._majors.get(hash(signature)) for pid, signature in signatures.items()}
+    def _with_loaded(self, signatures: dict[int, tuple[bytes, ...]]) -> dict[int, Loaded]:
+        return {pid: self._loaded.get(hash(signature), Loaded()) for pid, signature in signatures.items()}
 
 
 def _oldest_major(program: Program) -> int | None:

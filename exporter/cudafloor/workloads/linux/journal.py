@@ -15,6 +15,7 @@ from typing import NamedTuple
 from cudafloor.system import child
 from cudafloor.system.clock import Clock
 from cudafloor.system.paths import read_link
+from cudafloor.workloads.model.log_place import JournalLog
 from cudafloor.workloads.model.sighting import Ending
 
 _UNIT_SUCCEEDED = "7ad2d189f7e94e70a38c781354912448"
@@ -30,6 +31,10 @@ class Invocation(NamedTuple):
     id: str
     manager: int | None
     """The user whose own systemd runs it. None for the system's."""
+
+    @property
+    def output(self) -> JournalLog:
+        return JournalLog((f"_SYSTEMD_INVOCATION_ID={self.id}",))
 
 
 def invocation_of(procfs: str, service: str, manager: int | None) -> Invocation | None:

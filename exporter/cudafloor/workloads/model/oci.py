@@ -13,6 +13,7 @@ from cudafloor.bundle.loader.program import MAX_ARGUMENTS, Program, kept_variabl
 from cudafloor.workloads.model.sighting import FIRST_CONTROL_MINOR, NVIDIA_MAJOR
 
 _LEGACY_HOOKS = ("nvidia-container-runtime-hook", "nvidia-container-toolkit", "nvidia-container-cli")
+_SYSTEM_PATH = re.compile(r"/(dev|etc|proc|sys|run|var/run|lib(64)?|usr/(s?bin|lib(64)?|share))(/|$)")
 _NO_GPUS = ("", "void", "none")
 _GPU_DEVICE = re.compile(r"/dev/nvidia([0-9]{1,3})")
 
@@ -37,6 +38,11 @@ class Spec(NamedTuple):
     has_toolkit_hook: bool = False
     nvidia_hooks: tuple[int, ...] = ()
     """The numbers that only NVIDIA's hooks have, in whichever stage."""
+
+    @property
+    def volumes(self) -> list[str]:
+        """Where something is mounted that may hold software, and is not the system's or the driver's."""
+        return [destination for destination, _ in self.binds if not _SYSTEM_PATH.match(destination)]
 
     def annotation(self, *names: str) -> str | None:
         values = dict(self.annotations)

@@ -6,7 +6,7 @@ import enum
 import os
 import select
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from typing import NamedTuple, Protocol
 
 from cudafloor.bundle.libraries.compat import Injection
@@ -95,14 +95,16 @@ class Reply(NamedTuple):
     """The GPUs in its /dev. None if that was not seen."""
     final: bool = True
     """False for a notice that the reading is taking long."""
-    is_untold: bool = False
-    """Its error says only that nothing in its files identifies its CUDA."""
+    loaded_by: Mapping[int, tuple[str, ...]] = {}
+    """The keys of the packages that each of the request's programs has loaded, by its fingerprint."""
+    directories: tuple[str, ...] = ()
+    """Those of its environments, which change when a package is installed or the environment is replaced."""
 
     @property
     def failure(self) -> Workload | None:
         """Its contents, if they say definitely that files could not be read, or were too damaged to show anything."""
         if self.contents.error:
-            return self.contents if self.final and not self.is_untold else None
+            return self.contents if self.final else None
         return None if any(bundle.was_read for bundle in self.contents.bundles) else self.contents
 
 

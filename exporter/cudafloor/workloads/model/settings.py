@@ -12,3 +12,4 @@ class DiscoverySettings(NamedTuple):
     rescan: float = 60.0
     containerd_state: tuple[str, ...] = ()
     docker_data: tuple[str, ...] = ()
+    read_logs: bool = True

@@ -49,6 +49,16 @@ class ProcessUse(NamedTuple):
     """By its maps and its threads. NVML may know of more."""
     cuda_major: int | None
     """Of the oldest CUDA runtime that it has loaded."""
+    loaded: tuple[str, ...] | None = None
+    """The keys of the packages that it has loaded. None until it has been read."""
+
+
+class DeviceChoice(NamedTuple):
+    """Which of its GPUs a process lets CUDA see."""
+
+    visible: str
+    """Its CUDA_VISIBLE_DEVICES."""
+    is_in_pci_order: bool
 
 
 class Sighting(NamedTuple):
@@ -70,7 +80,20 @@ class Sighting(NamedTuple):
     follows_unseen_start: bool = False
     """It was found in its runtime's records, which say that it was a restart."""
     processes: tuple[ProcessUse, ...] | None = None
-    """Empty for a workload with no GPU. None where its processes cannot be seen."""
+    """Empty for a workload that cannot be using a GPU. None where its processes cannot be seen."""
+    choices: tuple[DeviceChoice, ...] = ()
+    """Empty unless all of its processes that use CUDA make one."""
+    container_id: str | None = None
+    logged_error: str | None = None
+    """The error signature that its log matched, once it had failed."""
+
+    @property
+    def was_refused(self) -> bool:
+        return self.ending is Ending.REFUSED
+
+    @property
+    def has_failed(self) -> bool:
+        return self.ending in (Ending.FAILED, Ending.REFUSED)
 
     def lost(self, now: float) -> Sighting:
         """The final report on a start that can no longer be followed, so that it is not shown as running for ever."""

@@ -6,6 +6,7 @@ from typing import NamedTuple, Protocol
 
 from cudafloor.bundle.libraries.compat import Injection
 from cudafloor.facts.path_to_gpu import Refusal, RefusalCause
+from cudafloor.workloads.model.log_place import LogPlace
 from cudafloor.workloads.model.oci import Spec, variable_asks_for_gpu
 from cudafloor.workloads.model.reading import Layers
 from cudafloor.workloads.model.refusal import refusal_in
@@ -28,7 +29,16 @@ class Description(NamedTuple):
     """Its next start is of this very container, with the files that this one wrote."""
     is_allocated: bool = False
     """Kubernetes has set a GPU aside for it."""
+    has_gpu_request: bool = False
+    """It was started with --gpus or a CDI name."""
     refusal: Refusal | None = None
+    log: LogPlace | None = None
+
+    @property
+    def asked_for_gpu_itself(self) -> bool:
+        """False where NVIDIA's default runtime may have given it every GPU, for the variable that CUDA's images set."""
+        by_image = self.spec.launch.get("NVIDIA_VISIBLE_DEVICES") == "all"
+        return self.is_allocated or self.has_gpu_request or (self.spec.asked_for_gpu and not by_image)
 
     @property
     def was_promised_gpu(self) -> bool:
@@ -47,7 +57,13 @@ class Description(NamedTuple):
 
     @property
     def injection(self) -> Injection:
-        return Injection(self.spec.has_toolkit_hook, self.is_kept)
+        return Injection(self.spec.has_toolkit_hook, self.is_kept, self.spec.launch)
+
+    def renamed(self, name: str, container: str) -> Description:
+        """A pod's container keeps the name that Kubernetes gave it."""
+        if self.identity.pod:
+            return self
+        return self._replace(identity=self.identity._replace(name=name, container=container))
 
     def under_runtime(self, runtime: str) -> Description:
         """By the name or the path of its OCI runtime or its shim."""

@@ -8,6 +8,7 @@ from cudafloor.system.clock import Clock
 from cudafloor.system.paths import Paths
 from cudafloor.system.processes import arguments_of, flag_in, parent_of, start_time, started_at
 from cudafloor.system.users import under_user
+from cudafloor.workloads.model.log_place import JournalLog, LogFile, LogFormat, LogPlace
 from cudafloor.workloads.model.oci import Spec, parse_spec
 from cudafloor.workloads.model.refusal import failed_start_in
 from cudafloor.workloads.model.sighting import Ending, Identity
@@ -39,6 +40,7 @@ class Conmon:
         self._pid_file = flag_in(arguments, "-p", "--container-pidfile") or f"{self.bundle}/pidfile"
         exits = flag_in(arguments, "--exit-dir")
         self._exit_files = [*([f"{exits}/{self.id}"] if exits else []), f"{self.persistent or self.bundle}/exit"]
+        self._log = _log_named(flag_in(arguments, "-l", "--log-path") or "", self.id, paths.rootfs, owner)
         self._fresh = self.started - _CLOCK_SLACK_SECONDS
         self._exit_code: int | None = None
         self._complaint: str | None = None
@@ -55,7 +57,9 @@ class Conmon:
         if self._spec_hash != before and (spec := parse_spec(data)):
             self._description = described(self.id, self._name, self.bundle, spec, self.files, self._paths.rootfs)
         known = self._description
-        return known and known.with_complaint(self._failed_start()).under_runtime(self._runtime)
+        if not known:
+            return None
+        return known._replace(log=self._log).with_complaint(self._failed_start()).under_runtime(self._runtime)
 
     def pid(self) -> int | None:
         pid = self.files.number(self._pid_file, self._fresh)
@@ -96,13 +100,23 @@ class Conmon:
         return self._complaint
 
 
+def _log_named(flag: str, container_id: str, host: str, owner: int) -> LogPlace | None:
+    """conmon takes `journald`, `k8s-file:PATH`, or a path alone."""
+    if flag.partition(":")[0] == "journald":
+        return JournalLog.of_container(container_id, owner)
+    path = flag.removeprefix("k8s-file:")
+    return LogFile(host, path, LogFormat.CRI, owner) if path.startswith("/") else None
+
+
 def described(container_id: str, name: str, bundle: str, spec: Spec, files: OwnedFiles, host: str) -> Description:
     marks = dict(spec.annotations)
     if files.owner:  # a user must not be able to make us read a directory with our privileges
         spec = spec._replace(binds=())
     layers = container_storage.layers_of(spec.root, files, host)
     is_crio = marks.get("io.container.manager") != "libpod" and not files.owner
-    image = None if is_crio else container_storage.image_of(container_id, bundle, files)
+    stored = {} if is_crio else container_storage.containers_in(container_storage.records_directory(bundle), files)
+    present_name, image = stored.get(container_id, container_storage.StoredContainer())
+    name = present_name or name  # conmon's command line does not follow a rename
     identity = Identity("podman", under_user(host, files.owner, name), name, image)
     description = Description(
         identity,

@@ -2,11 +2,26 @@
 
 from __future__ import annotations
 
-import json
+import contextlib
 import posixpath
+from typing import NamedTuple
+
+import msgspec
 
 from cudafloor.workloads.model.reading import Layers
 from cudafloor.workloads.runtimes.owned_files import OwnedFiles
+
+RECORDS = ("containers.json", "volatile-containers.json")
+
+
+class _Record(msgspec.Struct):
+    id: str
+    names: list[str] = []
+    metadata: str = "{}"
+
+
+class _Metadata(msgspec.Struct):
+    image: str = msgspec.field(default="", name="image-name")
 
 
 def layers_of(root: str, files: OwnedFiles, host: str) -> Layers | None:
@@ -19,14 +34,24 @@ def layers_of(root: str, files: OwnedFiles, host: str) -> Layers | None:
     return Layers(host, (f"{layer}/diff",), below, owner=files.owner) if lower else None
 
 
-def image_of(container_id: str, bundle: str, files: OwnedFiles) -> str | None:
+class StoredContainer(NamedTuple):
+    """What containers/storage records of a container."""
+
+    name: str | None = None
+    image: str | None = None
+
+
+def records_directory(bundle: str) -> str:
     """`bundle` is `<driver>-containers/<id>/userdata`."""
-    folder = posixpath.dirname(posixpath.dirname(bundle))
-    for name in ("containers.json", "volatile-containers.json"):
-        try:
-            for record in json.loads(files.read(f"{folder}/{name}") or b"[]"):
-                if record["id"] == container_id:
-                    return str(json.loads(record["metadata"])["image-name"]) or None
-        except (ValueError, TypeError, KeyError, RecursionError):
-            continue
-    return None
+    return posixpath.dirname(posixpath.dirname(bundle))
+
+
+def containers_in(directory: str, files: OwnedFiles) -> dict[str, StoredContainer]:
+    """Return each container by its id."""
+    found = {}
+    for name in RECORDS:
+        with contextlib.suppress(msgspec.DecodeError, RecursionError):
+            for record in msgspec.json.decode(files.read(f"{directory}/{name}") or b"[]", type=list[_Record]):
+                image = msgspec.json.decode(record.metadata, type=_Metadata).image
+                found[record.id] = StoredContainer(next(iter(record.names), None), image or None)
+    return found

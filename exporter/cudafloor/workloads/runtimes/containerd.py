@@ -61,8 +61,9 @@ class Containerd(Runtime):
         if exists and not name.startswith("."):
             with contextlib.suppress(OSError):
                 task = ContainerdTask(folder, self._context.paths, self._daemons)
-                self._docker.task_started(task.id)
-                self._tasks[folder] = (task, self._context.follow(task))
+                start = self._context.follow(task)
+                self._tasks[folder] = (task, start)
+                self._docker.task_started(task.id, start)
                 if task.namespace == CRI_NAMESPACE and task.store:
                     self._catch_up(task.store)
 

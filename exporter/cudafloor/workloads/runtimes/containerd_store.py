@@ -5,11 +5,14 @@ The keys are those of https://github.com/containerd/containerd/blob/main/core/me
 
 from __future__ import annotations
 
+import os
+import re
 import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from cudafloor.system.paths import names_in, read_json
+from cudafloor.workloads.model.log_place import LogFile, LogFormat
 from cudafloor.workloads.model.oci import parse_spec
 from cudafloor.workloads.model.reading import Layers
 from cudafloor.workloads.model.sighting import Ending, Identity
@@ -21,6 +24,7 @@ from cudafloor.workloads.runtimes.daemons import RuntimeDirectory
 CRI_NAMESPACE = "k8s.io"
 _CRI = "io.containerd.grpc.v1.cri/containers"
 _OVERLAY = "io.containerd.snapshotter.v1.overlayfs"
+_LOG_PATH = re.compile(rb'"LogPath":"(/[^"]+)","StopSignal"')
 _MAX_LAYERS = 500  # overlayfs's own limit
 
 
@@ -68,6 +72,11 @@ class ContainerdStore:
         complaint = status.get("Message") if refused else None
         return CriStatus((status.get("CreatedAt") or 0) / 1e9, ending if ended else None, ended, complaint)
 
+    def cri_log(self, container_id: str) -> LogFile | None:
+        """The file that the kubelet named for this container's output."""
+        match = _LOG_PATH.search(self._cri_metadata(container_id))
+        return LogFile(self.root.host, os.fsdecode(match[1]), LogFormat.CRI) if match else None
+
     def pod_failures(self, remember: float) -> Iterator[RecordedEnd]:
         """The pods' containers whose latest start failed recently, such as those that are waiting out a back-off."""
         latest: dict[str, tuple[str, CriStatus, Description]] = {}
@@ -92,10 +101,14 @@ class ContainerdStore:
         spec = parse_spec(wrapped[max(wrapped.find(b'{"ociVersion"'), 0) :])
         if not spec:
             return None
-        metadata = self._metadata.value(*record, "extensions", "io.cri-containerd.container.metadata") or b""
-        plain = Description(Identity("containerd", container_id), spec, None, is_restart=b'"attempt":' in metadata)
+        is_restart, log = b'"attempt":' in self._cri_metadata(container_id), self.cri_log(container_id)
+        plain = Description(Identity("containerd", container_id), spec, None, is_restart=is_restart, log=log)
         description = kubernetes.with_allocation(kubernetes.in_pod(plain, dict(spec.annotations), self.root.host))
         return description if description.identity.pod else None
+
+    def _cri_metadata(self, container_id: str) -> bytes:
+        record = ("v1", CRI_NAMESPACE, "containers", container_id)
+        return self._metadata.value(*record, "extensions", "io.cri-containerd.container.metadata") or b""
 
     def _text(self, *keys: str) -> str | None:
         return (self._metadata.value(*keys) or b"").decode(errors="replace") or None

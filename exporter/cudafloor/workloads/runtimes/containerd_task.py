@@ -137,7 +137,8 @@ class ContainerdTask:
         image = spec.annotation("io.containerd.image.name", "org.opencontainers.image.ref.name")
         if self.store and not image and self.namespace != CRI_NAMESPACE:
             image = self.store.image(self.namespace, self.id)
-        plain = Description(Identity("containerd", workload, name, image), spec, None)
+        log = self.store.cri_log(self.id) if self.store and self.namespace == CRI_NAMESPACE else None
+        plain = Description(Identity("containerd", workload, name, image), spec, None, log=log)
         return kubernetes.in_pod(plain, dict(spec.annotations), self._folder.host)
 
     def _layers(self, spec: Spec) -> Layers | None:

@@ -35,7 +35,7 @@ class Docker(Runtime):
         self._daemons = daemons
         self._known: dict[RuntimeDirectory, set[str]] = {}
         self._unwatched: set[str] = set()
-        self._with_task: set[str] = set()
+        self._with_task: dict[str, ContainerStart] = {}
         self._ending: weakref.WeakValueDictionary[str, ContainerStart] = weakref.WeakValueDictionary()
         """The starts whose task has gone, while they wait for Docker to record how they ended."""
         self._accounted_until: dict[str, float] = {}
@@ -51,14 +51,14 @@ class Docker(Runtime):
             for container_id in (known ^ present) | (present & self._unwatched):
                 self._container_changed(root, container_id, container_id in present)
 
-    def task_started(self, container_id: str) -> None:
-        self._with_task.add(container_id)
+    def task_started(self, container_id: str, start: ContainerStart) -> None:
+        self._with_task[container_id] = start
         if loop := self._looping.get(container_id):
             self._looping[container_id] = loop._replace(named_at=time.time())
 
     def task_ended(self, container_id: str, start: ContainerStart) -> None:
         self._ending[container_id] = start
-        self._with_task.discard(container_id)
+        self._with_task.pop(container_id, None)
         if any(container_id in known for known in self._known.values()):
             self._accounted_until[container_id] = time.time() + _SAME_END_SECONDS
 
@@ -76,11 +76,14 @@ class Docker(Runtime):
         changed(RECORD, True)
 
     def _record_changed(self, root: RuntimeDirectory, container_id: str, name: str, _exists: bool) -> None:
-        if name != RECORD or container_id in self._with_task:
+        if name != RECORD:
             return
         if start := self._ending.get(container_id):
             start.wake()  # with --rm, the record is gone a few milliseconds after it has the status
         if not (record := DockerRecord(root, container_id)):
+            return
+        if running := self._with_task.get(container_id):
+            running.rename(record.name, record.name)
             return
         state = record.state()
         if state.restarting or container_id in self._looping:
@@ -94,7 +97,10 @@ class Docker(Runtime):
             # dockerd's own containerd, if it starts one, keeps its root inside Docker's.
             roots = (RuntimeDirectory(root.host, f"{root.path}/containerd/daemon"), *self._daemons.containerd_roots)
             description = record.description(map(ContainerdStore, roots))
-            self._context.follow(RecordedEnd(container_id, description, state.ended, state.ending, state.ended))
+            # A start that was refused has no time of its own.
+            has_run = state.ending is not Ending.REFUSED and 0 < state.started < state.ended
+            started = state.started if has_run else state.ended
+            self._context.follow(RecordedEnd(container_id, description, started, state.ending, state.ended))
 
     def _is_new(self, container_id: str, state: DockerState) -> bool:
         now, accounted_until = time.time(), self._accounted_until.get(container_id, 0.0)

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import datetime
 import json
 import re
 import time
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from cudafloor.system.clock import unix_time_of
 from cudafloor.system.paths import modified_at, read_json, read_text
+from cudafloor.workloads.model.log_place import JournalLog, LogFile, LogFormat, LogPlace
 from cudafloor.workloads.model.oci import Spec, launch_of, variable_asks_for_gpu
 from cudafloor.workloads.model.reading import Layers
 from cudafloor.workloads.model.sighting import Ending, Identity
@@ -32,6 +33,7 @@ class DockerState(NamedTuple):
     being_removed: bool
     ending: Ending | None
     """Of its last start. None while it runs, and before it ever has."""
+    started: float
     ended: float
 
 
@@ -48,13 +50,17 @@ class DockerRecord:
         return bool(self._record.get("Name"))
 
     @property
+    def name(self) -> str:
+        return str(self._record["Name"]).lstrip("/")
+
+    @property
     def complaint(self) -> str | None:
         """Why its last start was refused."""
         return (self._record.get("State") or {}).get("Error") or None
 
     def described(self, spec: Spec, stores: Iterable[ContainerdStore] = ()) -> Description:
         """With the containerd image store, its layers are in one of `stores`."""
-        name, config = self._record["Name"].lstrip("/"), self._record.get("Config") or {}
+        name, config = self.name, self._record.get("Config") or {}
         layers = self._layers() or next(filter(None, (store.layers("moby", self.id) for store in stores)), None)
         host_config = read_json(f"{self._folder}/hostconfig.json")
         description = Description(
@@ -63,6 +69,8 @@ class DockerRecord:
             layers and layers._replace(binds=spec.binds),
             is_restart=bool(self._record.get("RestartCount")),
             is_kept=not host_config.get("AutoRemove"),
+            has_gpu_request=bool(_GPU_REQUEST.search(json.dumps(host_config.get("DeviceRequests")))),
+            log=self._log((host_config.get("LogConfig") or {}).get("Type")),
         ).under_runtime(str(host_config.get("Runtime")))
         return kubernetes.in_pod(description, config.get("Labels") or {}, self.root.host)
 
@@ -70,7 +78,7 @@ class DockerRecord:
         state = self._record.get("State") or {}
         restarting = bool(state.get("Restarting"))
         running = bool(state.get("Running")) and not restarting
-        ended = _timestamp(state.get("FinishedAt"))
+        started, ended = unix_time_of(state.get("StartedAt")), unix_time_of(state.get("FinishedAt"))
         if self._record.get("HasBeenManuallyStopped") and not state.get("Error"):
             ending: Ending | None = Ending.WELL
         elif running:
@@ -79,9 +87,18 @@ class DockerRecord:
             ending, ended = Ending.REFUSED, modified_at(f"{self._folder}/{RECORD}") or time.time()
         else:
             ending = Ending.of_exit_code(state.get("ExitCode") or 0) if ended else None
-        return DockerState(
-            running, restarting, bool(state.get("RemovalInProgress") or state.get("Dead")), ending, ended
-        )
+        being_removed = bool(state.get("RemovalInProgress") or state.get("Dead"))
+        return DockerState(running, restarting, being_removed, ending, started, ended)
+
+    def _log(self, driver: str | None) -> LogPlace:
+        """For a driver that sends the output elsewhere, Docker keeps a cache in the format of `local`."""
+        if driver == "journald":
+            return JournalLog.of_container(self.id)
+        directory = f"{self.root.path}/containers/{self.id}"
+        if driver == "json-file":
+            return LogFile(self.root.host, f"{directory}/{self.id}-json.log", LogFormat.DOCKER_JSON)
+        name = "local-logs/container.log" if driver == "local" else "container-cached.log"
+        return LogFile(self.root.host, f"{directory}/{name}", LogFormat.DOCKER_LOCAL)
 
     def _image_name(self, reference: str | None) -> str | None:
         """The kubelet starts a container from its image's id."""
@@ -139,12 +156,3 @@ def _has_nvidia_runtime(host_config: dict[str, Any]) -> bool:
 def _requested_minors(host_config: dict[str, Any]) -> tuple[int, ...]:
     matches = (_GPU_DEVICE.fullmatch(device.get("PathOnHost", "")) for device in host_config.get("Devices") or ())
     return tuple(sorted(int(match[1]) for match in matches if match))
-
-
-def _timestamp(text: str | None) -> float:
-    """Go's RFC 3339, whose nine decimals Python 3.10 cannot parse. 0 for Go's zero time."""
-    match = re.fullmatch(r"([1-9][\d-]+T[\d:]+)(\.\d+)?(Z|[+-][\d:]+)", text or "")
-    if not match:
-        return 0.0
-    whole = datetime.datetime.fromisoformat(match[1] + match[3].replace("Z", "+00:00"))
-    return whole.timestamp() + float(match[2] or 0)

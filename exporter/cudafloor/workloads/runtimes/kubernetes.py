@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 
+from cudafloor.system.paths import names_in
+from cudafloor.workloads.model.log_place import LogFile, LogFormat
 from cudafloor.workloads.model.oci import Spec
 from cudafloor.workloads.model.sighting import Identity
 from cudafloor.workloads.model.start_record import Description
@@ -19,6 +21,8 @@ _UID = ("io.kubernetes.cri.sandbox-uid", "io.kubernetes.pod.uid")
 _IMAGE = ("io.kubernetes.cri.image-name", "io.kubernetes.cri-o.ImageName", "io.kubernetes.cri-o.Image")
 _KIND = ("io.kubernetes.cri.container-type", "io.kubernetes.cri-o.ContainerType", "io.kubernetes.docker.type")
 _RESTARTS = ("io.kubernetes.container.restartCount", "annotation.io.kubernetes.container.restartCount")
+_POD_LOGS = "/var/log/pods"
+_LOG_NAME = re.compile(r"\d+\.log")
 # The kubelet mounts these into each container from its directory for the pod.
 _FROM_POD_FOLDER = re.compile(r"(/.+/pods)/([0-9a-f-]{32,36})/(etc-hosts|containers/[^/]+/[^/]+)")
 
@@ -42,6 +46,7 @@ def in_pod(description: Description, marks: Mapping[str, str], host: str) -> Des
         identity=Identity("kubernetes", f"{namespace}/{pod}/{container}", container, image, namespace, pod),
         anchor=anchor,
         is_kept=False,
+        log=description.log or _newest_log(host, f"{_POD_LOGS}/{namespace}_{pod}_{uid}/{container}"),
         is_allocated=device_plugin.has_allocated(description.spec, host, uid, container),
         is_restart=description.is_restart or _first(marks, _RESTARTS) not in (None, "0"),
     )
@@ -56,6 +61,14 @@ def with_allocation(description: Description) -> Description:
 
 def _first(marks: Mapping[str, str], keys: tuple[str, ...]) -> str | None:
     return next((marks[key] for key in keys if marks.get(key)), None)
+
+
+def _newest_log(host: str, directory: str) -> LogFile | None:
+    """The kubelet names each start's log after its number of restarts."""
+    real = RuntimeDirectory(host, directory).resolved()
+    names = [name for name in names_in(real.here) if _LOG_NAME.fullmatch(name)] if real else []
+    newest = max(names, key=lambda name: (len(name), name), default=None)
+    return LogFile(host, f"{directory}/{newest}", LogFormat.CRI) if newest else None
 
 
 def _pod_folder(spec: Spec, host: str) -> str | None:

@@ -32,6 +32,13 @@ class OwnedFiles:
         except (OSError, Unreadable):
             return None
 
+    def owns_directory(self, path: str) -> bool:
+        try:
+            found = Index(DiskNode.root(self._root)).find(path)
+        except OSError:
+            return False
+        return bool(found and isinstance(found.node, DiskNode) and found.node.owner == self.owner)
+
     def number(self, path: str, since: float = 0.0) -> int | None:
         text = (self.read(path, since) or b"").strip()
         return int(text) if text.isdigit() and len(text) < 10 else None
