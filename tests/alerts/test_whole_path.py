@@ -96,7 +96,8 @@ def test_a_stale_cdi_spec_warns_and_the_container_that_it_stops_pages(tmp_path, 
         return {(alert.status, alert.labels["alertname"], alert.labels.get("reason")) for alert in sent}
 
     generate(R570)
-    r570_host.boot(R580).install(R580, "libcuda")
+    r570_host.boot(R580)
+    (r570_host.libraries / f"libcuda.so.{R570}").unlink()
     with (
         podman_support.podman(wrapper=["unshare", "--mount", *with_specs]) as podman,
         serving(tmp_path, wrapper=[*r570_host.wrapper, *with_specs]) as exporter,
