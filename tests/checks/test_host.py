@@ -7,7 +7,7 @@ from cudafloor.knowledge.gpu_models import gpu_named
 from cudafloor.knowledge.tables import builtin_tables
 from cudafloor.verdict.driver_change import DriverChange, Fate
 from cudafloor.verdict.judge import judge_workload
-from tests.support.cards import H100, V100, card, findings, gpu, judged
+from tests.support.cards import H100, TODAY, V100, card, facts, findings, gpu, judged
 
 TABLES = builtin_tables()
 
@@ -162,3 +162,54 @@ def test_an_old_card_for_the_monitor_can_be_left_out(expected, severity, fix):
     (finding,) = judged({"driver": "580", "gpus": gpus, "gpus_expected": expected}).host.findings
     assert (finding.reason, finding.severity) == ("gpu_unsupported_by_driver", severity)
     assert fix in finding.fix
+
+
+def on_bus(device_id, capability, bound_to=None, **more):
+    """A VGA card. NVML does not list one that NVIDIA's driver has not taken."""
+    lost = "is not listed by the driver" if bound_to else None
+    chip = {"pci_device_id": device_id, "compute_capability": capability, "has_outputs": True}
+    return chip | {"bound_to": bound_to, "lost": lost, **more}
+
+
+A100 = {"pci_device_id": "20b0", "compute_capability": "8.0"}
+GT_710, P400, T400 = ("128b", "3.5"), ("1cb3", "6.1"), ("1fb2", "7.5")
+GTX_1080_TI, GTX_1660, RTX_3090, RTX_4090 = ("1b06", "6.1"), ("2184", "7.5"), ("2204", "8.6"), ("2684", "8.9")
+BESIDE_OTHERS = {
+    "a small card on nouveau": ([A100, on_bus(*T400, "nouveau")], None, None),
+    "a small card on no driver": ([on_bus(*RTX_4090), on_bus(*T400, "none")], None, None),
+    "two small cards that are too old": ([A100, *[on_bus(*GT_710, "none")] * 2], None, None),
+    "a card from before Kepler": ([on_bus(*RTX_4090), on_bus("104a", None, "none")], None, None),
+    "a larger card on nouveau": ([A100, on_bus(*RTX_3090, "nouveau")], None, None),
+    "a larger card that is too old": ([on_bus(*RTX_4090), on_bus(*GTX_1080_TI, "none")], None, None),
+    "an older card in a server": ([A100, on_bus(*GTX_1660, "none")], None, None),
+    "any card beyond the expected count": ([on_bus(*RTX_4090), on_bus(*RTX_4090, "none")], 1, None),
+    "one of four alike": ([*[on_bus(*RTX_4090)] * 3, on_bus(*RTX_4090, "none")], None, "gpu_missing"),
+    "one of two alike on nouveau": ([on_bus(*RTX_4090), on_bus(*RTX_4090, "nouveau")], None, "gpu_missing"),
+    "a comparable card": ([on_bus(*RTX_4090), on_bus(*RTX_3090, "none")], None, "gpu_missing"),
+    "a small card that broke in use": ([A100, on_bus(*T400, lost="fell off the bus")], None, "gpu_missing"),
+    "a small card in place of an expected GPU": ([A100, on_bus(*T400, "nouveau")], 2, "gpu_missing"),
+    "a lost GPU beside a small card": ([A100 | {"lost": "is lost"}, on_bus(*GT_710, "none")], None, "gpu_missing"),
+    "only the small card works": ([on_bus(*T400), on_bus(*GTX_1080_TI, "none")], None, "gpu_unsupported_by_driver"),
+    "the only card": ([on_bus(*T400, "nouveau")], None, "gpu_missing"),
+}
+
+
+@pytest.mark.parametrize(("gpus", "expected", "reason"), BESIDE_OTHERS.values(), ids=BESIDE_OTHERS)
+def test_a_display_card_is_no_fault_and_a_compute_gpu_is(gpus, expected, reason):
+    host = judged({"driver": "595.45.04", "gpus": gpus, "gpus_on_bus": len(gpus), "gpus_expected": expected}).host
+    assert findings(host) == ({reason: "fatal"} if reason else {})
+
+
+@pytest.mark.parametrize(
+    ("more", "status"), [({"gpus_expected": 0}, "ok"), ({"gpus_passed_through": 8}, "ok"), ({}, "fails")]
+)
+def test_a_display_card_needs_no_driver_on_a_node_that_is_known_not_to_compute(more, status):
+    host = {"driver": None, "gpus": [on_bus(*GT_710, "nouveau", lost=None)], "gpus_on_bus": 1, "gpus_counted": False}
+    assert judged(host | more).host.status == status
+
+
+@pytest.mark.parametrize(("bound_to", "kinds"), [(None, ["breaks"]), ("nouveau", [])])
+def test_a_driver_that_drops_a_small_card_breaks_the_host_only_if_the_card_is_in_use(bound_to, kinds):
+    host = facts({"driver": "580.95.05", "gpus": [A100, on_bus(*P400, bound_to)], "gpus_on_bus": 2}).host
+    effect = DriverChange(host, DriverVersion("595"), TABLES).on_host(TODAY)
+    assert [kind for kind, _ in effect.results] == kinds

@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 
+from cudafloor.host.hardware import hardware
 from cudafloor.host.toolkit import container_toolkit
 from cudafloor.system.paths import Paths
 from tests.stand_in.host import R570, R580, Gpu
@@ -201,3 +202,26 @@ def test_a_vgpu_hypervisor_needs_no_libcuda(host, look):
     host.plug(Gpu()).install(R580, "libnvidia-ml").load(R580)
     (host.sys / "module/nvidia_vgpu_vfio").mkdir()
     assert look().fatal == set()
+
+
+@pytest.mark.parametrize(("device_id", "bound_to"), [("128b", None), ("1fb2", "nouveau")])
+def test_a_display_card_is_on_the_bus_and_is_not_missed(host, look, device_id, bound_to):
+    host.plug(Gpu(), Gpu()).boot(R580).pci_device("0000:01:00.0", "0x030000", device_id, driver=bound_to)
+    metrics = look()
+    assert (metrics.exit_status, metrics.value("gpus"), metrics.value("gpus_on_bus")) == (0, 2, 3)
+    assert metrics.value("gpus_last_branch") is None
+    assert hardware(Paths(procfs=str(host.proc), sysfs=str(host.sys), rootfs=str(host.root)))["gpus"] == 2
+    assert look("--expected-gpus", 3).fatal == {"gpu_missing"}
+
+
+def test_the_oldest_gpu_in_use_gives_the_last_branch(host, look):
+    host.plug(Gpu(), Gpu("Tesla V100", "7.0", "1db5")).boot(R580, flavor="proprietary")
+    assert look().value("gpus_last_branch") == 580
+
+
+@pytest.mark.parametrize(("directory", "in_container"), [("run/nvidia/driver/usr/lib64", 1), ("usr/lib64", 0)])
+def test_a_driver_container_is_known_by_where_its_libraries_are(host, look, directory, in_container):
+    host.libraries = host.root / directory
+    host.libraries.mkdir(parents=True)
+    host.plug(Gpu()).boot(R580)
+    assert look().value("driver_in_container") == in_container

@@ -121,3 +121,13 @@ def test_with_nvlink_disabled_there_is_no_fabric(host, look, value, expected):
     add_switch(host, "pci")
     (host.proc / "driver/nvidia/params").write_text(f"ResmanDebugLevel: 4294967295\nNvLinkDisable: {value}\n")
     assert state(look()) == expected
+
+
+@pytest.mark.parametrize(("mode", "expected"), [(0, ("not_required", 1)), (1, ("absent", 0))])
+def test_a_hypervisor_needs_a_manager_only_if_it_shares_its_switches(host, look, mode, expected):
+    host.plug(Gpu(known_to_driver=False, bound_to="vfio-pci"))
+    add_switch(host, "pci")
+    config = host.root / "usr/share/nvidia/nvswitch/fabricmanager.cfg"
+    config.parent.mkdir(parents=True)
+    config.write_text(f"FABRIC_MODE={mode}\n")
+    assert state(look()) == expected

@@ -7,10 +7,11 @@ import datetime
 
 import msgspec
 
-from cudafloor.facts.host import Host
+from cudafloor.facts.host import Gpu, Host
 from cudafloor.facts.versions import Capability, DriverVersion
 from cudafloor.inputs.text import printable
 from cudafloor.knowledge.gap_causes import Link
+from cudafloor.knowledge.gpu_models import compute_gpus
 from cudafloor.knowledge.reason_row import Severity
 from cudafloor.knowledge.reasons import Reason
 from cudafloor.knowledge.tables import Tables
@@ -68,13 +69,14 @@ def readiness_of(host: Host, uptime: int | None, tables: Tables, today: datetime
     status = _POLICY.status(verdict)
     findings = verdict.first_of_each_reason(Severity.FATAL if status is Status.FAILS else Severity.RISK)
     reasons = tuple(map(str, findings))
+    gpus = compute_gpus(host, tables)
     if status is Status.UNKNOWN:
         doubt = _POLICY.doubts(verdict)[0]
         summary = f"{doubt.name}: {words_of(doubt).message}"
     elif findings:
         summary = f"{', '.join(reasons)}: {words_of(verdict.findings[0]).message}"
     else:
-        summary = _hardware(host)
+        summary = _hardware(host, gpus)
     return Readiness(
         status=status,
         summary=summary,
@@ -82,11 +84,15 @@ def readiness_of(host: Host, uptime: int | None, tables: Tables, today: datetime
         gaps=tuple(map(word_gap, verdict.gaps)),
         uptime_seconds=uptime,
         driver=host.loaded_driver,
-        compute_capabilities=tuple(gpu.compute_capability for gpu in host.gpus or ()),
+        compute_capabilities=tuple(gpu.compute_capability for gpu in gpus),
     )
 
 
-def _hardware(host: Host) -> str:
-    counts = collections.Counter(gpu.name or "GPU" for gpu in host.gpus or ())
-    gpus = ", ".join(f"{count} x {name}" for name, count in counts.items())
-    return f"driver {host.driver}, {gpus}" if gpus else "this host has no GPU, as expected"
+def _hardware(host: Host, gpus: tuple[Gpu, ...]) -> str:
+    if not gpus and host.gpus_passed_through:
+        return "this host's GPUs are all passed through to virtual machines"
+    if not gpus:
+        return "this host has no GPU, as expected"
+    counts = collections.Counter(gpu.name or "GPU" for gpu in gpus)
+    models = ", ".join(f"{count} x {name}" for name, count in counts.items())
+    return f"driver {host.driver}, {models}"

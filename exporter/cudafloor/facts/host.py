@@ -43,6 +43,10 @@ class Gpu(Value, frozen=True):
     uuid: str | None = None
     pci_bus_id: str | None = None
     pci_device_id: str | None = None
+    has_outputs: bool | None = None
+    """True if it is a VGA device, as a card with sockets for monitors is."""
+    bound_to: str | None = None
+    """The kernel driver that holds it, or `UNBOUND`. None if that is NVIDIA's, or is not known."""
     minor: Count | None = None
     """The N of /dev/nvidiaN, which need not be the index."""
     persistence_mode: bool | None = None
@@ -91,6 +95,8 @@ class Host(Value, frozen=True):
     installed_driver: DriverVersion | None = None
     has_libcuda: bool | None = None
     """Whether the driver's libcuda is on disk."""
+    driver_in_container: bool | None = None
+    """Whether the loaded driver comes from a driver container, which replaces it without a reboot."""
     driver_hung: bool = False
     """It has not answered for `HUNG_SECONDS`."""
     driver_cuda: CudaVersion | None = None
@@ -137,6 +143,7 @@ class Host(Value, frozen=True):
 
 
 HUNG_SECONDS = 300
+UNBOUND = "none"
 NVML_MISMATCH = "LibRmVersionMismatch"
 """`nvml_error` for NVML's error 18. The names are pynvml's."""
 

@@ -60,6 +60,10 @@ def separate_driver_root(paths: Paths) -> str:
     return paths.driver_root or paths.on_host(OPERATOR_ROOT)
 
 
+def is_in_driver_container(library: Library) -> bool:
+    return f"{OPERATOR_ROOT}/" in library.path
+
+
 def platform_of(paths: Paths) -> Platform | None:
     family = read_text(f"{paths.sysfs}/devices/soc0/family") or ""
     if family.lower().startswith("tegra") or os.path.exists(paths.on_host("/etc/nv_tegra_release")):

@@ -45,6 +45,9 @@ class FabricReader:
         if required is False:
             return FabricManager(required=False)
         running = self._is_running()
+        is_hypervisor = bus.passed_through and all(gpu.has_outputs for gpu in gpus)
+        if is_hypervisor and not self._is_shared():  # none of its own GPUs is on the switches, and it serves no guest's
+            return FabricManager(required=False)
         program = self._installed_program()
         in_container = os.path.exists(f"{separate_driver_root(self._paths)}/usr/bin/{_PROGRAM}")
         version = self._version_of(program) if program and self._runs_the_installed_one() else None

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import asdict, replace
 
-from cudafloor.facts.host import Gpu
+from cudafloor.facts.host import UNBOUND, Gpu
 from cudafloor.host.nvml import NO_DEVICES, Answer
 from cudafloor.host.pci import Bus, PciGpu
 from cudafloor.inputs.text import printable
@@ -92,18 +92,21 @@ def _described(address: str, information: str | None) -> Gpu | None:
 
 
 def _on_bus(device: PciGpu, described: Gpu | None) -> Gpu:
-    gpu = described or Gpu(pci_bus_id=_bus_id(device.address))
-    return replace(gpu, pci_device_id=device.device_id, lost=None if device.responds else _FELL_OFF)
+    bound_to = None if device.driver == "nvidia" else device.driver or UNBOUND
+    gpu = described or Gpu(pci_bus_id=_bus_id(device.address), bound_to=bound_to)
+    lost = None if device.responds else _FELL_OFF
+    return replace(gpu, pci_device_id=device.device_id, has_outputs=device.is_vga or None, lost=lost)
 
 
 def _with_nvml(gpus: dict[str, Gpu], devices: dict[str, PciGpu], answered: tuple[Gpu, ...]) -> list[Gpu]:
     """Fills in `gpus` from NVML, and returns the GPUs that NVML lists but that match none on the bus."""
     unplaced = [gpu for gpu in answered if _address(gpu.pci_bus_id) not in gpus]
     placed = {_address(gpu.pci_bus_id): gpu for gpu in answered}
-    for address, gpu in gpus.items():
-        # A lost GPU often has no address, so it is matched to a bus device that no other GPU has.
+    # A lost GPU often has no address, so it is matched to a bus device that no other GPU has: first, the driver's own.
+    for address, gpu in sorted(gpus.items(), key=lambda item: item[1].bound_to is not None):
         if match := placed.get(address) or (unplaced.pop(0) if unplaced else None):
-            gpus[address] = replace(gpu, **{key: v for key, v in asdict(match).items() if v is not None})
+            known = {key: value for key, value in asdict(match).items() if value is not None}
+            gpus[address] = replace(gpu, bound_to=None, **known)
         else:
             gpus[address] = _unlisted(gpu, devices[address])
     return unplaced

@@ -3,17 +3,23 @@
 from __future__ import annotations
 
 import json
-from contextlib import closing
+from contextlib import closing, suppress
 
+from msgspec.structs import replace
+
+from cudafloor.facts.host import Host
 from cudafloor.host.boot.entries import release_of, version_key
 from cudafloor.host.boot.files import WatchedFiles
 from cudafloor.host.boot.modinfo import module_version
 from cudafloor.host.boot.modules import module_files, renamed_modules
 from cudafloor.host.boot.mounts import boot_mounts
 from cudafloor.host.boot.next_kernel import default_kernel
+from cudafloor.host.driver import loaded_module
 from cudafloor.host.fabric import FabricReader
 from cudafloor.host.gpus import GpuLister
 from cudafloor.host.pci import BusReader
+from cudafloor.knowledge.gpu_models import compute_gpus, with_pci_capabilities
+from cudafloor.knowledge.tables import builtin_tables
 from cudafloor.system.paths import Paths, read_text
 
 
@@ -22,10 +28,19 @@ def hardware(paths: Paths) -> dict[str, object]:
     gpus = GpuLister(paths, remembers=False).inventory(bus, None, None).gpus
     has_fabric = bool(FabricReader(paths).read(bus, gpus, None).required)
     return {
-        "gpus": len(gpus),
+        "gpus": _count_compute_gpus(Host(gpus=gpus, gpus_passed_through=len(bus.passed_through)), paths),
         "needs_fabric_manager": has_fabric,
         "needs_subnet_manager": has_fabric and not bus.switches,  # NVLink 5 switches are not on the PCI bus
     }
+
+
+def _count_compute_gpus(host: Host, paths: Paths) -> int:
+    """`install` expects this many, so a display card must not be among them."""
+    with suppress(OSError):
+        if module := loaded_module(paths):
+            host = replace(host, driver=module.version, module_flavor=module.flavor)
+    tables = builtin_tables()
+    return len(compute_gpus(with_pci_capabilities(host, tables), tables))
 
 
 def kernels(paths: Paths) -> dict[str, object]:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from cudafloor.system.paths import Paths, read_bytes, read_link, read_text
 
 _NVIDIA, _MELLANOX = "0x10de", "0x15b3"
-_GPU_CLASSES = ("0x0300", "0x0302")
+_VGA_CLASS = "0x0300"
+_GPU_CLASSES = (_VGA_CLASS, "0x0302")
 _SWITCH_CLASS = "0x0680"
 # nForce chipsets, whose ids are lower, have the switches' vendor and class too.
 _FIRST_SWITCH_ID = "1a00"
@@ -19,6 +20,7 @@ class PciGpu(NamedTuple):
     device_id: str | None
     driver: str | None
     responds: bool
+    is_vga: bool = False
 
 
 class Bus(NamedTuple):
@@ -64,7 +66,7 @@ class BusReader:
             elif is_passed_through:
                 passed_through.add(address)
             else:
-                gpus.append(PciGpu(address, device_id, driver, _responds(folder)))
+                gpus.append(PciGpu(address, device_id, driver, _responds(folder), kind.startswith(_VGA_CLASS)))
         adapters = (f"{top}/{address}" for address, device in known.items() if device.vendor == _MELLANOX)
         return Bus(tuple(gpus), frozenset(passed_through), switches, tuple(adapters))
 

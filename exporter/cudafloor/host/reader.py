@@ -20,6 +20,7 @@ from cudafloor.host.driver import (
     Module,
     cpu_architecture,
     has_libcuda,
+    is_in_driver_container,
     lacks_devices,
     loaded_module,
     platform_of,
@@ -59,6 +60,7 @@ class HostReader:
         """The processes that held a CUDA context at NVML's last answer. They change too often to be part of a host."""
         self._records = {name: HealthRecord(name) for name in ("driver", "pci", "fabric_manager")}
         self._manager_was_running: bool | None = None
+        self._containers_module: Module | None = None
         self._drivers_files = HangTimer()
 
     @property
@@ -97,6 +99,7 @@ class HostReader:
             driver=_loaded_version(module, answer, driver_told=found is not None),
             installed_driver=_installed_version(module, nvml_library, libcuda),
             has_libcuda=has_libcuda(self._paths, nvml_library, libcuda) if module else None,
+            driver_in_container=self._is_in_container(module, nvml_library or libcuda),
             driver_hung=self.is_driver_hung,
             driver_cuda=answer.cuda if answer else None,
             module_flavor=module.flavor if module else None,
@@ -129,6 +132,15 @@ class HostReader:
     def _loaded_module(self) -> Module | None:
         with self._drivers_files.waiting():
             return loaded_module(self._paths)
+
+    def _is_in_container(self, module: Module | None, library: Library | None) -> bool | None:
+        """A driver container's files can go long before its module does, so the answer lasts as long as the module."""
+        if module is None:
+            self._containers_module = None
+            return None
+        if library and is_in_driver_container(library):
+            self._containers_module = module
+        return module == self._containers_module
 
     def _ask_nvml(self, question: Question) -> Answer | None:
         module, library, gpus, _ = question

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from cudafloor.checks.finding import Finding, Gap, Result
+from cudafloor.checks.host.gpus import compute_gpus_on_bus
 from cudafloor.checks.situation import HostSituation
 from cudafloor.facts.host import NVML_MISMATCH, Platform
 from cudafloor.knowledge.gap_causes import GapCause, Link
+from cudafloor.knowledge.gpu_models import compute_gpus
 from cudafloor.knowledge.reasons import Reason
 
 
@@ -20,12 +22,13 @@ def driver_is_loaded(situation: HostSituation) -> Iterator[Result]:
     host = situation.host
     if host.driver:
         return
-    present = max(len(host.gpus or ()), host.gpus_on_bus or 0)
+    on_bus = compute_gpus_on_bus(host, situation.tables)
+    present = max(len(compute_gpus(host, situation.tables)), on_bus or 0)
     is_absent = host.driver is None and not host.platform
     if is_absent and (present or host.gpus_expected):
         needed, installed = host.gpus_expected, host.installed_driver
         yield Finding.of(Reason.DRIVER_MISSING, present=present or None, needed=needed, installed=installed)
-    elif not is_absent or not (host.gpus == () or host.gpus_on_bus == 0):
+    elif not is_absent or (host.gpus is None and on_bus is None):
         yield Gap.of(Link.KERNEL_MODULE, GapCause.DRIVER_UNKNOWN, is_absent=is_absent)
 
 

@@ -8,16 +8,17 @@ from cudafloor.checks.finding import Finding, Gap
 from cudafloor.checks.situation import HostSituation
 from cudafloor.facts.host import Flavor, Gpu, Host, Platform
 from cudafloor.knowledge.gap_causes import GapCause, Link
+from cudafloor.knowledge.gpu_models import compute_gpus, is_display_card
 from cudafloor.knowledge.reasons import Reason
 from cudafloor.knowledge.tables import Tables
 
 
 def refusal(gpu: Gpu, host: Host, tables: Tables) -> Finding | None:
-    """Return why the driver will not run this GPU, or None."""
+    """Return why the driver will not run this GPU, or None. It is not asked to run a display card."""
     # A module that finds no GPU to run does not stay loaded.
     driver = host.loaded_driver or (host.installed_driver if host.driver is None else None)
     row = tables.architecture(gpu.compute_capability) if gpu.compute_capability else None
-    if not row:
+    if not row or is_display_card(gpu, host, tables):
         return None
     branch = driver.branch if driver else None
     if branch and host.platform is Platform.WSL2:
@@ -38,9 +39,17 @@ def refusal(gpu: Gpu, host: Host, tables: Tables) -> Finding | None:
     return finding.with_details(gpu=gpu.label, generation=row.name).fatal_only_if(not row.inferred or bool(gpu.lost))
 
 
+def compute_gpus_on_bus(host: Host, tables: Tables) -> int | None:
+    """Return how many GPUs answer on the bus, without the display cards."""
+    if host.gpus_on_bus is None:
+        return None
+    display_cards = len(host.gpus or ()) - len(compute_gpus(host, tables))
+    return max(host.gpus_on_bus - display_cards, 0)
+
+
 def gpus_are_accepted(situation: HostSituation) -> Iterator[Finding]:
     host = situation.host
-    refusals = [(gpu, refusal(gpu, host, situation.tables)) for gpu in host.gpus or ()]
+    refusals = [(gpu, refusal(gpu, host, situation.tables)) for gpu in compute_gpus(host, situation.tables)]
     accepted = sum(not finding and not gpu.lost for gpu, finding in refusals)
     # With all the expected GPUs accepted, another is a card that nobody computes on, such as one for a monitor.
     is_spare = 0 < (host.gpus_expected or 0) <= accepted
@@ -51,19 +60,19 @@ def gpus_are_accepted(situation: HostSituation) -> Iterator[Finding]:
 
 def gpus_are_present(situation: HostSituation) -> Iterator[Finding]:
     host = situation.host
-    gpus = host.gpus or ()
+    gpus, on_bus = compute_gpus(host, situation.tables), compute_gpus_on_bus(host, situation.tables)
     # A GPU that the driver refuses has its own reason, and its own fix.
     lost = tuple(
         f"{_located(gpu)} {gpu.lost}." for gpu in gpus if gpu.lost and not refusal(gpu, host, situation.tables)
     )
-    found = host.gpus_on_bus if host.gpus is None else len(gpus)
+    found = on_bus if host.gpus is None else len(gpus)
     if found is not None and found < (host.gpus_expected or 0):
         passed = host.gpus_passed_through or None
         yield Finding.of(
             Reason.GPU_MISSING, "expected", needed=host.gpus_expected, present=found, lost=lost, passed_through=passed
         )
-    elif host.usable_gpus is not None and host.driver is not None and len(gpus) < (host.gpus_on_bus or 0):
-        yield Finding.of(Reason.GPU_MISSING, "on_bus", needed=host.gpus_on_bus, present=len(gpus), lost=lost)
+    elif host.usable_gpus is not None and host.driver is not None and len(gpus) < (on_bus or 0):
+        yield Finding.of(Reason.GPU_MISSING, "on_bus", needed=on_bus, present=len(gpus), lost=lost)
     elif lost:
         yield Finding.of(Reason.GPU_MISSING, "lost", lost=lost)
 
@@ -73,7 +82,7 @@ def gpus_are_counted(situation: HostSituation) -> Iterator[Gap]:
     if host.assumed or "nvml" in host.errors or "pci" in host.errors:  # each has a gap of its own
         return
     if not host.gpus and 0 in (host.usable_gpus, host.gpus_on_bus):
-        if host.gpus_expected is None:  # all of its GPUs may have left the bus
+        if host.gpus_expected is None and not host.gpus_passed_through:  # all of its GPUs may have left the bus
             yield Gap.of(Link.GPU, GapCause.NO_GPU_FOUND)
     elif host.usable_gpus is None and host.driver is not None:
         yield Gap.of(Link.GPU, GapCause.GPUS_UNCOUNTED)

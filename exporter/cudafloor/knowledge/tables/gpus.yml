@@ -28,6 +28,8 @@ features:
 # PCI device ids of vendor 10de, by chip, for GPUs that NVML cannot see. The ranges summarise
 # the PCI ID Repository (https://pci-ids.ucw.cz, 2026-08-22), and agree with the ids in
 # open-gpu-kernel-modules 595.45.04, src/nvidia/generated/g_nv_name_released.h.
+# Chips whose numbers end in 7 or 8 have rows of their own, from that repository's edition of 2023-04-10,
+# because they are taken for display cards.
 pci_ids:
   - {first: "0fc0", last: "0fff", chip: GK107, capability: "3.0"}
   - {first: "1001", last: "102a", chip: GK110, capability: "3.5"}
@@ -42,15 +44,19 @@ pci_ids:
   - {first: "1725", last: "172f", chip: GP100, capability: "6.0"}
   - {first: "174d", last: "179c", chip: GM107/GM108, capability: "5.0"}
   - {first: "17c2", last: "17fd", chip: GM200, capability: "5.2"}
-  - {first: "1b00", last: "1d56", chip: GP10x, capability: "6.1"}
+  - {first: "1b00", last: "1c7f", chip: GP10x, capability: "6.1"}
+  - {first: "1c80", last: "1d56", chip: GP107/GP108, capability: "6.1"}
   - {first: "1d81", last: "1df6", chip: GV100, capability: "7.0"}
-  - {first: "1e02", last: "1ff9", chip: TU10x/TU117, capability: "7.5"}
+  - {first: "1e02", last: "1f7f", chip: TU10x, capability: "7.5"}
+  - {first: "1f80", last: "1ff9", chip: TU117, capability: "7.5"}
   - {first: "2080", last: "20ff", chip: GA100, capability: "8.0"}
   - {first: "2182", last: "21d1", chip: TU116, capability: "7.5"}
   - {first: "2200", last: "223f", chip: GA102, capability: "8.6"}
   - {first: "2302", last: "23f0", chip: GH100, capability: "9.0"}
-  - {first: "2414", last: "25fb", chip: GA10x, capability: "8.6"}
-  - {first: "2681", last: "28f8", chip: AD10x, capability: "8.9"}
+  - {first: "2414", last: "257f", chip: GA10x, capability: "8.6"}
+  - {first: "2580", last: "25fb", chip: GA107, capability: "8.6"}
+  - {first: "2681", last: "287f", chip: AD10x, capability: "8.9"}
+  - {first: "2880", last: "28f8", chip: AD107, capability: "8.9"}
   - {first: "2900", last: "29f1", chip: GB100/GB102, capability: "10.0"}
   - {first: "2b85", last: "2df9", chip: GB20x, capability: "12.0"}
   - {first: "2e03", last: "2e2a", chip: GB20B, capability: "12.1"}
