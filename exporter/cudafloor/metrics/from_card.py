@@ -15,6 +15,7 @@ from cudafloor.facts.node import NodeFacts
 from cudafloor.facts.workload import Workload
 from cudafloor.inputs.text import printable
 from cudafloor.knowledge.driver_support import host_support
+from cudafloor.knowledge.gpu_models import last_branch_for
 from cudafloor.knowledge.tables import Tables
 from cudafloor.metrics.catalogue import LIMITS, WORKLOAD_LABELS, Metric
 from cudafloor.metrics.series import Series
@@ -28,6 +29,7 @@ def host_series(host: Host, verdict: Verdict, tables: Tables) -> Series:
     series = Series()
     _driver(series, host, tables)
     _gpus(series, host)
+    series.add(Metric.GPUS_LAST_BRANCH, last_branch_for(host, tables))
     series.one_of(Metric.HOST_STATUS, "status", USUAL.status(verdict), Status)
     _findings(series, Metric.HOST_FINDING, verdict.findings, None)
     return series
@@ -73,6 +75,7 @@ def _driver(series: Series, host: Host, tables: Tables) -> None:
         cuda=support.cuda if support and support.exact else None,
         module_flavor=host.module_flavor,
     )
+    series.add(Metric.DRIVER_IN_CONTAINER, host.driver_in_container)
     series.add(Metric.DRIVER_BRANCH, host.driver.branch)
     if branch and branch.end_of_life:
         series.add(Metric.DRIVER_BRANCH_END_OF_LIFE_TIMESTAMP_SECONDS, calendar.timegm(branch.end_of_life.timetuple()))

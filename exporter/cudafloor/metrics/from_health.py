@@ -16,6 +16,7 @@ def health_series(
     stuck_readers: int | None = None,
     uptime: float | None = None,
     rollout: Rollout | None = None,
+    exporter_uptime: int | None = None,
 ) -> Series:
     series = Series()
     for name, health in sorted(collectors.items()):
@@ -24,6 +25,7 @@ def health_series(
         series.add(Metric.COLLECTOR_LAST_SUCCESS_TIMESTAMP_SECONDS, health.last_success, collector=name)
     series.add(Metric.STUCK_READERS, stuck_readers)
     series.add(Metric.UPTIME_SECONDS, uptime)
+    series.add(Metric.EXPORTER_UPTIME_SECONDS, exporter_uptime)
     if rollout:
         series.add(Metric.ROLLOUT_PHASE, 1, phase=rollout.phase, target=rollout.target)
         series.add(Metric.ROLLOUT_DEADLINE_TIMESTAMP_SECONDS, rollout.deadline)

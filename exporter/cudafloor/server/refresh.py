@@ -45,7 +45,8 @@ class Refresher:
         self._renderer = Renderer()
         self._card_metrics = Part.of(())
         self._health: dict[str, Health] = {}
-        self._published = Published(None, Exposition(Part(), health_series({}).text()))
+        self._started_at = time.monotonic()
+        self._published = Published(None, Exposition(Part(), health_series({}, exporter_uptime=0).text()))
         self._published_at = time.monotonic()
 
     def start(self) -> None:
@@ -57,7 +58,8 @@ class Refresher:
         if time.monotonic() - self._published_at <= STALE_SECONDS:
             return self._published
         health = {name: each._replace(success=False) for name, each in self._health.items()}
-        return Published(None, Exposition(Part(), health_series(health).text()), is_current=False)
+        own = health_series(health, exporter_uptime=self._own_uptime()).text()
+        return Published(None, Exposition(Part(), own), is_current=False)
 
     def refresh(self) -> None:
         is_settled = self._source.is_settled()
@@ -69,11 +71,15 @@ class Refresher:
             self._renderer = Renderer()  # so that nothing of the last card is kept
         if families != self._card_metrics.families:
             self._card_metrics = Part.of(families)
-        own = health_series(self._health, stuck_readers, uptime, rollout).text()
+        own = health_series(self._health, stuck_readers, uptime, rollout, self._own_uptime()).text()
         self._published = Published(judged, Exposition(self._card_metrics, own), uptime=uptime)
         self._published_at = time.monotonic()
         if is_settled:
             self.settled.set()
+
+    def _own_uptime(self) -> int:
+        """Not a start time, because the alerts compare it with Prometheus's clock, and the node's may differ."""
+        return int(time.monotonic() - self._started_at)
 
     def _loop(self) -> None:
         # For `top -H` and the benchmarks. Python tells the kernel a thread's name only from 3.14 on.
