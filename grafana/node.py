@@ -10,7 +10,7 @@ from grafana.colours import AT_RISK, FAILS, NEUTRAL, NOT_KNOWN, OTHER_NEUTRAL, P
 from grafana.frame import frame
 from grafana.panels import Plot, counts_over_time, figure, timeline
 from grafana.queries import NODE, WORKLOAD, how_many, in_state, ours, per_node, per_workload
-from grafana.tables import Column, graded, table
+from grafana.tables import Column, Grade, graded, table
 
 # The dashboard usually shows one node, so only the Driver table spends a column on its cluster. Every table keeps
 # the node's name, since several nodes can be chosen.
@@ -78,22 +78,29 @@ def _workloads(board: dashboard.Dashboard) -> None:
     impact = columns.impact(WORKLOAD, queries.WORKLOAD_FAULTS, "workload_finding")
     needs = columns.branch("Needs", per_workload(ours("workload_required_branch")), 85)
     use_of_a_given_gpu = f"{ours('workload_gpu_in_use')} and {ours('workload_gpu_access')} == 1"
+    outcomes = [
+        Grade(outcome, colour, in_state("workload_outcome", "outcome", outcome))
+        for outcome, colour in (("failed", FAILS), ("waiting", PLAIN), ("working", PLAIN))
+    ]
     by_workload = columns.WORKLOAD.ascending
     board.with_row(dashboard.Row("Workloads"))
     board.with_panel(
         table(
             "Workloads",
             "Workloads that have CUDA or a GPU. One that has failed is remembered for a while. One that never uses its"
-            " GPU may have fallen back to the CPU.",
+            " GPU may have fallen back to the CPU. Runs of one image that fail under new names are counted on the"
+            " first of them.",
             [
                 columns.NARROW_NODE,
                 columns.WORKLOAD,
                 status,
+                graded("Outcome", 90, WORKLOAD, outcomes),
                 Column("Runtime", "runtime", 105),
                 columns.yes_or_no("Given a GPU", per_workload(ours("workload_gpu_access")), 125, PLAIN),
                 columns.yes_or_no("Uses it", per_workload(use_of_a_given_gpu), 90, AT_RISK),
                 columns.yes_or_no("Running", per_workload(ours("workload_running")), 100, AT_RISK),
                 Column("Recent failures", per_workload(ours("workload_recent_failures")), 125, above_zero=FAILS),
+                Column("Failed runs", per_workload(ours("workload_failed_runs")), 95, above_zero=FAILS),
             ],
             order=[status.descending, by_workload],
             hidden=_CLUSTER,
