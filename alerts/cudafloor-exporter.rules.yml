@@ -29,8 +29,8 @@ groups:
           summary: A cudafloor exporter is down or has vanished.
           description: >-
             The exporter on {{ $labels.instance }}{{ with $labels.node }}{{ if ne . $labels.instance }}
-            ({{ . }}){{ end }}{{ end }} does not answer, or has left service discovery. The node's other alerts have
-            resolved for lack of data, whether or not it is healthy.
+            ({{ . }}){{ end }}{{ end }} does not answer, or has left service discovery. No new fault on that node can
+            raise an alert.
             Runbook: cudafloor explain CudaExporterDown
 
       - alert: CudaExporterAbsent
@@ -76,4 +76,4 @@ groups:
             {{ $labels.instance }}{{ with $labels.node }}{{ if ne . $labels.instance }} ({{ . }}){{ end }}{{ end }} is
             {{ $value | humanizeDuration }} old.
             Runbook: cudafloor explain CudaExporterStale
-# cudafloor replaces this file only if it is unedited. Checksum: 365b40efd402aa44
+# cudafloor replaces this file only if it is unedited. Checksum: 2344c1e2524559eb

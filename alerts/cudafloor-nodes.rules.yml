@@ -30,12 +30,30 @@ groups:
             and cudafloor_driver_loaded == 0
           )
 
-      # Until then, nothing that a missing driver explains may page. A node that has long been up is not booting.
+      # The GPU Operator replaces a driver without a reboot. These are the last moments, within the grace, at which a
+      # loaded driver came from a container, and at which one had libraries on disk.
+      - record: instance:cudafloor_driver:last_in_container_timestamp_seconds
+        expr: |-
+          time() * (cudafloor_driver_in_container == 1)
+          or last_over_time(instance:cudafloor_driver:last_in_container_timestamp_seconds[1h]) > time() - 1320  # boot_grace
+      - record: instance:cudafloor_driver:last_installed_timestamp_seconds
+        expr: |-
+          time() * (cudafloor_driver_loaded == 1 and ignoring (version) last_over_time(cudafloor_driver_installed_info[1h]))
+          or last_over_time(instance:cudafloor_driver:last_installed_timestamp_seconds[1h]) > time() - 1320  # boot_grace
+
+      # Nothing that a missing driver explains may page while the node boots, or while its driver is being replaced.
+      # A node that has long been up is not booting.
       - record: instance:cudafloor_driver:awaited
         expr: |-
           group without (reason, impact) (cudafloor_host_finding{reason="driver_missing"} == 1)
-          and instance:cudafloor_driver:due_timestamp_seconds > time()
-          unless cudafloor_uptime_seconds > 2 * 1320  # boot_grace
+          and (
+              instance:cudafloor_driver:due_timestamp_seconds > time()
+              unless cudafloor_uptime_seconds > 2 * 1320  # boot_grace
+            or
+              instance:cudafloor_driver:last_in_container_timestamp_seconds
+            or
+              instance:cudafloor_driver:last_installed_timestamp_seconds unless ignoring (version) cudafloor_driver_installed_info
+          )
 
       # NVML's last count remains while it gives no answer, so a lost GPU stays lost until it is seen working.
       - record: instance:cudafloor_gpus:last_counted
@@ -74,10 +92,27 @@ groups:
             unless cudafloor_gpus_expected
           )
 
+      # Each page below has a record of when its fault was last seen. That holds a page which has fired for as long as
+      # the exporter cannot tell whether the fault has gone.
+      - record: instance:cudafloor_driver_missing:last_seen_timestamp_seconds
+        expr: |-
+          time() * group without () (
+            group without (reason, impact) (cudafloor_host_finding{reason="driver_missing"} == 1)
+            unless instance:cudafloor_driver:awaited
+          )
+          or ignoring () (
+            instance:cudafloor_driver_missing:last_seen_timestamp_seconds > time() - 86400  # hold_pages_for
+            and on (cluster, instance) ALERTS{alertname=~"CudaDriverMissing", alertstate="firing"}
+            and ignoring (collector, error) (
+              (last_over_time(instance:cudafloor_exporter:last_listed_timestamp_seconds[7m]) unless up == 1)
+              or cudafloor_scrape_collector_success{collector=~"driver|card"} == 0
+              or instance:cudafloor_driver:awaited
+            )
+          )
+
       - alert: CudaDriverMissing
         expr: |-
-          group without (reason, impact) (cudafloor_host_finding{reason="driver_missing"} == 1)
-          unless instance:cudafloor_driver:awaited
+          instance:cudafloor_driver_missing:last_seen_timestamp_seconds
         for: 2m  # node_for
         keep_firing_for: 1m
         labels:
@@ -89,21 +124,36 @@ groups:
             should have GPUs, but no NVIDIA kernel module is loaded. No workload there can use a GPU.
             Runbook: cudafloor explain CudaDriverMissing
 
+      - record: instance:cudafloor_driver_mismatch:last_seen_timestamp_seconds
+        expr: |-
+          time() * group without () (
+            group without (reason, impact) (cudafloor_host_finding{reason="driver_mismatch"} == 1)
+            * ignoring (version, branch, branch_type, cuda, module_flavor, version_loaded)
+              group_left (version_loaded) topk without (version, branch, branch_type, cuda, module_flavor, version_loaded) (
+                1,
+                label_replace(timestamp(cudafloor_driver_info), "version_loaded", "$1", "version", "(.*)")
+                or -group without (reason, impact) (cudafloor_host_finding{reason="driver_mismatch"} == 1)
+              )
+            * ignoring (version, version_loaded, version_installed)
+              group_left (version_installed) topk without (version, version_loaded, version_installed) (
+                1,
+                label_replace(timestamp(cudafloor_driver_installed_info), "version_installed", "$1", "version", "(.*)")
+                or -group without (reason, impact) (cudafloor_host_finding{reason="driver_mismatch"} == 1)
+              )
+          )
+          or ignoring (version_loaded, version_installed) (
+            instance:cudafloor_driver_mismatch:last_seen_timestamp_seconds > time() - 86400  # hold_pages_for
+            and on (cluster, instance) ALERTS{alertname=~"CudaDriverMismatch", alertstate="firing"}
+            and ignoring (collector, error, version_loaded, version_installed) (
+              (last_over_time(instance:cudafloor_exporter:last_listed_timestamp_seconds[7m]) unless up == 1)
+              or cudafloor_scrape_collector_success{collector=~"driver|card"} == 0
+              or cudafloor_nvml_error_info{error="Pending"}
+            )
+          )
+
       - alert: CudaDriverMismatch
         expr: |-
-          group without (reason, impact) (cudafloor_host_finding{reason="driver_mismatch"} == 1)
-          * ignoring (version, branch, branch_type, cuda, module_flavor, version_loaded)
-            group_left (version_loaded) topk without (version, branch, branch_type, cuda, module_flavor, version_loaded) (
-              1,
-              label_replace(timestamp(cudafloor_driver_info), "version_loaded", "$1", "version", "(.*)")
-              or -group without (reason, impact) (cudafloor_host_finding{reason="driver_mismatch"} == 1)
-            )
-          * ignoring (version, version_loaded, version_installed)
-            group_left (version_installed) topk without (version, version_loaded, version_installed) (
-              1,
-              label_replace(timestamp(cudafloor_driver_installed_info), "version_installed", "$1", "version", "(.*)")
-              or -group without (reason, impact) (cudafloor_host_finding{reason="driver_mismatch"} == 1)
-            )
+          topk without (version_loaded, version_installed) (1, instance:cudafloor_driver_mismatch:last_seen_timestamp_seconds)
         for: 2m  # node_for
         keep_firing_for: 1m
         labels:
@@ -119,28 +169,64 @@ groups:
             disk{{ with $labels.version_installed }} ({{ . }}){{ end }} differ. No new CUDA process can start.
             Runbook: cudafloor explain CudaDriverMismatch
 
+      - record: instance:cudafloor_gpu_lost:last_seen_timestamp_seconds
+        expr: |-
+          time() * group without () (
+            count_values without () (
+              "gpus_lost", instance:cudafloor_gpus:missing or group without (reason, impact) (cudafloor_host_finding{reason="gpu_missing"} == 1)
+            )
+            unless ignoring (gpus_lost) instance:cudafloor_driver:awaited
+          )
+          or ignoring (gpus_lost) (
+            instance:cudafloor_gpu_lost:last_seen_timestamp_seconds > time() - 86400  # hold_pages_for
+            and on (cluster, instance) ALERTS{alertname=~"CudaGpuLost", alertstate="firing"}
+            and ignoring (collector, error, gpus_lost) (
+              (last_over_time(instance:cudafloor_exporter:last_listed_timestamp_seconds[7m]) unless up == 1)
+              or cudafloor_scrape_collector_success{collector=~"driver|card"} == 0
+              or instance:cudafloor_driver:awaited
+              or cudafloor_nvml_error_info{error!="NoDeviceAccess"}
+            )
+          )
+
       - alert: CudaGpuLost
         expr: |-
-          (instance:cudafloor_gpus:missing or group without (reason, impact) (cudafloor_host_finding{reason="gpu_missing"} == 1))
-          unless instance:cudafloor_driver:awaited
+          topk without (gpus_lost) (1, instance:cudafloor_gpu_lost:last_seen_timestamp_seconds)
         for: 2m  # node_for
         keep_firing_for: 1m
         labels:
           severity: critical
+          # Only for the text. An empty value removes a label, so that a change in it makes no new alert.
+          gpus_lost: ""
         annotations:
           summary: A node has lost a GPU.
           description: >-
             {{ $labels.instance }}{{ with $labels.node }}{{ if ne . $labels.instance }} ({{ . }}){{ end }}{{ end }} has
-            lost {{ if gt $value 1.0 }}{{ $value }} GPUs{{ else }}a GPU{{ end }}.
+            lost {{ if eq $labels.gpus_lost "1" }}a GPU{{ else }}{{ $labels.gpus_lost }} GPUs{{ end }}.
             Runbook: cudafloor explain CudaGpuLost
 
       # Every fatal reason that has no alert of its own, so that none goes unheard.
+      - record: instance:cudafloor_gpu_unusable:last_seen_timestamp_seconds
+        expr: |-
+          time() * group without () (
+            group without (impact) (
+              cudafloor_host_finding{impact="fatal", reason!~"driver_missing|driver_mismatch|gpu_missing|fabric_not_ready"} == 1
+            )
+            unless ignoring (reason) instance:cudafloor_driver:awaited
+          )
+          or ignoring () (
+            instance:cudafloor_gpu_unusable:last_seen_timestamp_seconds > time() - 86400  # hold_pages_for
+            and on (cluster, instance, reason) ALERTS{alertname=~"CudaNodeCannotUseGpu", alertstate="firing"}
+            and ignoring (collector, error, reason) (
+              (last_over_time(instance:cudafloor_exporter:last_listed_timestamp_seconds[7m]) unless up == 1)
+              or cudafloor_scrape_collector_success{collector=~"driver|card"} == 0
+              or instance:cudafloor_driver:awaited
+              or cudafloor_nvml_error_info{error=~"Pending|Hung"}
+            )
+          )
+
       - alert: CudaNodeCannotUseGpu
         expr: |-
-          group without (impact) (
-            cudafloor_host_finding{impact="fatal", reason!~"driver_missing|driver_mismatch|gpu_missing|fabric_not_ready"} == 1
-          )
-          unless ignoring (reason) instance:cudafloor_driver:awaited
+          instance:cudafloor_gpu_unusable:last_seen_timestamp_seconds
         for: 2m  # node_for
         keep_firing_for: 1m
         labels:
@@ -187,15 +273,30 @@ groups:
             {{ $labels.phase }}.
             Runbook: cudafloor explain CudaRolloutStalled
 
+      - record: instance:cudafloor_fabric_not_ready:last_seen_timestamp_seconds
+        expr: |-
+          time() * group without () (
+            (cudafloor_fabric_ready == 0 unless instance:cudafloor_driver:awaited)
+            * ignoring (state, manager_state)
+              group_left (manager_state) topk without (state, manager_state) (
+                1,
+                label_replace(cudafloor_fabric_manager_state == 1, "manager_state", "$1", "state", "(.*)")
+                or -cudafloor_fabric_ready
+              )
+          )
+          or ignoring (manager_state) (
+            instance:cudafloor_fabric_not_ready:last_seen_timestamp_seconds > time() - 86400  # hold_pages_for
+            and on (cluster, instance) ALERTS{alertname=~"CudaFabricNotReady", alertstate="firing"}
+            and ignoring (collector, error, manager_state) (
+              (last_over_time(instance:cudafloor_exporter:last_listed_timestamp_seconds[7m]) unless up == 1)
+              or cudafloor_scrape_collector_success{collector=~"driver|card"} == 0
+              or (instance:cudafloor_driver:awaited or cudafloor_nvml_error_info{error!="NoDeviceAccess"}) unless ignoring (error) cudafloor_fabric_ready == 1
+            )
+          )
+
       - alert: CudaFabricNotReady
         expr: |-
-          (cudafloor_fabric_ready == 0 unless instance:cudafloor_driver:awaited)
-          * ignoring (state, manager_state)
-            group_left (manager_state) topk without (state, manager_state) (
-              1,
-              label_replace(cudafloor_fabric_manager_state == 1, "manager_state", "$1", "state", "(.*)")
-              or -cudafloor_fabric_ready
-            )
+          topk without (manager_state) (1, instance:cudafloor_fabric_not_ready:last_seen_timestamp_seconds)
         for: 4m  # fabric_for
         keep_firing_for: 1m
         labels:
@@ -244,10 +345,19 @@ groups:
             Runbook: cudafloor explain CudaBranchEndOfLife
 
       # `last_over_time`, so that the reboot of a branch's only node does not start the wait again.
+      # A node on the last branch for its GPUs is left out, if the fleet has a newer branch.
       - alert: CudaFleetOnSeveralBranches
         expr: |-
           count by (cluster) (
-            count_values by (cluster) ("driver_branch", last_over_time(cudafloor_driver_branch[1h]))
+            count_values by (cluster) (
+              "driver_branch",
+              last_over_time(cudafloor_driver_branch[1h])
+              unless (
+                last_over_time(cudafloor_driver_branch[1h]) >= last_over_time(cudafloor_gpus_last_branch[1h])
+                and last_over_time(cudafloor_driver_branch[1h])
+                  < on (cluster) group_left () max by (cluster) (last_over_time(cudafloor_driver_branch[1h]))
+              )
+            )
           ) > 1
         for: 3d  # mixed_branches_for
         keep_firing_for: 1m
@@ -259,4 +369,4 @@ groups:
             The fleet has stayed on several driver branches, now {{ $value }}. A workload that works on one node may
             fail on another.
             Runbook: cudafloor explain CudaFleetOnSeveralBranches
-# cudafloor replaces this file only if it is unedited. Checksum: 98f54c5397a00475
+# cudafloor replaces this file only if it is unedited. Checksum: 2acee499078a194f

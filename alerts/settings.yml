@@ -17,7 +17,8 @@ never_page:
   - image=~"(.*/)?(dcgm|dcgm-exporter|k8s-device-plugin|gpu-feature-discovery|k8s-mig-manager)([:@].*)?"
 
 # A workload that is not running keeps failing if it has this many recent failures, the last of them within
-# this time. Kubernetes waits up to five minutes between two starts.
+# this time. Kubernetes waits up to five minutes between two starts. Runs of one image that fail for one reason
+# count together, whatever their names.
 failures_to_page: 2
 failing_within: 7m
 
@@ -31,12 +32,14 @@ mixed_branches_for: 3d
 # Longer than a kernel update takes, during which the new kernel has no module yet.
 node_risk_for: 30m
 
-# How long a node that comes up without a driver may take to load one, before node_for begins.
-# The GPU Operator builds its driver at each boot, and may take 21 minutes.
+# How long a node may take to load a driver, before node_for begins, after a boot or after a driver container has
+# unloaded the last one. The GPU Operator builds its driver at each boot and upgrade, and may take 21 minutes.
 boot_grace: 22m
 
 # How long an alert outlasts its condition, so that a failed scrape or a restart does not resolve it.
 keep_firing_for: 1m
+# The longest that a page is held after its fault was last seen, while the exporter is down or cannot tell.
+hold_pages_for: 1d
 
 # With no expected count, a node should have the most GPUs that it had in this time.
 gpu_history: 7d

@@ -13,6 +13,12 @@ tests:
       - {series: 'cudafloor_driver_branch{cluster="rolling",instance="b"}', values: 570x99 580x100}
       - {series: 'cudafloor_driver_branch{cluster="uniform",instance="a"}', values: 535x200}
       - {series: 'cudafloor_driver_branch{cluster="uniform",instance="b"}', values: 535x200}
+      # Its old GPUs keep one node on R580. That excuses neither a node below that, nor the rest of a fleet.
+      - {series: 'cudafloor_driver_branch{cluster="held",instance="v100"}', values: 580x200}
+      - {series: 'cudafloor_gpus_last_branch{cluster="held",instance="v100"}', values: 580x200}
+      - {series: 'cudafloor_driver_branch{cluster="held",instance="h100"}', values: 595x200}
+      - {series: 'cudafloor_gpus_last_branch{cluster="stuck",instance="a"}', values: 580x200}
+      - {series: 'cudafloor_gpus_last_branch{cluster="stuck",instance="b"}', values: 580x200}
     alert_rule_test:
       - {eval_time: 71h, alertname: CudaFleetOnSeveralBranches, exp_alerts: []}
       - eval_time: 72h

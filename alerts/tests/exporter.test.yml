@@ -19,8 +19,8 @@ tests:
             exp_annotations:
               summary: A cudafloor exporter is down or has vanished.
               description: >-
-                The exporter on a does not answer, or has left service discovery. The node's other alerts have resolved
-                for lack of data, whether or not it is healthy.
+                The exporter on a does not answer, or has left service discovery. No new fault on that node can raise
+                an alert.
                 Runbook: cudafloor explain CudaExporterDown
       - {eval_time: 201m, alertname: CudaExporterDown, exp_alerts: []}
       - {eval_time: 100m, alertname: CudaExporterAbsent, exp_alerts: []}

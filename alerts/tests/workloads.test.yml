@@ -305,3 +305,46 @@ tests:
                 w (image app:1) on a may be unable to use its GPU: gpus_hidden.
                 Runbook: cudafloor explain CudaWorkloadAtRisk
       - {eval_time: 15m, alertname: CudaWorkloadAtRisk, exp_alerts: []}
+
+  - name: a workload that died for lack of a GPU pages for that, and a logged error pages like any other reason
+    interval: 1m
+    input_series:
+      - {series: 'cudafloor_workload_finding{instance="a",workload="none",reason="no_gpu_access",impact="fatal"}', values: 1x9}
+      - {series: 'cudafloor_workload_floor_satisfied{instance="a",workload="none"}', values: 0x9}
+      - {series: 'cudafloor_workload_gpu_access{instance="a",workload="none"}', values: 0x9}
+      - {series: 'cudafloor_workload_recent_failures{instance="a",workload="none"}', values: 3x9}
+      - {series: 'cudafloor_workload_finding{instance="a",workload="log",reason="gpu_error_logged",impact="fatal"}', values: 1x9}
+      - {series: 'cudafloor_workload_gpu_access{instance="a",workload="log"}', values: 1x9}
+      - {series: 'cudafloor_workload_recent_failures{instance="a",workload="log"}', values: 3x9}
+      # Of several reasons, the first in the catalogue is named.
+      - {series: 'cudafloor_workload_finding{instance="a",workload="many",reason="gpu_error_logged",impact="fatal"}', values: 1x9}
+      - {series: 'cudafloor_workload_finding{instance="a",workload="many",reason="library_missing",impact="fatal"}', values: 1x9}
+      - {series: 'cudafloor_workload_finding{instance="a",workload="many",reason="no_kernel_image",impact="fatal"}', values: 1x9}
+      - {series: 'cudafloor_workload_gpu_access{instance="a",workload="many"}', values: 1x9}
+      - {series: 'cudafloor_workload_recent_failures{instance="a",workload="many"}', values: 3x9}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 9m
+        exp_samples: [{labels: '{alertname="CudaWorkloadCannotUseGpu"}', value: 3}]
+      - expr: count by (workload, reason) (count_over_time(workload:cudafloor_problem:paging[1h]))
+        eval_time: 9m
+        exp_samples:
+          - {labels: '{workload="none",reason="no_gpu_access"}', value: 1}
+          - {labels: '{workload="log",reason="gpu_error_logged"}', value: 1}
+          - {labels: '{workload="many",reason="no_kernel_image"}', value: 1}
+
+  - name: a crash with no known cause raises nothing whatever its risks, and nor does forward compatibility as a note
+    interval: 1m
+    input_series:
+      - {series: 'cudafloor_workload_status{instance="a",workload="crash",status="unknown"}', values: 1x20}
+      - {series: 'cudafloor_workload_floor_satisfied{instance="a",workload="crash"}', values: 0x20}
+      - {series: 'cudafloor_workload_finding{instance="a",workload="crash",reason="compat_in_use",impact="risk"}', values: 1x20}
+      - {series: 'cudafloor_workload_finding{instance="a",workload="crash",reason="cudnn_mixed",impact="risk"}', values: 1x20}
+      - {series: 'cudafloor_workload_gpu_access{instance="a",workload="crash"}', values: 1x20}
+      - {series: 'cudafloor_workload_running{instance="a",workload="crash"}', values: 1x20}
+      - {series: 'cudafloor_workload_recent_failures{instance="a",workload="crash"}', values: 9x20}
+      - {series: 'cudafloor_workload_finding{instance="a",workload="ngc",reason="compat_in_use",impact="note"}', values: 1x20}
+      - {series: 'cudafloor_workload_gpu_access{instance="a",workload="ngc"}', values: 1x20}
+      - {series: 'cudafloor_workload_running{instance="a",workload="ngc"}', values: 1x20}
+    promql_expr_test:
+      - {expr: 'count_over_time(ALERTS[1h])', eval_time: 20m, exp_samples: []}

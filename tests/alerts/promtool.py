@@ -47,6 +47,24 @@ def assert_alert(folder, rule_files, series, at, name, labels, annotations):
     _run_test(folder, rule_files, series, alert_rule_test=[check])
 
 
+def assert_minutes(folder, rule_files, series, until, expected):
+    """`expected` has each alert that ever fires, as (name, workload, first minute, last minute). None has a gap."""
+
+    def check(expression, value_of):
+        samples = [
+            {"labels": _written({"alertname": name, "workload": workload}), "value": value_of(first, last)}
+            for name, workload, first, last in expected
+        ]
+        return {"expr": expression, "eval_time": f"{until}m", "exp_samples": samples}
+
+    firing = 'ALERTS{alertstate="firing"}'
+    checks = [
+        check(f"sum by (alertname, workload) (count_over_time({firing}[1w]))", lambda first, last: last - first + 1),
+        check(f"min by (alertname, workload) (min_over_time(timestamp({firing})[1d:1m])) / 60", lambda first, _: first),
+    ]
+    _run_test(folder, rule_files, series, promql_expr_test=checks)
+
+
 def _run_test(folder, rule_files, series, **checks):
     test = {"interval": "1m", "input_series": series, **checks}
     (folder / "test.yml").write_text(json.dumps({"rule_files": list(map(str, rule_files)), "tests": [test]}))

@@ -8,6 +8,7 @@ from tests.alerts.promtool import ALERTS, RULE_FILES, assert_alert, assert_firin
 
 H100 = {"name": "NVIDIA H100 80GB HBM3", "compute_capability": "9.0", "brand": "nvidia"}
 V100 = {"name": "Tesla V100-PCIE-32GB", "compute_capability": "7.0", "brand": "tesla"}
+DISPLAY_CARD = {"pci_device_id": "1fb2", "has_outputs": True, "bound_to": "nouveau", "lost": "is bound to nouveau"}
 R570 = {"driver": "570.133.20", "gpus": [H100], "gpus_on_bus": 1}
 R580 = R570 | {"driver": "580.95.05"}
 NVSWITCH = {"required": True, "running": True}
@@ -29,6 +30,7 @@ CARDS = {
     "CUDA dropped the GPU": (R580 | {"gpus": [V100]}, CU13, "CudaWorkloadCannotUseGpu"),
     "CPU-only": (R580, CU13 | {"cuda": None, "cpu_only": True}, "CudaCpuOnlyBuild"),
     "forward compatibility": (R570, CU13 | {"compat": COMPAT}, "CudaForwardCompatInUse"),
+    "a display card": (R580 | {"gpus": [H100, DISPLAY_CARD], "gpus_on_bus": 2}, CU13, None),
     "no driver": (R570 | {"driver": None, "gpus_counted": False}, CU13, "CudaDriverMissing"),
     "a stale CDI spec": (R580 | {"cdi_specs": [{"driver": "570.133.20"}]}, CU13, "CudaNodeAtRisk"),
     "no module at the next boot": (R580 | {"next_boot": {"module": "absent"}}, CU13, "CudaNodeAtRisk"),

@@ -67,7 +67,8 @@ prometheusRule:
   runbookUrl: ""
   grafanaUrl: ""
   # These replace the waits of the same names in the alert settings (docs/alerts.md): workload_for, node_for,
-  # fabric_for, exporter_for, warning_for, mixed_branches_for, node_risk_for, boot_grace, stale_after and this one.
+  # fabric_for, exporter_for, warning_for, mixed_branches_for, node_risk_for, boot_grace, hold_pages_for, stale_after
+  # and this one.
   waits:
     # A node that has left the cluster raises no warning, which suits an autoscaler. For a fixed fleet, use 30d.
     forget_exporter_after: 0s

@@ -37,6 +37,7 @@ class AlertSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     node_risk_for: Duration
     boot_grace: Duration
     keep_firing_for: Duration
+    hold_pages_for: Duration
     gpu_history: Duration
     end_of_life_notice: Duration
     stale_after: Duration
