@@ -13,7 +13,7 @@ from plugins.module_utils.programs import StepError
 from plugins.plugin_utils import schedule
 from plugins.plugin_utils.failure_policy import Unhealthy
 from plugins.plugin_utils.state.ledger import Ledger
-from plugins.plugin_utils.state.run_record import Outcome, Place
+from plugins.plugin_utils.state.run_record import NodeOutcome, Place
 from plugins.plugin_utils.steps.change import Change
 from plugins.plugin_utils.steps.claim import ClaimedNode
 
@@ -212,7 +212,7 @@ class TestSlurm:
             (cluster.folder / f"end-{job}").touch()
             eventually(lambda: self.state(cluster).startswith("drained"))
             assert not drained.done()
-            ledger.end("gpu2", Outcome.UPGRADED)
+            ledger.end("gpu2", NodeOutcome.UPGRADED)
             drained.result(60)
         assert ledger.read().places["gpu1"].batch == 2
         drain.undrain()

@@ -174,7 +174,7 @@ def test_a_node_that_is_on_the_target_gets_its_holds(story):
 @pytest.mark.parametrize(
     ("given", "why"),
     [
-        ({"gate_scrapes": 120}, "'cudafloor_gate_scrapes': 120 is not in the range"),
+        ({"gate_scrapes": 120}, "cudafloor_gate_scrapes: expected a whole number <= 100"),
         ({"gate_scrapes": 90, "gate_timeout": 30}, "90 scrapes of cudafloor_gate_scrapes do not fit"),
         ({"validate_tasks": {"no_such_module": {}}}, "couldn't resolve module/action 'no_such_module'"),
     ],

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from plugins.plugin_utils.failure_policy import Step
 from plugins.plugin_utils.schedule import admit, join_batch, line_up, obstacle
-from plugins.plugin_utils.state.run_record import Outcome, Place
+from plugins.plugin_utils.state.run_record import NodeOutcome, Place
 
 from tests.ansible.records import run
 
@@ -27,7 +27,7 @@ def working(schedule, now=1):
 
 
 def finish(schedule, name):
-    schedule.end(name, Outcome.UPGRADED)
+    schedule.end(name, NodeOutcome.UPGRADED)
     schedule.proven.add(schedule.places[name].target)
 
 
@@ -59,13 +59,13 @@ def test_a_request_to_stop_lets_the_batch_finish_and_nothing_else_begin():
     assert obstacle(schedule, "b", 1) is not None
     finish(schedule, "a")
     assert working(schedule) == ""
-    assert schedule.named(Outcome.NOT_STARTED) == ["c", "d"]
+    assert schedule.named(NodeOutcome.NOT_STARTED) == ["c", "d"]
 
 
 def test_a_deferred_canary_hands_its_part_on():
     schedule = lined_up(a=Place(), b=Place(), c=Place())
     working(schedule)
-    schedule.end("a", Outcome.DEFERRED)
+    schedule.end("a", NodeOutcome.DEFERRED)
     assert (working(schedule), schedule.places["b"].is_canary) == ("b", True)
 
 
@@ -86,7 +86,7 @@ def test_no_node_begins_that_would_outlast_the_window():
     assert working(schedule, now=10) == "a"
     finish(schedule, "a")
     schedule.longest_change = 50
-    assert (working(schedule, now=60), schedule.places["b"].outcome) == ("", Outcome.DEFERRED)
+    assert (working(schedule, now=60), schedule.places["b"].outcome) == ("", NodeOutcome.DEFERRED)
 
 
 def test_a_node_that_is_not_heard_of_stops_the_rollout():
@@ -94,15 +94,15 @@ def test_a_node_that_is_not_heard_of_stops_the_rollout():
     working(schedule)
     schedule.places["a"].route, schedule.places["a"].deadline = [Step.VALIDATE_TASKS], 50
     working(schedule, now=200)
-    assert (schedule.stopped, schedule.places["b"].outcome) == ("nothing has been heard of a", Outcome.NOT_STARTED)
+    assert (schedule.stopped, schedule.places["b"].outcome) == ("nothing has been heard of a", NodeOutcome.NOT_STARTED)
 
 
-@pytest.mark.parametrize("outcome", [Outcome.SKIPPED, Outcome.STRANDED])
+@pytest.mark.parametrize("outcome", [NodeOutcome.SKIPPED, NodeOutcome.STRANDED])
 def test_nodes_that_are_left_out_use_up_the_limit(outcome):
     schedule = run(places={"a": Place(), "b": Place()})
     schedule.end("a", outcome)
     line_up(schedule)
-    assert (working(schedule), schedule.places["b"].outcome) == ("", Outcome.NOT_STARTED)
+    assert (working(schedule), schedule.places["b"].outcome) == ("", NodeOutcome.NOT_STARTED)
 
 
 @given(
@@ -125,7 +125,7 @@ def test_in_any_order_of_events_the_limits_hold_and_the_rollout_ends(places, lim
                 join_batch(schedule, name, 1)
             elif random.random() < 0.2:
                 schedule.stop("it failed")
-                schedule.end(name, Outcome.STRANDED)
+                schedule.end(name, NodeOutcome.STRANDED)
             else:
                 finish(schedule, name)
             assert sum(place.unavailable or place.is_active for place in places) <= max(limit, out_already)
@@ -138,4 +138,4 @@ def test_nodes_that_an_earlier_run_only_drained_still_wait_for_the_canary_and_th
     schedule = lined_up(batch_size=1, window_end=5, **{name: Place(**drained) for name in "abc"})
     assert working(schedule) == ""
     assert [join_batch(schedule, name, 1) for name in "abc"] == [True, False, False]
-    assert obstacle(schedule, "b", 6)[0] is Outcome.DEFERRED
+    assert obstacle(schedule, "b", 6)[0] is NodeOutcome.DEFERRED

@@ -10,7 +10,7 @@ from plugins.plugin_utils.screen.text import clock, node_list
 from plugins.plugin_utils.state.ledger import Ledger, plain
 from plugins.plugin_utils.state.node_record import NodeRecord, Phase, Queued
 from plugins.plugin_utils.state.owner import Origin, Owner
-from plugins.plugin_utils.state.run_record import Outcome, Place
+from plugins.plugin_utils.state.run_record import NodeOutcome, Place
 
 from tests.ansible.records import ANN, node, run, work
 from tests.stand_in.host import R570, R580
@@ -38,7 +38,7 @@ def test_nodes_in_a_row_are_written_as_a_range(names, expected):
 
 
 def test_a_reason_that_200_nodes_share_is_said_once(ledger):
-    places = {name: Place(outcome=Outcome.REFUSED, why="it has no headers") for name in NAMES}
+    places = {name: Place(outcome=NodeOutcome.REFUSED, why="it has no headers") for name in NAMES}
     ledger.open(run(places=places, ended_at=ANN.at + 90))
     assert [" ".join(line.split()) for line in report.as_table(report.build(ledger)).strip().splitlines()] == [
         "NODE FROM TO OUTCOME WHY",

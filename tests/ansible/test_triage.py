@@ -5,7 +5,7 @@ from plugins.module_utils.programs import StepError
 from plugins.plugin_utils import triage
 from plugins.plugin_utils.branches import choose_release
 from plugins.plugin_utils.state.node_record import AS_ASKED, LastRollout, Phase, Queued
-from plugins.plugin_utils.state.run_record import Outcome, Place
+from plugins.plugin_utils.state.run_record import NodeOutcome, Place
 from plugins.plugin_utils.steps.endings import weigh_canary
 from plugins.plugin_utils.steps.prepare import started_over
 from plugins.plugin_utils.triage import Aim
@@ -35,10 +35,10 @@ def rollback_of(*fleet):
 @pytest.mark.parametrize(
     ("plan", "may_repair", "outcome", "why"),
     [
-        ({"known": False, "why": "no series"}, True, Outcome.SKIPPED, "not known as instance=gpu1: no series"),
-        ({"driver": DriverVersion(R580)}, True, Outcome.SKIPPED, f"it runs {R570}, but Prometheus shows {R580}"),
-        ({"broken": True, "failing_now": (Entry(None, "gpu_missing"),)}, False, Outcome.SKIPPED, "(gpu_missing)"),
-        ({"blocked": True, "why": "a downgrade, with x: unreadable"}, True, Outcome.REFUSED, "unreadable"),
+        ({"known": False, "why": "no series"}, True, NodeOutcome.SKIPPED, "not known as instance=gpu1: no series"),
+        ({"driver": DriverVersion(R580)}, True, NodeOutcome.SKIPPED, f"it runs {R570}, but Prometheus shows {R580}"),
+        ({"broken": True, "failing_now": (Entry(None, "gpu_missing"),)}, False, NodeOutcome.SKIPPED, "(gpu_missing)"),
+        ({"blocked": True, "why": "a downgrade, with x: unreadable"}, True, NodeOutcome.REFUSED, "unreadable"),
         ({"broken": True}, True, None, None),
         ({}, False, None, None),
     ],
@@ -72,7 +72,7 @@ def test_where_upgrade_takes_a_node_that_has_a_record(recorded, wanted, expected
 
 
 def test_an_interrupted_upgrade_is_finished_before_another_begins():
-    assert triage.aim_upgrade(node(recorded=work(**HALF_WAY)), R595).outcome is Outcome.REFUSED
+    assert triage.aim_upgrade(node(recorded=work(**HALF_WAY)), R595).outcome is NodeOutcome.REFUSED
 
 
 def test_a_node_that_starts_over_keeps_its_first_way_back():
@@ -85,7 +85,7 @@ def test_a_node_that_starts_over_keeps_its_first_way_back():
 
 def test_a_node_with_no_driver_is_skipped_with_advice_that_works():
     ending = triage.aim_upgrade(node(survey={"loaded": None, "installed": []}, repair=True), R580)
-    assert ending.outcome is Outcome.SKIPPED
+    assert ending.outcome is NodeOutcome.SKIPPED
     assert "install one first" in ending.why
 
 
@@ -98,13 +98,13 @@ def test_rollback_undoes_every_target_of_the_latest_rollout_and_no_other():
         finished(R570, planned_at=2, is_reverting=True),
         finished(NEWER_R580, planned_at=2),
         node(),
-    ) == [R570, R570, R570, Outcome.UP_TO_DATE, Outcome.UP_TO_DATE, Outcome.REFUSED, Outcome.UP_TO_DATE]
+    ) == [R570, R570, R570, NodeOutcome.UP_TO_DATE, NodeOutcome.UP_TO_DATE, NodeOutcome.REFUSED, NodeOutcome.UP_TO_DATE]
 
 
 def test_a_rollout_that_changed_no_node_does_not_turn_rollback_on_the_one_before():
     spared = finished(R580, planned_at=1)
     spared.record.last = LastRollout(2, 2)
-    assert rollback_of(spared, finished(R580, planned_at=1)) == [Outcome.UP_TO_DATE] * 2
+    assert rollback_of(spared, finished(R580, planned_at=1)) == [NodeOutcome.UP_TO_DATE] * 2
 
 
 def test_runs_from_before_the_format_number_belong_together_by_their_version():
@@ -114,24 +114,26 @@ def test_runs_from_before_the_format_number_belong_together_by_their_version():
         finished(R595, planned_at=3, after=R595, **old),
         finished(R580, planned_at=2, **old),
         finished(NEWER_R580, planned_at=1, after=NEWER_R580, **old),
-    ) == [R570, R570, R570, Outcome.UP_TO_DATE]
+    ) == [R570, R570, R570, NodeOutcome.UP_TO_DATE]
 
 
 def test_a_node_that_was_left_drained_is_never_called_up_to_date():
     left = node(survey={"loaded": R580, "installed": [R580]}, recorded=work(phase=Phase.ABANDONED, is_drained=True))
     ending = triage.weigh_plan(left, NodePlan(Status.OK, known=True, driver=DriverVersion(R580)), True)
-    assert (ending.outcome, "still drained" in ending.why) == (Outcome.SKIPPED, True)
-    assert rollback_of(left) == [Outcome.SKIPPED]
+    assert (ending.outcome, "still drained" in ending.why) == (NodeOutcome.SKIPPED, True)
+    assert rollback_of(left) == [NodeOutcome.SKIPPED]
 
 
 def test_an_abandoned_canary_does_not_turn_rollback_on_the_rollout_before():
     abandoned = node(recorded=work(planned_at=2, phase=Phase.ABANDONED))
-    assert rollback_of(abandoned, finished(R580, planned_at=1)) == [Outcome.UP_TO_DATE] * 2
+    assert rollback_of(abandoned, finished(R580, planned_at=1)) == [NodeOutcome.UP_TO_DATE] * 2
 
 
 @pytest.mark.parametrize("state", [{"phase": Phase.DONE, "is_touched": True}, HALF_WAY, REVERTING])
 def test_rollback_never_goes_back_to_what_was_broken(state):
-    assert rollback_of(node(survey={"installed": [R580]}, recorded=work(was_broken=True, **state))) == [Outcome.SKIPPED]
+    assert rollback_of(node(survey={"installed": [R580]}, recorded=work(was_broken=True, **state))) == [
+        NodeOutcome.SKIPPED
+    ]
 
 
 @pytest.mark.parametrize(
@@ -196,7 +198,7 @@ def test_a_branch_with_no_release_in_common_names_what_each_node_has():
 def test_what_a_canary_must_have_run_to_prove_its_target(ran, in_use, given, doubt):
     canary = node(**given)
     canary.gpu_workloads, canary.gpu_workloads_in_use = ran, in_use
-    rollout = run(places={"gpu1": Place(R580, is_canary=True, outcome=Outcome.UPGRADED), "gpu2": Place(R580)})
+    rollout = run(places={"gpu1": Place(R580, is_canary=True, outcome=NodeOutcome.UPGRADED), "gpu2": Place(R580)})
     weigh_canary(rollout, canary, canary.work)
     assert rollout.proven == (set() if doubt else {R580})
     assert doubt in rollout.stopped if doubt else rollout.stopped is None

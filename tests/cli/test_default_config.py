@@ -77,8 +77,20 @@ def test_a_gpu_that_the_exporter_has_seen_go_is_missing_for_check_and_health(on_
         assert host["findings"][0]["reason"] == "gpu_missing"
 
 
-def test_without_its_exporter_the_host_is_read_and_the_gap_is_listed(on_node):
-    config = f"exporter: {{url: 'http://127.0.0.1:{free_port()}'}}"
+@pytest.mark.parametrize(
+    ("count", "status"), [("", "unknown"), ("expected_gpus: 2", "ok"), ("expected_gpus: 3", "fails")]
+)
+def test_without_its_exporter_the_host_is_read_and_only_a_count_rules_out_a_lost_gpu(on_node, count, status):
+    config = f"exporter: {{url: 'http://127.0.0.1:{free_port()}'}}\n{count}"
     answer = json.loads(on_node(config, "health", "--json").stdout)
-    assert answer["status"] == "ok"
+    assert answer["status"] == status
     assert "exporter_unreachable" in [gap["cause"] for gap in answer["gaps"]]
+
+
+@pytest.mark.slow
+def test_a_count_on_the_command_line_does_not_hide_that_the_exporter_has_seen_a_hang(on_node, tmp_path):
+    host = {"driver": R570, "gpus": [H100], "errors": ["nvml"], "driver_hung": True}
+    (tmp_path / "card.json").write_text(json.dumps({"format": 2, "host": host}))
+    with serving(tmp_path, "--card", tmp_path / "card.json") as exporter:
+        result = on_node(f"exporter: {{url: 'http://{exporter.address}'}}", "health", "--expected-gpus", "2")
+    assert result.stdout.startswith("fails: driver_hung")

@@ -225,3 +225,11 @@ def test_a_driver_container_is_known_by_where_its_libraries_are(host, look, dire
     host.libraries.mkdir(parents=True)
     host.plug(Gpu()).boot(R580)
     assert look().value("driver_in_container") == in_container
+
+
+def test_a_libcuda_that_is_empty_or_has_no_link_is_not_taken_for_granted(host, look):
+    host.plug(Gpu()).boot(R580)
+    (host.libraries / f"libcuda.so.{R580}").write_bytes(b"")
+    assert look().fatal == {"driver_incomplete"}
+    (host.libraries / "libcuda.so.1").unlink()
+    assert look().fatal == set()

@@ -7,14 +7,18 @@ from msgspec.structs import replace
 
 from cudafloor import judge, load_card, with_driver
 from cudafloor.card.document import unjudged_card
+from cudafloor.knowledge.gap_causes import GapCause
 from cudafloor.metrics.stored_card import Contents, Incomplete, StoredHost, StoredWorkload
 from tests.support import strategies
-from tests.support.cards import H100, TODAY, V100, card, exposition
+from tests.support.cards import H100, TODAY, V100, card, exposition, gaps
 from tests.support.exporter import Metrics
 
 DATA = Path(__file__).parents[1] / "data"
 NOISE = "".join(hashlib.sha256(bytes([n])).hexdigest() for n in range(60))
 LARGE = card("580", {"name": "a", "cuda": "12.4", "require": {"expressions": [NOISE]}})
+
+
+DOUBTS = {str(cause) for cause in GapCause if cause.row.always_counts} - {"crashed"}
 
 
 def read_back(text):
@@ -27,10 +31,12 @@ def read_back(text):
 
 
 def verdicts(written):
+    """A crash with no known cause is not stored, since it must not affect a plan."""
     judged = judge(written, today=TODAY)
     workloads = [w for w in judged.workloads or () if w.is_of_interest]
     each = [
-        (w.status, str(w.floor), w.running, sorted({(f.reason, f.severity) for f in w.findings})) for w in workloads
+        (str(w.floor), w.running, sorted({(f.reason, f.severity) for f in w.findings}), sorted(gaps(w) & DOUBTS))
+        for w in workloads
     ]
     return judged.host.status, judged.host.findings, judged.workloads is None, sorted(each)
 
@@ -53,10 +59,10 @@ def test_format_1_as_an_earlier_exporter_wrote_it_is_still_read():
     ]
 
 
-def test_a_bundle_is_stored_once_whatever_its_names_gpus_and_failures():
+def test_a_bundle_is_stored_once_whatever_its_names_gpus_and_number_of_failures():
     def hashes(node):
         gpus = [H100 | {"uuid": f"GPU-{node}{n}", "pci_bus_id": f"{node}:{n}"} for n in range(8)]
-        pods = [{"name": f"{node}{n}", "cuda": "13.0", "gpus": [n], "recent_failures": n} for n in range(8)]
+        pods = [{"name": f"{node}{n}", "cuda": "13.0", "gpus": [n], "recent_failures": n + 2} for n in range(8)]
         chunks = Metrics(exposition(card({"driver": "580", "gpus": gpus}, *pods))).find("card_chunk")
         return [chunk.labels["card_hash"] for chunk in chunks]
 

@@ -41,15 +41,15 @@ def logged(line):
     ("facts", "outcome"),
     [
         ({}, None),
-        ({"runtime": "docker"}, "waiting"),
+        ({"gpu_in_use": False}, "waiting"),
         ({"gpu_in_use": True}, "working"),
         ({"gpu_in_use": False, **WORKING}, "working"),
         ({"gpu_in_use": False, "recent_failures": 1}, "waiting"),
         ({"gpu_in_use": True, **LOOPING}, "failed"),
         (FAILED, "failed"),
         ({"running": False, "refused": True}, "failed"),
-        ({"running": False, "runtime": "docker"}, None),
-        ({"source": "image", "runtime": "docker"}, None),
+        ({"running": False, "gpu_in_use": False}, None),
+        ({"source": "image", "gpu_in_use": False}, None),
     ],
 )
 def test_the_outcome_on_the_card(facts, outcome):

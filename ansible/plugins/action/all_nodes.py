@@ -19,7 +19,7 @@ from ..plugin_utils.screen import report
 from ..plugin_utils.screen.interruption import report_interruption
 from ..plugin_utils.state.ledger import Ledger
 from ..plugin_utils.state.owner import this_origin, this_run
-from ..plugin_utils.state.run_record import Outcome, Place, RunRecord
+from ..plugin_utils.state.run_record import NodeOutcome, Place, RunRecord
 from ..plugin_utils.steps import fleet
 
 
@@ -68,7 +68,7 @@ class ActionModule(NodeAction):
         Display().display(report.as_table(content))
         report.write(content, Path(run.report_file))
         if run.stopped and run.stopped.startswith("refused for "):  # the table has each reason
-            refused = run.named(Outcome.REFUSED)
+            refused = run.named(NodeOutcome.REFUSED)
             raise StepError(f"Stopped: {counted(len(refused), 'node')} refused, so no driver was changed.")
         if run.stopped:
             raise StepError(f"Stopped: {run.stopped}")

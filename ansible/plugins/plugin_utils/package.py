@@ -5,6 +5,8 @@ These parts of the package are private and change with it, so the two must be of
 
 from __future__ import annotations
 
+import logging
+
 from ansible.errors import AnsibleError
 
 VERSION = "0.2.0"
@@ -39,6 +41,9 @@ except ImportError as error:
 
 if cudafloor.__version__ != VERSION:
     raise AnsibleError(f"cudafloor.fleet is {VERSION}, and the package cudafloor is {cudafloor.__version__}. {_ADVICE}")
+
+# Its reports say all that its log would, and Ansible complains of a worker that writes to standard error.
+logging.getLogger("cudafloor").addHandler(logging.NullHandler())
 
 PACKAGE_FOLDER = cudafloor.__path__[0]
 

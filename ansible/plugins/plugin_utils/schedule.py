@@ -6,7 +6,7 @@ fix the order before any drain has begun.
 
 from __future__ import annotations
 
-from .state.run_record import Outcome, Place, RunRecord
+from .state.run_record import NodeOutcome, Place, RunRecord
 
 
 def line_up(run: RunRecord) -> None:
@@ -26,14 +26,14 @@ def _unavailable(run: RunRecord) -> int:
     return sum(place.unavailable or place.is_active for place in run.places.values())
 
 
-def obstacle(run: RunRecord, name: str, now: float) -> tuple[Outcome, str] | None:
+def obstacle(run: RunRecord, name: str, now: float) -> tuple[NodeOutcome, str] | None:
     """Why that node, which is still untouched, may not be changed."""
     for other in (other for other, place in run.places.items() if place.is_lost(now)):
         run.stop(f"nothing has been heard of {other}")
     if run.stopped or (run.stop_request and not run.places[name].batch):
-        return Outcome.NOT_STARTED, "the rollout stopped"
+        return NodeOutcome.NOT_STARTED, "the rollout stopped"
     if run.window_end and now + run.longest_change > run.window_end:
-        return Outcome.DEFERRED, "too little of the maintenance window is left"
+        return NodeOutcome.DEFERRED, "too little of the maintenance window is left"
     return None
 
 
@@ -53,7 +53,7 @@ def admit(run: RunRecord, name: str, now: float) -> bool:
     elif not place.unavailable and _unavailable(run) >= run.limit:
         if any(other.is_active for other in run.places.values()):
             return False
-        run.end(name, Outcome.NOT_STARTED, f"unavailable nodes: {_unavailable(run)}, and the limit is {run.limit}")
+        run.end(name, NodeOutcome.NOT_STARTED, f"unavailable nodes: {_unavailable(run)}, and the limit is {run.limit}")
     elif place.drains_ahead:
         place.started_at = now
     else:
@@ -69,7 +69,7 @@ def join_batch(run: RunRecord, name: str, now: float) -> bool:
         return False
     members = [each for each in places if each.batch == run.batch and each.batch]
     working = [each for each in members if each.is_active]
-    has_finished = any(each.outcome in (Outcome.UPGRADED, Outcome.ROLLED_BACK) for each in members)
+    has_finished = any(each.outcome in (NodeOutcome.UPGRADED, NodeOutcome.ROLLED_BACK) for each in members)
     goes_alone = not is_proven or any(each.is_canary for each in working)
     if working and (has_finished or goes_alone or len(working) >= run.batch_size):
         return False
@@ -93,7 +93,7 @@ def foretell(run: RunRecord, now: float) -> None:
         if place.is_active:
             place.unavailable &= not (place.broken or place.resumed)
             place.is_canary = place.target not in run.proven and run.mode != "abandon"
-            run.end(name, Outcome.WOULD_CHANGE, "the canary" if place.is_canary else "")
+            run.end(name, NodeOutcome.WOULD_CHANGE, "the canary" if place.is_canary else "")
             run.proven.add(place.target)
             place.started_at = None
     run.queue = []

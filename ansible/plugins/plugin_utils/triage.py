@@ -10,20 +10,20 @@ from .clients.node_alerts import without_port
 from .package import Entry, NodePlan
 from .state.node import Node
 from .state.node_record import AS_ASKED, Phase, Work
-from .state.run_record import Outcome
+from .state.run_record import NodeOutcome
 
 _NO_DRIVER = "it has no NVIDIA driver package. The playbooks only change a driver, so install one first"
 
 
 class NodeEnding(NamedTuple):
-    outcome: Outcome
+    outcome: NodeOutcome
     why: str = ""
     is_in_service: bool = False
     """It is skipped, and yet known to work."""
 
 
 _LEFT_DRAINED = NodeEnding(
-    Outcome.SKIPPED, "it was abandoned and is still drained; abandon returns it once it is healthy"
+    NodeOutcome.SKIPPED, "it was abandoned and is still drained; abandon returns it once it is healthy"
 )
 
 
@@ -35,13 +35,13 @@ class Aim(NamedTuple):
 def aim_upgrade(node: Node, wanted: str) -> Aim | NodeEnding:
     work = node.record.unfinished
     if not node.survey.installed and (not work or _starts_over(work, wanted)):
-        return NodeEnding(Outcome.SKIPPED, _NO_DRIVER)
+        return NodeEnding(NodeOutcome.SKIPPED, _NO_DRIVER)
     if not work or _starts_over(work, wanted):
         return Aim(wanted)
     if work.is_reverting or work.version == wanted:
         return Aim(work.version, carries_on=True)
     advice = "finish that, or run rollback or abandon"
-    return NodeEnding(Outcome.REFUSED, f"its upgrade to {work.version} is unfinished; {advice}")
+    return NodeEnding(NodeOutcome.REFUSED, f"its upgrade to {work.version} is unfinished; {advice}")
 
 
 def _starts_over(work: Work, wanted: str) -> bool:
@@ -68,15 +68,15 @@ def aim_rollback(node: Node, latest: Collection[str]) -> Aim | NodeEnding:
     if node.record.is_left_drained:
         return _LEFT_DRAINED
     if not work or work.phase is Phase.ABANDONED or (work.is_reverting and not work.is_unfinished):
-        return NodeEnding(Outcome.UP_TO_DATE, "it has nothing to roll back")
+        return NodeEnding(NodeOutcome.UP_TO_DATE, "it has nothing to roll back")
     if not work.is_unfinished and node.host not in latest:
-        return NodeEnding(Outcome.UP_TO_DATE, "an earlier rollout upgraded it; to undo that, select only its nodes")
+        return NodeEnding(NodeOutcome.UP_TO_DATE, "an earlier rollout upgraded it; to undo that, select only its nodes")
     if work.was_broken and work.is_touched:
         advice = "; run upgrade or abandon" if work.is_unfinished else ""
         why = f"it was broken before its upgrade, so there is nothing to go back to{advice}"
-        return NodeEnding(Outcome.SKIPPED, why, is_in_service=not work.is_unfinished)
+        return NodeEnding(NodeOutcome.SKIPPED, why, is_in_service=not work.is_unfinished)
     if not work.is_unfinished and work.version not in node.survey.installed:
-        return NodeEnding(Outcome.REFUSED, f"its driver has been changed since the upgrade to {work.version}")
+        return NodeEnding(NodeOutcome.REFUSED, f"its driver has been changed since the upgrade to {work.version}")
     return Aim(str(work.before["version"]), carries_on=work.is_unfinished)
 
 
@@ -84,7 +84,7 @@ def aim_abandon(node: Node) -> Aim | NodeEnding:
     work = node.record.work
     if work and (work.is_unfinished or work.is_drained):
         return Aim(node.survey.loaded or work.version, carries_on=True)
-    return NodeEnding(Outcome.UP_TO_DATE, "it has no unfinished work")
+    return NodeEnding(NodeOutcome.UP_TO_DATE, "it has no unfinished work")
 
 
 def continued_rollout(fleet: Iterable[Node]) -> float | None:
@@ -115,20 +115,24 @@ def weigh_plan(node: Node, plan: NodePlan, may_repair: bool) -> NodeEnding | Non
     settings, survey = node.settings, node.survey
     if plan.blocked:
         return NodeEnding(
-            Outcome.REFUSED, f"{node.target} would break {_listed(plan.breaks)}" if plan.breaks else plan.why
+            NodeOutcome.REFUSED, f"{node.target} would break {_listed(plan.breaks)}" if plan.breaks else plan.why
         )
     if not plan.known:
-        return NodeEnding(Outcome.SKIPPED, f"it is not known as {settings.node_label}={settings.instance}: {plan.why}")
+        return NodeEnding(
+            NodeOutcome.SKIPPED, f"it is not known as {settings.node_label}={settings.instance}: {plan.why}"
+        )
     if plan.driver and survey.loaded and str(plan.driver) != survey.loaded:
         claimed = f"Prometheus shows {plan.driver} for {settings.instance}"
-        return NodeEnding(Outcome.SKIPPED, f"it runs {survey.loaded}, but {claimed}")
+        return NodeEnding(NodeOutcome.SKIPPED, f"it runs {survey.loaded}, but {claimed}")
     if node.record.unfinished:  # it is still owed its return to service
         return None
     if plan.broken and not may_repair:
         faults = ", ".join(entry.reason for entry in plan.failing_now if entry.image is None)
-        return NodeEnding(Outcome.SKIPPED, f"it is already broken ({faults}); cudafloor_repair=true would include it")
+        return NodeEnding(
+            NodeOutcome.SKIPPED, f"it is already broken ({faults}); cudafloor_repair=true would include it"
+        )
     if not plan.broken and survey.installed == [node.target] == [survey.loaded]:
-        return _LEFT_DRAINED if node.record.is_left_drained else NodeEnding(Outcome.UP_TO_DATE)
+        return _LEFT_DRAINED if node.record.is_left_drained else NodeEnding(NodeOutcome.UP_TO_DATE)
     return None
 
 

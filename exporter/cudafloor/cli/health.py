@@ -24,6 +24,7 @@ from cudafloor.inputs.text import printable
 from cudafloor.knowledge.boundaries import listed_capabilities
 from cudafloor.knowledge.gap_causes import GapCause, Link
 from cudafloor.knowledge.gpu_models import with_pci_capabilities
+from cudafloor.knowledge.reasons import Reason
 from cudafloor.knowledge.tables import Tables
 from cudafloor.schedulers.slurm import SlurmError, drain_or_resume, node_state, own_node_name
 from cudafloor.schedulers.slurm_features import node_features
@@ -96,21 +97,26 @@ def _readiness(url: str | None, node: NodeFlags, config: Config, notes: NotesFil
     server = config.exporter or ServerSection()
     if url is not None and node.expected_gpus is not None:
         raise InputError("--expected-gpus cannot be used with --exporter; pass it to the exporter instead")
-    if url is None and (not server.url or node.expected_gpus is not None):
+    if url is None and not server.url:
         return _read_host(node, config, notes, _READING_SECONDS)
     from cudafloor.cli.exporter_client import ExporterClient, ExporterSilent
 
     exporter = ExporterClient(server if url is None else replace(server, url=url))
-    began, is_optional = time.monotonic(), False
+    began, is_optional, gap = time.monotonic(), node.expected_gpus is not None, None
     try:
-        is_optional = url is None and exporter.is_local(_LOCAL_EXPORTER_SECONDS)
-        return exporter.readiness(_LOCAL_EXPORTER_SECONDS if is_optional else _READING_SECONDS)
+        is_local = url is None and exporter.is_local(_LOCAL_EXPORTER_SECONDS)
+        is_optional |= is_local
+        if node.expected_gpus is None:
+            return exporter.readiness(_LOCAL_EXPORTER_SECONDS if is_local else _READING_SECONDS)
+        # It has a count of its own, but only it can wait long enough to tell a hung driver from a slow one.
+        if is_local and str(Reason.DRIVER_HUNG) in (answer := exporter.readiness(_LOCAL_EXPORTER_SECONDS)).reasons:
+            return answer
     except ExporterSilent as error:
         if not is_optional:
             return Readiness.not_known(str(error))
         gap = word_gap(Gap.of(Link.GPU, GapCause.EXPORTER_UNREACHABLE, error=str(error)))
     readiness = _read_host(node, config, notes, _READING_SECONDS - math.floor(time.monotonic() - began))
-    return replace(readiness, gaps=(*readiness.gaps, gap))
+    return readiness.with_gap(gap, counts=node.expected(config) is None) if gap else readiness
 
 
 def _read_host(node: NodeFlags, config: Config, file: NotesFile, seconds: float) -> Readiness:

@@ -48,7 +48,7 @@ class Failure(NamedTuple):
 
 
 @dataclasses.dataclass(slots=True, eq=False)
-class Entry:
+class WorkloadEntry:
     """The latest start under a name, and the failures of the earlier ones."""
 
     sighting: Sighting

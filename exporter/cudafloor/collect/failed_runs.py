@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
-from cudafloor.collect.entry import Entry, Failure
+from cudafloor.collect.entry import Failure, WorkloadEntry
 from cudafloor.facts.workload import REPEATED_FAILURES
 
 MAX_LISTED = 10
@@ -29,7 +29,7 @@ class _Series:
 
     def __init__(self) -> None:
         self.runs: list[_Run] = []
-        self.listed: list[Entry] = []
+        self.listed: list[WorkloadEntry] = []
         """Oldest first. The first one stands for them all."""
 
 
@@ -38,19 +38,19 @@ class FailedRuns:
 
     def __init__(self) -> None:
         self._series: dict[Hashable, _Series] = {}
-        self._members: dict[Entry, tuple[_Series, _Run]] = {}
+        self._members: dict[WorkloadEntry, tuple[_Series, _Run]] = {}
 
     def __bool__(self) -> bool:
         return bool(self._series)
 
-    def add(self, entry: Entry, kind: Hashable, failure: Failure) -> None:
+    def add(self, entry: WorkloadEntry, kind: Hashable, failure: Failure) -> None:
         series, run = self._series.setdefault(kind, _Series()), _Run(failure.time, failure.date)
         series.runs = [*series.runs[1 - _MAX_COUNTED :], run]
         if len(series.listed) < MAX_LISTED:
             series.listed.append(entry)
         self._members[entry] = (series, run)
 
-    def remove(self, entry: Entry, is_still_counted: bool) -> None:
+    def remove(self, entry: WorkloadEntry, is_still_counted: bool) -> None:
         """A name that starts again is no longer counted here: it has a count of its own."""
         if member := self._members.pop(entry, None):
             series, run = member
@@ -64,10 +64,10 @@ class FailedRuns:
             series.runs = [run for run in series.runs if run.time > time]
         self._series = {kind: series for kind, series in self._series.items() if series.runs or series.listed}
 
-    def is_unlisted(self, entry: Entry) -> bool:
+    def is_unlisted(self, entry: WorkloadEntry) -> bool:
         return entry in self._members and entry not in self._members[entry][0].listed
 
-    def counts(self) -> Iterator[tuple[Entry, RunCount]]:
+    def counts(self) -> Iterator[tuple[WorkloadEntry, RunCount]]:
         """Yield each entry that stands for two or more runs. It must be kept for as long as it does."""
         for series in self._series.values():
             if series.listed and len(series.runs) >= REPEATED_FAILURES:

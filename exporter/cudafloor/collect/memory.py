@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Sequence
 
 from msgspec.structs import replace
 
-from cudafloor.collect.entry import Entry, Failure, TimedReading
+from cudafloor.collect.entry import Failure, TimedReading, WorkloadEntry
 from cudafloor.collect.failed_runs import FailedRuns, RunCount
 from cudafloor.collect.names import Name, Names
 from cudafloor.facts.host import Host
@@ -35,7 +35,7 @@ class Memory:
         self._booted = booted
         self._names = Names()
         self._runs = FailedRuns()
-        self._counts: dict[Entry, RunCount] = {}
+        self._counts: dict[WorkloadEntry, RunCount] = {}
         self._host: Host | None = None
         self._contexts: frozenset[int] = frozenset()
         self._listed: tuple[Workload, ...] | None = None
@@ -88,7 +88,7 @@ class Memory:
             )
         return self._listed
 
-    def _note_latest(self, earlier: Entry | None, sighting: Sighting, host: Host, now: float) -> None:
+    def _note_latest(self, earlier: WorkloadEntry | None, sighting: Sighting, host: Host, now: float) -> None:
         if earlier:
             self._runs.remove(earlier, is_still_counted=False)
         entry = self._updated(earlier, sighting, host, now)
@@ -109,17 +109,17 @@ class Memory:
         elif not self._fails(self._workload(entry, host), host):
             self._drop(entry)
 
-    def _updated(self, entry: Entry | None, sighting: Sighting, host: Host, now: float) -> Entry:
+    def _updated(self, entry: WorkloadEntry | None, sighting: Sighting, host: Host, now: float) -> WorkloadEntry:
         reading = self._reading(sighting, host)
         if entry:
             entry.update(sighting, reading, now)
         else:
-            entry = Entry(sighting, reading, host.loaded_driver)
+            entry = WorkloadEntry(sighting, reading, host.loaded_driver)
         entry.note_contexts(self._contexts)
         self._changed(entry)
         return entry
 
-    def _add_failure(self, entry: Entry, sighting: Sighting, host: Host) -> Failure:
+    def _add_failure(self, entry: WorkloadEntry, sighting: Sighting, host: Host) -> Failure:
         assert sighting.ended is not None
         failure = Failure(
             time=sighting.ended,
@@ -133,19 +133,19 @@ class Memory:
         self._changed(entry)
         return failure
 
-    def _kind_of_run(self, entry: Entry, host: Host) -> Hashable:
+    def _kind_of_run(self, entry: WorkloadEntry, host: Host) -> Hashable:
         """Where there is no image, as for a Slurm job, the environment takes its place."""
         workload = self._workload(entry, host)
         software = workload.image or tuple((bundle.location, bundle.label) for bundle in workload.bundles)
         reasons = frozenset(finding.reason for finding in judge_workload(workload, host, self._tables).fatal)
         return workload.runtime, workload.namespace, software, reasons, workload.gpu_access, host.loaded_driver
 
-    def _drop(self, entry: Entry) -> None:
+    def _drop(self, entry: WorkloadEntry) -> None:
         del self._names.holders[Name.of(entry.sighting)]
         self._runs.remove(entry, is_still_counted=True)
         self._listed = None
 
-    def _changed(self, entry: Entry) -> None:
+    def _changed(self, entry: WorkloadEntry) -> None:
         entry.listed = self._listed = None
 
     def _age(self, host: Host, now: float) -> None:
@@ -176,7 +176,7 @@ class Memory:
             return False
         return sighting.ended <= now - self._remember or bool(sighting.anchor and not os.path.isdir(sighting.anchor))
 
-    def _age_entry(self, entry: Entry, host: Host, now: float) -> None:
+    def _age_entry(self, entry: WorkloadEntry, host: Host, now: float) -> None:
         booted, last = self._booted(), entry.last_failure
         before = (len(entry.failures), entry.weaker is None, last)
         entry.failures = [when for when in entry.failures if when > now - self._remember]
@@ -190,7 +190,7 @@ class Memory:
         if before != (len(entry.failures), entry.weaker is None, entry.last_failure):
             self._changed(entry)
 
-    def _has_recovered(self, entry: Entry, host: Host, now: float) -> bool:
+    def _has_recovered(self, entry: WorkloadEntry, host: Host, now: float) -> bool:
         if now - entry.sighting.started < entry.seconds_to_recover:
             return False
         return not self._fails(replace(self._workload(entry, host), recent_failures=0, logged_error=None), host)
@@ -207,10 +207,10 @@ class Memory:
                 workload = replace(workload, require=replace(workload.require, enforced=False))
         return TimedReading(workload, host.loaded_driver, sighting.seen_alive)
 
-    def _workload(self, entry: Entry, host: Host) -> Workload:
+    def _workload(self, entry: WorkloadEntry, host: Host) -> Workload:
         return entry.workload(host, self._tables, self._contexts)
 
-    def _as_listed(self, name: Name, entry: Entry, host: Host) -> Workload:
+    def _as_listed(self, name: Name, entry: WorkloadEntry, host: Host) -> Workload:
         if not entry.listed:
             runs, last = self._counts.get(entry, RunCount())
             workload = self._workload(entry, host)

@@ -6,7 +6,7 @@ import dataclasses
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from cudafloor.collect.entry import Entry
+from cudafloor.collect.entry import WorkloadEntry
 from cudafloor.workloads.model.sighting import Sighting
 
 _GRACE_SECONDS = 3.0
@@ -27,7 +27,7 @@ class Name(NamedTuple):
 class Aside(NamedTuple):
     """A live container whose name a newer one has."""
 
-    entry: Entry
+    entry: WorkloadEntry
     listed_from: float
 
 
@@ -35,23 +35,23 @@ class Names:
     """Holds the entries. Times are in seconds since boot."""
 
     def __init__(self) -> None:
-        self.holders: dict[Name, Entry] = {}
+        self.holders: dict[Name, WorkloadEntry] = {}
         self.aside: dict[str, Aside] = {}
         """By the container's id."""
         self._names: dict[str, Name] = {}
         """Those of the live containers among the holders, by their ids."""
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[WorkloadEntry]:
         return [*self.holders.values(), *(each.entry for each in self.aside.values())]
 
-    def listed(self, now: float) -> Iterator[tuple[Name, Entry]]:
+    def listed(self, now: float) -> Iterator[tuple[Name, WorkloadEntry]]:
         yield from self.holders.items()
         for container_id, (entry, listed_from) in self.aside.items():
             runtime, name = Name.of(entry.sighting)
             if now >= listed_from:
                 yield Name(runtime, f"{name}#{container_id[:12]}"), entry
 
-    def put(self, entry: Entry) -> Entry | None:
+    def put(self, entry: WorkloadEntry) -> WorkloadEntry | None:
         """Give the entry its name. Returns the other entry that had that name, if there was one."""
         name, container_id = Name.of(entry.sighting), entry.sighting.container_id
         replaced = self.holders.get(name)
@@ -62,7 +62,7 @@ class Names:
             self._names[container_id] = name
         return None if replaced is entry else replaced
 
-    def take_moved(self, sighting: Sighting) -> Entry | None:
+    def take_moved(self, sighting: Sighting) -> WorkloadEntry | None:
         """Remove and return the entry of that container, if it is not under the name that the sighting has."""
         container_id = sighting.container_id or ""
         if container_id in self.aside:
@@ -74,14 +74,14 @@ class Names:
         del self._names[container_id]
         return self.holders.pop(name)
 
-    def live_rival(self, sighting: Sighting) -> Entry | None:
+    def live_rival(self, sighting: Sighting) -> WorkloadEntry | None:
         """Return the entry of another live container that has the sighting's name."""
         holder = self.holders.get(Name.of(sighting))
         if holder and not holder.sighting.ending and holder.sighting.container_id != sighting.container_id:
             return holder if holder.sighting.container_id else None
         return None
 
-    def set_aside(self, entry: Entry, since: float) -> None:
+    def set_aside(self, entry: WorkloadEntry, since: float) -> None:
         """The failures stay with the name."""
         own = dataclasses.replace(entry, failures=[], last_failure=None, listed=None)
         container_id = entry.sighting.container_id or ""

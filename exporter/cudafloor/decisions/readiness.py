@@ -6,6 +6,7 @@ import collections
 import datetime
 
 import msgspec
+from msgspec.structs import replace
 
 from cudafloor.facts.host import Gpu, Host
 from cudafloor.facts.versions import Capability, DriverVersion
@@ -53,6 +54,13 @@ class Readiness(msgspec.Struct, frozen=True, kw_only=True):
 
     def json(self) -> str:
         return msgspec.json.encode(self, enc_hook=str).decode()
+
+    def with_gap(self, gap: WordedGap, counts: bool) -> Readiness:
+        """Return the answer with one more gap. One that counts makes a healthy host "not known"."""
+        readiness = replace(self, gaps=(*self.gaps, gap))
+        if counts and self.status in (Status.OK, Status.AT_RISK):
+            return replace(readiness, status=Status.UNKNOWN, summary=f"{gap.cause}: {gap.message}")
+        return readiness
 
     def is_booting(self, grace_seconds: float) -> bool:
         """Whether it fails, but may recover once its boot has finished.

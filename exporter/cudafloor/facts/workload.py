@@ -259,7 +259,7 @@ class Workload(Value, frozen=True):
             return Outcome.FAILED
         if self.gpu_in_use:
             return Outcome.WORKING
-        was_seen = self.runtime or self.gpu_in_use is not None or self._says_what_was_loaded
+        was_seen = self.gpu_in_use is not None or self._says_what_was_loaded
         return self.outcome or (Outcome.WAITING if self.running and was_seen else None)
 
     @property

@@ -14,10 +14,11 @@ from cudafloor.bundle.loader.program import Program
 from cudafloor.bundle.loader.search_path import find_library
 from cudafloor.facts.host import Flavor, Platform, architecture_named
 from cudafloor.facts.versions import DriverVersion
-from cudafloor.system.paths import Paths, identity_of, names_in, read_text
+from cudafloor.system.paths import Paths, identity_of, names_in, read_bytes, read_text
 
 OPERATOR_ROOT = "/run/nvidia/driver"
 TALOS_LIBRARIES = "/usr/local/glibc/usr/lib"
+_ELF_MAGIC = b"\x7fELF"
 _MAX_CACHED_FILES = 8
 _MAX_MOUNTINFO_BYTES = 32 << 20
 _SEARCH_SECONDS = 20
@@ -79,12 +80,13 @@ def cpu_architecture(paths: Paths) -> str:
 def has_libcuda(paths: Paths, nvml: Library | None, libcuda: Library | None) -> bool | None:
     """Return whether the driver's libcuda is installed, or None where its absence may be no fault of the host."""
     if libcuda:
-        return True
+        return read_bytes(libcuda.path, len(_ELF_MAGIC)) in (_ELF_MAGIC, None)
     if not nvml:
         return None
-    # The loader may have found a stub or a forward-compatibility library first.
-    if any(name.startswith("libcuda.so.") and name != "libcuda.so.1" for name in names_in(os.path.dirname(nvml.path))):
-        return True
+    names = names_in(os.path.dirname(nvml.path))
+    if any(name.startswith("libcuda.so.") and name != "libcuda.so.1" for name in names):
+        # The loader may have found a stub or a compat library first. Without the link, only containers can find it.
+        return True if "libcuda.so.1" in names else None
     is_vgpu_manager = os.path.exists(f"{paths.sysfs}/module/nvidia_vgpu_vfio")  # it has no CUDA of its own
     # In a container, the toolkit mounts only the libraries that were asked for.
     is_mounted = f" {nvml.path} " in (read_text("/proc/self/mountinfo", _MAX_MOUNTINFO_BYTES) or "")

@@ -116,7 +116,7 @@ class Reason(enum.Enum):
         _HOST,
         _FATAL,
         Words(
-            "The driver's NVML is installed, and its libcuda.so.1 is not. nvidia-smi works, but CUDA cannot start.",
+            "The driver's libcuda.so.1 is missing or damaged. nvidia-smi works, but CUDA cannot start.",
             "Install the package with libcuda[ {needed}], and run `ldconfig`. It is libnvidia-compute on Ubuntu,"
             " libcuda1 on Debian, and nvidia-driver-cuda-libs on RHEL.",
         ),

@@ -174,10 +174,7 @@ def _bundle(workload: Workload, host: Host) -> Workload:
     """Its GPUs are stored by model, which means the same on whichever node it is judged."""
     given = given_gpus(host, workload) if workload.gpus else None
     models = given and given.certain and tuple(Gpu(g.name, g.compute_capability, g.brand) for g in given.gpus)
-    # Whether it has failed decides how much each of several packages matters.
-    is_weighed = any(len(bundle.packages) > 1 for bundle in workload.bundles)
-    facts = workload.anonymous()
-    return replace(facts, gpus=models or None, recent_failures=facts.recent_failures if is_weighed else 0)
+    return replace(workload.anonymous(), gpus=models or None)
 
 
 def _store_chunks(series: Series, value: NodeFacts | Workload) -> str:

@@ -189,6 +189,7 @@ def _workload(workload: Workload, verdict: WorkloadVerdict, tables: Tables) -> I
         workload.gpu_access and _USE_WORDS[workload.gpu_in_use],
         "refused at start" if workload.refused else not workload.running and "not running",
         failures and f"{failures} recent failure{'s' * (failures > 1)}",
+        workload.failed_runs and f"the first of {workload.failed_runs} runs that failed in this way",
         workload.image and f"image {workload.image}",
     )
     if state:

@@ -128,6 +128,8 @@ def _weighed(found: _Findings, fatal: list[Package], weighing: Weighing) -> list
         for finding in findings:
             if package in fatal or of_a_major(package, finding) not in already_fatal:
                 weighed.append(replace(finding.at_most(limit), package=package.name or None))
+    if weighing.is_unused_base_image:
+        return [finding.at_most(Severity.NOTE).with_details(is_unused=True) for finding in weighed]
     return weighed
 
 
@@ -138,7 +140,7 @@ def _floor(
 
     An unmet floor causes a page, so a floor that is only a risk is left out.
     """
-    if situation.bundle.is_only_base_image and weighing.is_unused:
+    if weighing.is_unused_base_image:
         return Floor.UNKNOWN, None
     packages = [package for package in found if not package.optional]
     floors = {package: floor_of(situation._replace(package=package)) for package in packages}

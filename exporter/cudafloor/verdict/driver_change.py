@@ -13,16 +13,19 @@ from cudafloor.checks.situation import given_gpus
 from cudafloor.facts.host import Host
 from cudafloor.facts.versions import DriverVersion
 from cudafloor.facts.workload import Workload
+from cudafloor.knowledge.gap_causes import GapCause
 from cudafloor.knowledge.reason_row import Severity
 from cudafloor.knowledge.tables import Tables
 from cudafloor.verdict.judge import judge_host, judge_workload
 from cudafloor.verdict.model import Verdict
-from cudafloor.verdict.policy import USUAL
+from cudafloor.verdict.policy import USUAL, IgnoreRule, Policy
 from cudafloor.verdict.scenario import Scenario, restarted_on
 from cudafloor.verdict.status import Status
 
 Kind = Literal["breaks", "mended", "not_known", "risks", "failing_now", "still_failing"]
 """The lists of a node's plan."""
+_WITHOUT_CRASHES = Policy(ignored=(IgnoreRule(str(GapCause.CRASHED)),))
+"""A crash with no known cause says nothing of the node."""
 
 
 class Effect(NamedTuple):
@@ -78,7 +81,7 @@ class DriverChange:
             results += [("not_known", gap) for gap in doubts.values()]
         if workload.gpu_access:
             results += [("risks", finding) for finding in _new_risks(predicted, after)]
-        return Effect(USUAL.status(now), USUAL.status(after), tuple(results))
+        return Effect(_WITHOUT_CRASHES.counted(now), USUAL.status(after), tuple(results))
 
     def verdict_after(self, workload: Workload) -> Verdict:
         return judge_workload(restarted_on(self.after, workload, self._tables), self.after, self._tables)

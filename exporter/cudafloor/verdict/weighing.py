@@ -32,13 +32,13 @@ class Weighing:
         self._used = self._used_with_a_context()
 
     @property
-    def is_unused(self) -> bool:
-        """Whether the workload is seen to use its GPU without any of these packages."""
-        return self._used == [] or (self._is_base_image and self._workload.has_held_context)
+    def is_unused_base_image(self) -> bool:
+        """Whether this is only the base image's CUDA, and the workload has held a context without it."""
+        return self._is_base_image and self._workload.has_held_context
 
     def fatal(self, faults: Faults) -> list[Package]:
         """Return the packages that are fatal on their own, or else all that could do the GPU work, if they all fail."""
-        if self.is_unused:
+        if self.is_unused_base_image:
             return []
         if self._used is not None:
             return [package for package in self._used if package in faults]
@@ -57,7 +57,7 @@ class Weighing:
 
     def lesser_severity(self, package: Package) -> Severity:
         """Return the worst that a package can cause when it is not among the fatal ones."""
-        return Severity.NOTE if package.optional or (self._is_base_image and self.is_unused) else Severity.RISK
+        return Severity.NOTE if package.optional else Severity.RISK
 
     def _used_with_a_context(self) -> list[Package] | None:
         """Return what a working workload's processes with a context have loaded, or None if that does not decide."""

@@ -14,6 +14,7 @@ from cudafloor.knowledge.templates import Words
 
 _ONLY_IF = "[If it uses {if_using}: ]"
 _ONLY_ON = "[ Of the data-centre GPUs that this driver supports, that affects {only_on:all}.]"
+_UNUSED = "[{is_unused} The workload uses its GPU without it.]"
 
 
 class Voice(NamedTuple):
@@ -57,7 +58,7 @@ def words_of(result: Result, voice: Voice = PRESENT) -> Words:
     reason = Reason.GPU_ERROR_LOGGED if result.case == LOGGED else result.reason
     message, fix = _template(reason.row.words, result.case)
     values |= {"needed": result.needed, "present": result.present}
-    return Words(f"{_ONLY_IF}{message}{_ONLY_ON}", fix).filled(values)
+    return Words(f"{_ONLY_IF}{message}{_ONLY_ON}{_UNUSED}", f"[{{is_unused}}No action is needed.|{fix}]").filled(values)
 
 
 def word_finding(finding: Finding) -> WordedFinding:

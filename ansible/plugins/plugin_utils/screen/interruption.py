@@ -13,7 +13,7 @@ from ...module_utils.programs import StepError
 from ..package import spelled
 from ..state.ledger import Ledger
 from ..state.node_record import Phase
-from ..state.run_record import Outcome
+from ..state.run_record import NodeOutcome
 from . import report
 from .text import node_list
 
@@ -29,9 +29,9 @@ def report_interruption(ledger: Ledger, inventories: Sequence[str]) -> None:
         guarded = [ledger.node(name) for name, place in run.places.items() if place.is_guarded]
         for name, place in run.places.items():
             if name in phases:
-                run.end(name, Outcome.INTERRUPTED, f"in the phase {phases[name].value}")
+                run.end(name, NodeOutcome.INTERRUPTED, f"in the phase {phases[name].value}")
             elif not place.outcome:
-                run.end(name, Outcome.NOT_STARTED, "the rollout stopped")
+                run.end(name, NodeOutcome.NOT_STARTED, "the rollout stopped")
         run.stop("the playbook was interrupted")
         run.ended_at = time.time()
     content = report.build(ledger)
@@ -41,7 +41,7 @@ def report_interruption(ledger: Ledger, inventories: Sequence[str]) -> None:
             [
                 report.as_table(content),
                 "",
-                *_advice([*left, *run.named(Outcome.STRANDED)], phases, page_after, inventories),
+                *_advice([*left, *run.named(NodeOutcome.STRANDED)], phases, page_after, inventories),
             ]
         )
     )

@@ -14,12 +14,12 @@ from .. import triage
 from ..package import counted, spelled
 from ..state.ledger import Ledger, plain
 from ..state.node import Node
-from ..state.run_record import Outcome, Place
+from ..state.run_record import NodeOutcome, Place
 from .text import as_text, grouped, iso_time, node_list, table
 
 FORMAT = 1
 _COLUMNS = ("from", "to", "outcome", "why")
-_GOES_AHEAD = (Outcome.UPGRADED, Outcome.WOULD_CHANGE)
+_GOES_AHEAD = (NodeOutcome.UPGRADED, NodeOutcome.WOULD_CHANGE)
 
 
 def build(ledger: Ledger) -> dict[str, Any]:
@@ -34,7 +34,7 @@ def build(ledger: Ledger) -> dict[str, Any]:
         "started_at": iso_time(run.started.at),
         "ended_at": iso_time(run.ended_at),
         "stopped": run.stopped and as_text(run.stopped),
-        "complete": not run.stopped and not run.named(Outcome.SKIPPED, Outcome.DEFERRED),
+        "complete": not run.stopped and not run.named(NodeOutcome.SKIPPED, NodeOutcome.DEFERRED),
         "totals": dict(collections.Counter(row["outcome"] for row in rows).most_common()),
         "nodes": rows,
     }
@@ -44,7 +44,7 @@ def _row(name: str, place: Place, node: Node | None) -> dict[str, Any]:
     plan, work = (node.plan, node.work) if node else (None, None)
     whys = [place.why, *(triage.remarks_on(plan) if plan and place.outcome in _GOES_AHEAD else ())]
     start = node and node.survey.loaded
-    if node and work and node.carries_on and place.outcome is not Outcome.ABANDONED:
+    if node and work and node.carries_on and place.outcome is not NodeOutcome.ABANDONED:
         start = (work.after if node.target == work.before["version"] else work.before)["version"]
     return {
         "node": name,

@@ -16,7 +16,7 @@ import msgspec
 from ...module_utils.state_files import locked
 from ..package import convert
 from .node import Node
-from .run_record import Outcome, RunRecord
+from .run_record import NodeOutcome, RunRecord
 
 
 class Ledger:
@@ -47,7 +47,7 @@ class Ledger:
             if (after := msgspec.json.encode(run)) != before:
                 _write(self._run, after)
 
-    def end(self, host: str, outcome: Outcome, why: str = "") -> None:
+    def end(self, host: str, outcome: NodeOutcome, why: str = "") -> None:
         with self.update() as run:
             run.end(host, outcome, why)
 

@@ -15,7 +15,7 @@ from .owner import Origin, Owner
 _GRACE_SECONDS = 60
 
 
-class Outcome(enum.Enum):
+class NodeOutcome(enum.Enum):
     UPGRADED = "upgraded"
     UP_TO_DATE = "up to date"
     WOULD_CHANGE = "would change"
@@ -49,7 +49,7 @@ class Place(msgspec.Struct):
     """0 until it has joined one. Until then it may only drain."""
     route: list[Step] = []
     """The steps that are left, the present one first."""
-    outcome: Outcome | None = None
+    outcome: NodeOutcome | None = None
     why: str = ""
     started_at: float | None = None
     joined_at: float = 0
@@ -78,7 +78,7 @@ class Place(msgspec.Struct):
     def has_returned(self) -> bool:
         """This run took it out of service, and needs no page for it any more."""
         return (
-            self.outcome in (Outcome.UPGRADED, Outcome.ROLLED_BACK, Outcome.DEFERRED, Outcome.ABANDONED)
+            self.outcome in (NodeOutcome.UPGRADED, NodeOutcome.ROLLED_BACK, NodeOutcome.DEFERRED, NodeOutcome.ABANDONED)
             and self.started_at is not None
         )
 
@@ -113,10 +113,10 @@ class RunRecord(msgspec.Struct):
     def stop(self, why: str) -> None:
         self.stopped = self.stopped or why
 
-    def end(self, name: str, outcome: Outcome, why: str = "") -> None:
+    def end(self, name: str, outcome: NodeOutcome, why: str = "") -> None:
         place = self.places[name]
         place.outcome, place.why, place.route, place.ended_at = outcome, why, [], time.time()
-        place.unavailable |= outcome in (Outcome.SKIPPED, Outcome.STRANDED)
+        place.unavailable |= outcome in (NodeOutcome.SKIPPED, NodeOutcome.STRANDED)
 
-    def named(self, *outcomes: Outcome) -> list[str]:
+    def named(self, *outcomes: NodeOutcome) -> list[str]:
         return [name for name, place in self.places.items() if place.outcome in outcomes]

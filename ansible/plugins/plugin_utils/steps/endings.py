@@ -10,7 +10,7 @@ from ..screen import progress
 from ..screen.text import as_text
 from ..state.node import Node
 from ..state.node_record import Phase, Work
-from ..state.run_record import Outcome, RunRecord
+from ..state.run_record import NodeOutcome, RunRecord
 from .claim import ClaimedNode
 from .draining import drain_of
 
@@ -35,13 +35,13 @@ def finish(claimed: ClaimedNode, work: Work) -> None:
         place.unavailable = bool(node.survey.taken_out) or bool(node.called_off and place.broken)
         if is_abandoned:
             state = f"but {node.survey.taken_out}" if node.survey.taken_out else "and back in service"
-            _end(run, node, Outcome.ABANDONED, f"it is healthy, {state}")
+            _end(run, node, NodeOutcome.ABANDONED, f"it is healthy, {state}")
         elif node.only_returns:
-            _end(run, node, Outcome.ROLLED_BACK, "its driver had not been changed yet")
+            _end(run, node, NodeOutcome.ROLLED_BACK, "its driver had not been changed yet")
         elif node.called_off:
-            _end(run, node, Outcome.DEFERRED, node.called_off)
+            _end(run, node, NodeOutcome.DEFERRED, node.called_off)
         else:
-            _end(run, node, Outcome.ROLLED_BACK if work.is_reverting else Outcome.UPGRADED, work.why)
+            _end(run, node, NodeOutcome.ROLLED_BACK if work.is_reverting else NodeOutcome.UPGRADED, work.why)
             weigh_canary(run, node, work)
 
 
@@ -94,7 +94,7 @@ def strand(claimed: ClaimedNode, work: Work, why: str) -> None:
     """The page comes before the node's record, since the node may be gone."""
     with claimed.ledger.update() as run:
         run.stop(f"{claimed.host} is stranded")
-        _end(run, claimed.node, Outcome.STRANDED, why)
+        _end(run, claimed.node, NodeOutcome.STRANDED, why)
     with claimed.remarking("CudaRolloutStranded WAS NOT SENT"):
         claimed.alerts.page(as_text(why), run.started)
         # Only now: without the page, the guard must run out and page in its place.
@@ -112,7 +112,7 @@ def leave(claimed: ClaimedNode, work: Work, why: str) -> None:
         claimed.alerts.resolve_page()
         claimed.end_silences()
     with claimed.ledger.update() as run:
-        _end(run, claimed.node, Outcome.ABANDONED, f"it {state}: {why}")
+        _end(run, claimed.node, NodeOutcome.ABANDONED, f"it {state}: {why}")
         run.places[claimed.host].unavailable = True
 
 
@@ -120,9 +120,9 @@ def hand_over(claimed: ClaimedNode, why: str) -> None:
     claimed.node.is_claimed = False
     with claimed.ledger.update() as run:
         run.stop(f"{claimed.host}: {why}")
-        _end(run, claimed.node, Outcome.SKIPPED, why)
+        _end(run, claimed.node, NodeOutcome.SKIPPED, why)
 
 
-def _end(run: RunRecord, node: Node, outcome: Outcome, why: str) -> None:
+def _end(run: RunRecord, node: Node, outcome: NodeOutcome, why: str) -> None:
     run.end(node.host, outcome, why)
     progress.tell(run, node.host, f"{outcome.value}: {why}" if why else outcome.value)

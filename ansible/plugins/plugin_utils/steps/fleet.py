@@ -17,7 +17,7 @@ from ..screen.text import grouped, node_list
 from ..settings import end_of_window, share_of
 from ..state.ledger import Ledger
 from ..state.node import Node
-from ..state.run_record import Outcome, RunRecord
+from ..state.run_record import NodeOutcome, RunRecord
 from ..triage import Aim, NodeEnding
 
 
@@ -27,8 +27,8 @@ def _open(run: RunRecord, fleet: Sequence[Node]) -> list[Node]:
 
 def _stop_if_refused(run: RunRecord, present: Collection[str]) -> None:
     for name in (name for name, place in run.places.items() if name not in present and place.is_waiting):
-        run.end(name, Outcome.REFUSED, "one of its checks failed; the cause is further up")
-    if refused := run.named(Outcome.REFUSED):
+        run.end(name, NodeOutcome.REFUSED, "one of its checks failed; the cause is further up")
+    if refused := run.named(NodeOutcome.REFUSED):
         others = f", and for {len(refused) - 1} more" if refused[1:] else ""
         run.stop(f"refused for {refused[0]}{others}: {run.places[refused[0]].why}")
 
@@ -62,7 +62,7 @@ def plan(ledger: Ledger, present: Collection[str]) -> None:
 
 
 def _set_limits(run: RunRecord, fleet: Sequence[Node]) -> None:
-    size = len(run.places) - len(run.named(Outcome.NO_GPU))
+    size = len(run.places) - len(run.named(NodeOutcome.NO_GPU))
     for node in fleet:
         for name, value in node.settings.fleet_wide.items():
             if value != fleet[0].settings.fleet_wide[name]:
@@ -136,7 +136,7 @@ def line_up(ledger: Ledger, present: Collection[str]) -> list[str]:
     fleet = {node.host: node for node in ledger.nodes()}
     with ledger.update() as run:
         _stop_if_refused(run, present)
-        if run.mode != "abandon" and len(run.named(Outcome.SKIPPED, Outcome.NO_GPU)) == len(run.places):
+        if run.mode != "abandon" and len(run.named(NodeOutcome.SKIPPED, NodeOutcome.NO_GPU)) == len(run.places):
             run.stop("there is no GPU node that can be changed")
         schedule.line_up(run)
         if run.queue and not run.stopped and run.mode != "abandon":
@@ -144,7 +144,7 @@ def line_up(ledger: Ledger, present: Collection[str]) -> list[str]:
         if run.stopped or run.is_dry:
             schedule.foretell(run, time.time())
     if not (run.stopped or run.is_dry):
-        settled = run.named(Outcome.UP_TO_DATE, *([Outcome.SKIPPED] if run.mode == "abandon" else []))
+        settled = run.named(NodeOutcome.UP_TO_DATE, *([NodeOutcome.SKIPPED] if run.mode == "abandon" else []))
         _resolve_pages(ledger, [fleet[name] for name in settled])
     return run.queue + [name for name in present if name not in run.queue][:1]
 
@@ -169,14 +169,14 @@ def close(ledger: Ledger) -> None:
         for name, place in run.places.items():
             if name in lost:
                 run.stop(f"{name} is stranded")
-                run.end(name, Outcome.STRANDED, f"Ansible lost it in {lost[name]}")
+                run.end(name, NodeOutcome.STRANDED, f"Ansible lost it in {lost[name]}")
             elif place.is_waiting:
-                run.end(name, Outcome.NOT_STARTED, "its turn never came")
-        if run.stop_request and run.named(Outcome.NOT_STARTED, Outcome.DEFERRED):
+                run.end(name, NodeOutcome.NOT_STARTED, "its turn never came")
+        if run.stop_request and run.named(NodeOutcome.NOT_STARTED, NodeOutcome.DEFERRED):
             run.stop(f"{run.stop_request}. Run the playbook again to carry on")
-        for name in run.named(Outcome.NOT_STARTED):
+        for name in run.named(NodeOutcome.NOT_STARTED):
             run.stop(f"{name} was not started: {run.places[name].why}")
-        left = [name for name in run.named(Outcome.ABANDONED, Outcome.SKIPPED) if run.places[name].unavailable]
+        left = [name for name in run.named(NodeOutcome.ABANDONED, NodeOutcome.SKIPPED) if run.places[name].unavailable]
         if left and run.mode == "abandon":
             run.stop(f"{node_list(left)} did not return to service. Fix the cause, and run abandon again")
         run.ended_at = time.time()
@@ -190,7 +190,7 @@ def _end_silences(ledger: Ledger, node: Node) -> None:
     alerts = NodeAlerts(node.settings, node.host, node.labels)
     with ledger.lock(node.host), ledger.update() as run:
         try:
-            if run.places[node.host].outcome is Outcome.STRANDED:
+            if run.places[node.host].outcome is NodeOutcome.STRANDED:
                 alerts.page(run.places[node.host].why, run.started)
             alerts.end_guard()
             alerts.end_silence()

@@ -17,7 +17,7 @@ from ..screen.text import as_text
 from ..state.ledger import plain
 from ..state.node import Node
 from ..state.node_record import AS_ASKED, LastRollout, Phase, Queued, Work
-from ..state.run_record import Outcome, RunRecord
+from ..state.run_record import NodeOutcome, RunRecord
 from .claim import ClaimedNode
 from .draining import drain_of
 from .turn import add_excuses
@@ -28,7 +28,7 @@ _OnNode = Callable[..., Any]
 def prepare(claimed: ClaimedNode) -> bool:
     """True if it changed anything."""
     run, outcome = claimed.ledger.read(), claimed.place.outcome
-    if run.stopped or outcome not in (None, Outcome.UP_TO_DATE):
+    if run.stopped or outcome not in (None, NodeOutcome.UP_TO_DATE):
         return False
     try:
         if outcome:
@@ -36,9 +36,9 @@ def prepare(claimed: ClaimedNode) -> bool:
         else:
             _get_ready(claimed, run)
     except Unreachable as error:
-        claimed.ledger.end(claimed.host, Outcome.SKIPPED, str(error))
+        claimed.ledger.end(claimed.host, NodeOutcome.SKIPPED, str(error))
     except StepError as error:
-        claimed.ledger.end(claimed.host, Outcome.REFUSED, str(error))
+        claimed.ledger.end(claimed.host, NodeOutcome.REFUSED, str(error))
     claimed.ledger.save(claimed.node)
     return claimed.node.is_claimed
 
@@ -148,10 +148,10 @@ def let_go(claimed: ClaimedNode) -> None:
     if not node.is_claimed:
         return
     changes: dict[str, object] = {}
-    if place.outcome is Outcome.STRANDED and node.work:  # it may not have been reachable then
+    if place.outcome is NodeOutcome.STRANDED and node.work:  # it may not have been reachable then
         changes = {"work": replace(node.work, stranded=as_text(place.why))}
     elif all(each.started_at is None for each in run.places.values()):  # so there is nothing for a rerun to carry on
-        changes = {"queued": None if place.outcome is Outcome.UP_TO_DATE else node.record.queued}
+        changes = {"queued": None if place.outcome is NodeOutcome.UP_TO_DATE else node.record.queued}
         changes["last"] = node.record.last
     with contextlib.suppress(StepError):
         claimed.let_go(**changes)

@@ -23,7 +23,7 @@ from ..failure_policy import (
 from ..screen import progress
 from ..state.ledger import PlaybookGone
 from ..state.node_record import AS_ASKED, Phase, Work
-from ..state.run_record import Outcome
+from ..state.run_record import NodeOutcome
 from . import endings
 from .change import Change, soak_seconds
 from .claim import ClaimedNode
@@ -147,7 +147,7 @@ class Route:
             endings.strand(self._claimed, self._work, why)
         elif not place.outcome:
             with self._ledger.update() as run:
-                run.end(self._host, Outcome.NOT_STARTED, why)
+                run.end(self._host, NodeOutcome.NOT_STARTED, why)
                 run.stop(f"{self._host}: {why}")
 
 

@@ -14,7 +14,7 @@ from ..settings import PREFIX, VARIABLES, Mode, read_settings
 from ..state.ledger import Ledger
 from ..state.node import Node, NodeSurvey
 from ..state.node_record import opened
-from ..state.run_record import Outcome, RunRecord
+from ..state.run_record import NodeOutcome, RunRecord
 from .draining import drain_of, kubernetes_of
 
 
@@ -27,9 +27,9 @@ def survey(action: NodeAction, ledger: Ledger, host: str) -> None:
             action.check_tasks(PREFIX + step.value, getattr(node.settings, step.value))
         has_gpus = _look_at(action, node, mode)
     except Unreachable as error:
-        ledger.end(host, Outcome.SKIPPED, str(error))
+        ledger.end(host, NodeOutcome.SKIPPED, str(error))
     except StepError as error:
-        ledger.end(host, Outcome.REFUSED, str(error))
+        ledger.end(host, NodeOutcome.REFUSED, str(error))
     else:
         ledger.save(node)
         with ledger.update() as run:
@@ -42,10 +42,10 @@ def _place(run: RunRecord, node: Node, has_gpus: bool) -> None:
     place.chosen, place.drains_ahead = node.settings.canary, "slurm" in node.survey.drains
     place.unavailable = bool(node.survey.taken_out or unfinished or (node.record.work and node.record.work.is_drained))
     if not has_gpus:
-        run.end(node.host, Outcome.NO_GPU)
+        run.end(node.host, NodeOutcome.NO_GPU)
     elif claim and not (claim.is_dead or node.settings.take_over):
         holder = f"another rollout holds it: process {claim.pid} on {claim.controller}"
-        run.end(node.host, Outcome.REFUSED, f"{holder}. If that has ended, set cudafloor_take_over=true")
+        run.end(node.host, NodeOutcome.REFUSED, f"{holder}. If that has ended, set cudafloor_take_over=true")
     else:  # the silences of an interrupted run must outlast this run's checks
         place.is_guarded = bool(claim and unfinished and not run.is_dry)
 

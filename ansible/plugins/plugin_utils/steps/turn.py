@@ -11,7 +11,7 @@ from ..failure_policy import Unreachable
 from ..package import NodePlan
 from ..state.ledger import plain
 from ..state.node_record import Work
-from ..state.run_record import Outcome
+from ..state.run_record import NodeOutcome
 from ..triage import NodeEnding
 from .claim import ClaimedNode
 
@@ -32,14 +32,14 @@ def take_turn(claimed: ClaimedNode, work: Work) -> bool:
     try:
         ending = _last_checks(claimed, work)
     except Unreachable as error:
-        ending = NodeEnding(Outcome.SKIPPED, str(error))
+        ending = NodeEnding(NodeOutcome.SKIPPED, str(error))
     except StepError as error:
-        ending = NodeEnding(Outcome.NOT_STARTED, str(error))
+        ending = NodeEnding(NodeOutcome.NOT_STARTED, str(error))
     with ledger.update() as run:
         if ending:
             run.end(host, ending.outcome, ending.why)
             run.places[host].started_at, run.places[host].is_canary = None, False
-            if ending.outcome is not Outcome.SKIPPED and not run.stop_request:
+            if ending.outcome is not NodeOutcome.SKIPPED and not run.stop_request:
                 run.stop(f"{host}: {ending.why}")
         elif work.is_reverting and run.mode == "upgrade":
             run.stop(f"{host} failed in an earlier run")
@@ -52,7 +52,7 @@ def _last_checks(claimed: ClaimedNode, work: Work) -> NodeEnding | None:
     claimed.note()
     run = claimed.ledger.read()
     if run.stop_request:
-        return NodeEnding(Outcome.NOT_STARTED, "the rollout stopped")
+        return NodeEnding(NodeOutcome.NOT_STARTED, "the rollout stopped")
     if claimed.place.resumed:
         return None
     is_rollback = run.mode == "rollback"

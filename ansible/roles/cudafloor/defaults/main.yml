@@ -34,7 +34,7 @@ cudafloor_task_timeout: 3600
 cudafloor_reboot_timeout: 1800
 cudafloor_gate_timeout: 600
 cudafloor_gate_scrapes: 3
-cudafloor_settle: 300
+cudafloor_settle: 540
 cudafloor_page_after: 480
 cudafloor_runbook_url: ""
 cudafloor_grafana_url: ""

@@ -156,7 +156,7 @@ argument_specs:
         description: Good scrapes in a row that a gate needs.
       cudafloor_settle:
         type: int
-        default: 300
+        default: 540
         description: Seconds that the silence may wait, after the return, for the reboot's own alerts to resolve.
       cudafloor_page_after:
         type: int
