@@ -48,7 +48,7 @@ def test_those_that_cannot_be_killed_stop_others_only_while_they_hold_memory(rea
         assert [answer().limit for answer in answers] == ["read_time"] * 2
         eventually(lambda: readers.count_stuck() == 2)
         assert ask(readers, "a", root.path)().error == "an earlier read of its files is still hanging"
-        assert (readers.trouble() is None, ask(readers, "c", root.path)().was_read) == (can_free, can_free)
+        assert (readers.trouble() is None, ask(readers, "c", root.path)().bundle.was_read) == (can_free, can_free)
     eventually(lambda: not readers.trouble() and not readers.count_stuck())
     assert str(ask(readers, "a", root.path)().bundle.cuda) == "13.0"
 

@@ -25,7 +25,7 @@ def test_it_lints_and_has_the_packages_version():
 
 def test_by_default_it_is_one_unprivileged_daemonset_that_asks_for_no_gpu():
     objects = rendered()
-    assert sorted(objects) == ["DaemonSet", "ServiceAccount"]
+    assert sorted(objects) == ["ConfigMap", "DaemonSet", "ServiceAccount"]
     (container,) = pod_of(objects)["containers"]
     assert "privileged" not in container["securityContext"]
     assert all(mount["readOnly"] for mount in container["volumeMounts"])
@@ -40,9 +40,10 @@ def test_a_packaged_chart_holds_the_repositorys_rules_and_dashboards(tmp_path):
     files = sorted(REPOSITORY.glob("alerts/*.rules.yml"))
     (rule,) = objects["PrometheusRule"]
     assert rule["spec"]["groups"] == [group for path in files for group in yaml.safe_load(path.read_text())["groups"]]
-    dashboards = {name: text for each in objects["ConfigMap"] for name, text in each["data"].items()}
+    maps = [each for each in objects["ConfigMap"] if "config.yml" not in each["data"]]
+    dashboards = {name: text for each in maps for name, text in each["data"].items()}
     assert dashboards == {path.name: path.read_text() for path in REPOSITORY.glob("grafana/*.json")}
-    assert {each["metadata"]["labels"]["grafana_dashboard"] for each in objects["ConfigMap"]} == {"1"}
+    assert {each["metadata"]["labels"]["grafana_dashboard"] for each in maps} == {"1"}
     for each in (rule, *objects["PodMonitor"]):
         assert each["metadata"]["labels"]["release"] == "kube-prometheus-stack"
 
