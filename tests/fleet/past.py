@@ -28,6 +28,10 @@ def node(driver, *workloads, **host):
     return {"format": 1, "host": host, "workloads": list(workloads)}
 
 
+def as_format_1(metric, labels, *rest):
+    return metric, labels | ({"card_format": "1"} if "card_format" in labels else {}), *rest
+
+
 class Past:
     """Times are given as seconds before `now`."""
 

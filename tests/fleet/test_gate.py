@@ -10,7 +10,19 @@ from cudafloor.fleet.gatekeeper import Gatekeeper
 from cudafloor.fleet.prometheus.nodes import DOUBLED, read_fleet
 from cudafloor.fleet.prometheus.scope import Scope
 from cudafloor.knowledge.tables import builtin_tables
-from tests.fleet.past import CU12, CU13, FORCED_COMPAT, R570, R580, SERVERS, UNREADABLE, Past, node, without
+from tests.fleet.past import (
+    CU12,
+    CU13,
+    FORCED_COMPAT,
+    R570,
+    R580,
+    SERVERS,
+    UNREADABLE,
+    Past,
+    as_format_1,
+    node,
+    without,
+)
 from tests.support.cards import H100, TODAY
 
 pytestmark = pytest.mark.slow
@@ -71,6 +83,7 @@ def past(request, tmp_path_factory):
     for name, (card, _) in FAULTS.items():
         recently(name, card)
     recently("good", GOOD)
+    recently("old-exporter", GOOD, edit=as_format_1)
     past.failed_scrape("good", 3, job="node")
     recently("unreadable", node(R580, UNREADABLE))
     recently("ahead", GOOD, collected=hour_ahead)
@@ -153,7 +166,7 @@ def baseline(past, tmp_path):
     return baseline
 
 
-@pytest.mark.parametrize("name", ["good", "unreadable", "ahead", "replicas", "readdressed"])
+@pytest.mark.parametrize("name", ["good", "old-exporter", "unreadable", "ahead", "replicas", "readdressed"])
 def test_it_passes(gate, name):
     report = gate(name, gpus=2)
     assert (report.status, report.why, report.gpus) == ("ok", f"healthy on {R580} in 3 scrapes", 2)

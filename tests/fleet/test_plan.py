@@ -13,7 +13,19 @@ from cudafloor.facts.versions import DriverVersion
 from cudafloor.fleet.prometheus.nodes import DOUBLED, read_fleet
 from cudafloor.fleet.prometheus.scope import Scope
 from cudafloor.knowledge.tables import builtin_tables
-from tests.fleet.past import CU12, CU13, FORCED_COMPAT, R570, R580, SERVERS, UNREADABLE, Past, node, without
+from tests.fleet.past import (
+    CU12,
+    CU13,
+    FORCED_COMPAT,
+    R570,
+    R580,
+    SERVERS,
+    UNREADABLE,
+    Past,
+    as_format_1,
+    node,
+    without,
+)
 from tests.support import strategies
 from tests.support.cards import H100, TODAY, V100, card, gaps
 
@@ -37,10 +49,6 @@ def arbitrary_cards():
 
     collect()
     return cards
-
-
-def as_format_1(metric, labels, *rest):
-    return metric, labels | ({"card_format": "1"} if "card_format" in labels else {}), *rest
 
 
 @pytest.fixture(scope="module", params=SERVERS)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.fleet.past import CU12, R570, R580, Past, node
+from tests.fleet.past import CU12, R570, R580, Past, as_format_1, node
 from tests.image.layouts import torch
 from tests.support import binaries
 from tests.support.cards import H100, V100
@@ -29,6 +29,7 @@ def past(tmp_path_factory):
     now("blind", g=node(R580, gpus=None), h=node(None, gpus_on_bus=2))
     now("cpus", x86=node(R580, architecture="amd64"), grace=node(R580, architecture="arm64"))
     now("modes", cdi=node(R580, toolkit_modes=["cdi"]), legacy=node(R580, toolkit_modes=["legacy"]))
+    past.scrape("old", node(R580), 1, edit=as_format_1, case="old")
     now("down", i=node(R580))
     for name in ("down", "left"):
         past.scrape(name, node(R570), 3600, case="down")
@@ -154,3 +155,11 @@ def test_the_lowest_driver_is_that_of_needs(ask, layout, tmp_path, flags, lowest
     (needed,) = json.loads(cudafloor("needs", "--json", "--gpu", "H100", *what).stdout)["workloads"][0]["gpus"]
     assert needed["lowest_driver"] == lowest
     assert rows(ask("mixed", "--instance", "c", "--json", what=what))[0][3] == lowest
+
+
+@pytest.mark.parametrize(("cpu", "status"), [("amd64", "ok"), ("arm64", "unknown")])
+def test_a_node_with_an_old_exporter_is_judged_unless_its_cpu_is_in_doubt(ask, layout, tmp_path, cpu, status):
+    image = layout.tag(cpu, layout.manifest(torch("site", "13.0"), platform=f"linux/{cpu}"))
+    what = ("--image", image, "--cache-dir", tmp_path)
+    assert statuses(ask("old", "--json", what=what))["old"][0] == status
+    assert "kernel module, CPU (exporter_too_old)" in " ".join(ask("old", what=what).stdout.split())

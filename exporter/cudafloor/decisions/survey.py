@@ -106,7 +106,7 @@ class Surveyor:
         }
         hosts = {kind: fleet.contents.host(kind).host for kind in kinds.values()}
         workloads = self._read(next((host.architecture for host in hosts.values() if not _has_no_gpu(host)), None))
-        by_kind = {kind: self._on_host(host, kind.gaps) for kind, host in hosts.items()}
+        by_kind = {kind: self._on_host(host, kind.listed_gaps) for kind, host in hosts.items()}
         members: dict[Group | None, dict[str, _HostResult]] = {}
         for name, node in sorted(fleet.nodes.items()):
             result = by_kind[kinds[name]] if name in kinds else _not_known(node, workloads)
@@ -129,18 +129,18 @@ class Surveyor:
         )
         return survey, Status.worst(counted or [Status.UNKNOWN])
 
-    def _on_host(self, before: Host, gaps: tuple[Gap, ...]) -> _HostResult:
+    def _on_host(self, before: Host, listed: tuple[Gap, ...]) -> _HostResult:
         if _has_no_gpu(before):
             return _HostResult(None)
         host = self._scenario.host_after(before, self._tables)
         workloads = self._read(host.architecture)
-        verdicts = [self._verdict(workload, host).with_results(gaps) for workload in workloads]
+        verdicts = [self._verdict(workload, host) for workload in workloads]
         group = Group(
             status=self._policy.status(*verdicts),
             driver=host.loaded_driver,
             gpus=tuple(sorted({printable(gpu.name or "GPU") for gpu in host.gpus or ()})),
             verdicts=tuple(
-                self._worded(each, verdict, host) for each, verdict in zip(workloads, verdicts, strict=True)
+                self._worded(each, verdict, host, listed) for each, verdict in zip(workloads, verdicts, strict=True)
             ),
         )
         is_broken = bool(judge_host(host, self._tables, self._today).fatal)
@@ -153,7 +153,7 @@ class Surveyor:
         refusals = gpus_are_accepted(HostSituation(host, self._tables, self._today))
         return Verdict().with_results((*(each for each in refusals if each.is_fatal), *verdict.results))
 
-    def _worded(self, workload: Workload, verdict: Verdict, host: Host) -> WorkloadOnGroup:
+    def _worded(self, workload: Workload, verdict: Verdict, host: Host, listed: tuple[Gap, ...]) -> WorkloadOnGroup:
         status = self._policy.status(verdict)
         if status is Status.UNKNOWN:
             why = printable(words_of(next(filter(self._policy.minds, verdict.gaps))).message)
@@ -165,7 +165,8 @@ class Surveyor:
         lowest = None
         if can_be_helped and any(bundle.known_cuda for bundle in workload.bundles):
             lowest = self._needs(workload).lowest_driver(given_gpus(host, workload).gpus or (Gpu(),))
-        findings, gaps = tuple(map(word_finding, verdict.findings)), tuple(map(word_gap, verdict.gaps))
+        findings = tuple(map(word_finding, verdict.findings))
+        gaps = tuple(map(word_gap, verdict.with_results(listed).gaps))
         return WorkloadOnGroup(workload.name, status, why, lowest, findings, gaps)
 
 

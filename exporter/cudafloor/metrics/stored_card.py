@@ -51,8 +51,8 @@ class StoredHost(NamedTuple):
         return cls(labels.get(FORMAT_LABEL, ""), labels.get(HASH_LABEL, ""), int(value))
 
     @property
-    def gaps(self) -> tuple[Gap, ...]:
-        """What an exporter of an earlier format cannot show."""
+    def listed_gaps(self) -> tuple[Gap, ...]:
+        """What an exporter of an earlier format cannot show. These are listed, and never decide a status."""
         links = (Link.PACKAGE, Link.LIBCUDA, Link.KERNEL_MODULE, Link.CPU) if self.format != str(FORMAT) else ()
         return tuple(Gap.of(link, GapCause.EXPORTER_TOO_OLD) for link in links)
 

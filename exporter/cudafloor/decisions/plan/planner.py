@@ -85,9 +85,9 @@ class _HostKind:
         self._direction = _change(self._host, driver)
         self._change = DriverChange(self._host, driver, planner.tables)
         self._effect = self._change.on_host(planner.today)
-        gaps = Verdict().with_results((*self._gaps_of(frame), *stored.gaps))
-        self._gaps = tuple(map(word_gap, gaps.gaps))
-        self._doubt = next((words_of(gap).message for gap in planner.policy.doubts(gaps)), None)
+        verdict = Verdict().with_results(self._gaps_of(frame))
+        self._doubt = next((words_of(gap).message for gap in planner.policy.doubts(verdict)), None)
+        self._gaps = tuple(map(word_gap, verdict.with_results(stored.listed_gaps).gaps))
         self._words: dict[tuple[Kind, Result], tuple[str, str]] = {}
         self._effects: dict[tuple[str, bool], Effect] = {}
         self._visitors: _Entries = {}
