@@ -99,3 +99,12 @@ def test_it_needs_a_workload(needs):
 def test_real_ctranslate2_needs_more_than_its_floor_on_an_h100(needs):
     result = needs(downloads.wheel("ctranslate2==4.8.5"), "--gpu", "A100", "--gpu", "H100", "--json")
     assert lowest(result) == [("A100", 525), ("H100", 570)]
+
+
+def test_the_cpu_that_an_image_is_built_for_is_named_in_every_form(needs, tmp_path):
+    layout = Layout(tmp_path / "layout")
+    image = layout.tag("arm", layout.manifest(torch("site", "13.0"), platform="linux/arm64"))
+    flags = ("--image", image, "--cache-dir", tmp_path, "--gpu", "H100", "--format")
+    assert "only on arm64 processors" in needs(*flags, "text").stdout
+    assert json.loads(needs(*flags, "json").stdout)["workloads"][0]["architecture"] == "arm64"
+    assert "arm64 nodes" in needs(*flags, "slurm").stderr

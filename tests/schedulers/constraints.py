@@ -5,13 +5,15 @@ import operator
 import yaml
 
 
-def discovered_labels(driver, capability):
-    """As GPU Feature Discovery writes them."""
+def discovered_labels(driver, capability, architecture="amd64"):
+    """As GPU Feature Discovery and the kubelet write them."""
     major, minor, revision = [*driver.split("."), ""][:3]
     labels = {"major": major, "minor": minor, "revision": revision, "full": driver}
     compute = dict(zip(("major", "minor"), capability.split("."), strict=True))
-    return {f"nvidia.com/cuda.driver-version.{key}": value for key, value in labels.items()} | {
-        f"nvidia.com/gpu.compute.{key}": value for key, value in compute.items()
+    return {
+        "kubernetes.io/arch": architecture,
+        **{f"nvidia.com/cuda.driver-version.{key}": value for key, value in labels.items()},
+        **{f"nvidia.com/gpu.compute.{key}": value for key, value in compute.items()},
     }
 
 

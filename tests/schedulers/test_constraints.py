@@ -8,6 +8,7 @@ from cudafloor import judge
 from cudafloor.card.api import with_driver
 from cudafloor.card.document import unjudged_card
 from cudafloor.decisions.needs import Needs
+from cudafloor.facts.host import ToolkitMode
 from cudafloor.facts.node import NodeFacts
 from cudafloor.facts.versions import Capability, DriverVersion
 from cudafloor.knowledge.boundaries import listed_branches, listed_capabilities
@@ -40,8 +41,8 @@ def read(fields):
     return card({}, fields).workloads[0]
 
 
-def allowed_for(*written, gpus=(), strict=False):
-    all_needs = [Needs(read(fields), TABLES, TODAY, USUAL if strict else LENIENT) for fields in written]
+def allowed_for(*written, gpus=(), strict=False, mode=None):
+    all_needs = [Needs(read(fields), TABLES, TODAY, USUAL if strict else LENIENT, mode) for fields in written]
     return AllowedNodes(all_needs, [gpu_named(name, TABLES) for name in gpus], TABLES)
 
 
@@ -88,7 +89,9 @@ def assert_agrees_with_judge(fields, nodes, strict=False):
     for driver, capability in nodes:
         verdict = checked(workload, driver, capability)
         is_good = verdict.status is Status.OK if strict else verdict.status is not Status.FAILS
-        assert matches(discovered_labels(driver, str(capability))) == is_good, (driver, capability)
+        is_good &= all(gap.cause != "toolkit_mode_unknown" for gap in verdict.workloads[0].gaps)
+        labels = discovered_labels(driver, str(capability), workload.architecture)
+        assert matches(labels) == is_good, (driver, capability)
         admitted += is_good
         branch = DriverVersion(driver).branch
         if verdict.host.status is Status.FAILS or capability not in CAPABILITIES or branch not in BRANCHES:
@@ -148,3 +151,23 @@ def test_models_that_forward_compatibility_leaves_out_are_named():
     assert allowed_for(PTX_FOR_NEW_GPUS).wrongly_allowed() == []
     matches = affinity_matcher(node_affinity(allowed_for(AUTOMATIC_COMPAT, gpus=["L4", "RTX 4090"])))
     assert not matches(discovered_labels("570.133.20", "8.9"))
+
+
+@pytest.mark.parametrize("cuda", ["12.8", None])
+def test_only_nodes_with_its_cpu_are_admitted(cuda):
+    matches = affinity_matcher(node_affinity(allowed_for({"cuda": cuda, "architecture": "arm64"}, gpus=[])))
+    assert matches(discovered_labels("580.95.05", "9.0", "arm64"))
+    assert not matches(discovered_labels("580.95.05", "9.0", "amd64"))
+
+
+def test_no_node_suits_builds_for_two_cpus():
+    assert node_affinity(allowed_for(*({"cuda": "12.8", "architecture": cpu} for cpu in ("amd64", "arm64")))) is None
+
+
+@pytest.mark.parametrize(("mode", "is_admitted"), [(None, False), (ToolkitMode.LEGACY, False), (ToolkitMode.CDI, True)])
+def test_a_driver_that_fails_under_some_toolkit_mode_is_left_out(mode, is_admitted):
+    image = {"cuda": "12.8", "source": "image", "require": {"expressions": ["cuda>=12.8"], "enforced": False}}
+    allowed = allowed_for(image, gpus=["H100"], mode=mode)
+    assert affinity_matcher(node_affinity(allowed))(discovered_labels("550.144.03", "9.0")) == is_admitted
+    assert constraint_admits(slurm(allowed), features_of("550.144.03", "9.0")) == is_admitted
+    assert constraint_admits(slurm(allowed), features_of("570.133.20", "9.0"))

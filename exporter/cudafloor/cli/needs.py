@@ -25,6 +25,7 @@ from cudafloor.schedulers.slurm_features import constraint, constraint_terms
 from cudafloor.verdict.policy import Policy
 
 _SINFO_SECONDS = 10.0
+_USUAL_ARCHITECTURE = "amd64"
 
 
 @click.command()
@@ -86,12 +87,18 @@ def _print_constraint(form: str, report: NeedsReport, allowed: AllowedNodes) -> 
     if unread := [workload for workload in report.workloads if workload.error]:
         _say(f"no constraint for {unread[0].name}: {unread[0].error}")
         return NOT_KNOWN
+    if len(allowed.architectures) > 1:
+        _say(f"no constraint: they are built for {' and '.join(allowed.architectures)}. Choose one with --platform")
+        return NO
     text = node_affinity(allowed) if form == "node-affinity" else _slurm_constraint(allowed)
     if text is None:
         _say("no constraint: it would allow no driver and GPU. Run this without --format to see why")
         return NO
     if allowed.is_every_node:
-        _say("it needs no particular driver or GPU, so the constraint is empty")
+        is_empty = form == "slurm" or not allowed.architectures
+        _say(f"it needs no particular driver or GPU{', so the constraint is empty' if is_empty else ''}")
+    if form == "slurm" and allowed.architectures not in ([], [_USUAL_ARCHITECTURE]):
+        _say(f"no feature names a CPU, so submit it to a partition of {allowed.architectures[0]} nodes")
     if models := [gpu.label for gpu in allowed.wrongly_allowed()]:
         _say(
             f"a scheduler cannot select by a GPU's brand, so this constraint allows drivers that fail with"

@@ -15,6 +15,7 @@ from cudafloor.facts.node import NodeFacts
 from cudafloor.facts.versions import DriverVersion
 from cudafloor.facts.workload import Workload
 from cudafloor.knowledge.boundaries import capability_boundaries, driver_boundaries, listed_branches
+from cudafloor.knowledge.gap_causes import GapCause
 from cudafloor.knowledge.reason_row import Severity
 from cudafloor.knowledge.tables import Tables
 from cudafloor.verdict.judge import judge_node
@@ -41,6 +42,8 @@ class Cell(NamedTuple):
     doubt: Gap | None
     is_unsupported: bool
     """The driver does not run that GPU, whatever the workload."""
+    fails_in_some_mode: bool
+    """It fails under one of the Container Toolkit's modes, and the mode was not given."""
 
 
 class Needs:
@@ -74,8 +77,13 @@ class Needs:
         return self.on(gpu, driver).passes
 
     def may_run_on(self, gpu: Gpu, driver: DriverVersion) -> bool:
-        """Only a known fault keeps a job away from a node, unless every doubt is to count."""
+        """Only a known fault keeps a job away from a node, unless every doubt is to count.
+
+        A scheduler cannot select a toolkit mode, so a fault under any mode is a known one.
+        """
         cell = self.on(gpu, driver)
+        if cell.fails_in_some_mode:
+            return False
         return cell.passes or (cell.status is Status.UNKNOWN and ANY_RISK in self._policy.ignored)
 
     def lowest_driver(self, gpus: Sequence[Gpu]) -> DriverVersion | None:
@@ -114,4 +122,5 @@ class Needs:
             causes=tuple(dict.fromkeys(causes)),
             doubt=next(iter(doubts), None),
             is_unsupported=shown.counted(node.host) is Status.FAILS,
+            fails_in_some_mode=any(gap.cause is GapCause.TOOLKIT_MODE_UNKNOWN for gap in doubts),
         )

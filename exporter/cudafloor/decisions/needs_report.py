@@ -46,6 +46,7 @@ class WorkloadNeeds(msgspec.Struct, frozen=True):
     """`ok` if it runs on some driver with one of the GPUs."""
     error: str | None
     gpus: tuple[GpuNeeds, ...]
+    architecture: str | None = None
 
 
 class NeedsReport(msgspec.Struct, frozen=True, kw_only=True):
@@ -60,13 +61,14 @@ def report_on(all_needs: Sequence[Needs], gpus: Sequence[Gpu], tables: Tables) -
 
 
 def _of_workload(needs: Needs, gpus: Sequence[Gpu], tables: Tables) -> WorkloadNeeds:
-    name = needs.workload.name
+    name, architecture = needs.workload.name, needs.workload.architecture
     rows = tuple(_of_gpu(needs, gpu, tables) for gpu in gpus)
     cells = [needs.on(gpu, driver) for gpu in gpus for driver in needs.drivers]
     doubts = [cell.doubt for cell in cells if cell.doubt and cell.status is Status.UNKNOWN]
     if doubts and not any(cell.status in (Status.OK, Status.AT_RISK) for cell in cells):
-        return WorkloadNeeds(name, Status.UNKNOWN, printable(" ".join(words_of(doubts[-1])), 2000), rows)
-    return WorkloadNeeds(name, Status.OK if any(cell.passes for cell in cells) else Status.FAILS, None, rows)
+        return WorkloadNeeds(name, Status.UNKNOWN, printable(" ".join(words_of(doubts[-1])), 2000), rows, architecture)
+    status = Status.OK if any(cell.passes for cell in cells) else Status.FAILS
+    return WorkloadNeeds(name, status, None, rows, architecture)
 
 
 def _of_gpu(needs: Needs, gpu: Gpu, tables: Tables) -> GpuNeeds:

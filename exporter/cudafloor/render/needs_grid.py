@@ -14,7 +14,7 @@ from rich.text import Text
 from cudafloor.decisions.needs import Cause
 from cudafloor.decisions.needs_report import GpuNeeds, Limit, NeedsReport, WorkloadNeeds
 from cudafloor.facts.workload import Workload
-from cudafloor.inputs.text import first_few
+from cudafloor.inputs.text import first_few, printable
 from cudafloor.knowledge.tables import Tables
 from cudafloor.render.terminal import STATUS_STYLES, grid, heading, show
 from cudafloor.verdict.status import Status
@@ -28,6 +28,8 @@ def print_needs(report: NeedsReport, workloads: Sequence[Workload], tables: Tabl
     parts: list[Table | Text | Padding] = []
     for needs, workload in zip(report.workloads, workloads, strict=True):
         parts += [*heading(workload, tables), Text(), *_body(needs, workload, tables, today), Text()]
+        if needs.architecture:
+            parts += [Text(f"This build runs only on {printable(needs.architecture)} processors."), Text()]
     show(*parts[:-1])
 
 

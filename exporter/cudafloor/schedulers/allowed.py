@@ -1,4 +1,4 @@
-"""The nodes that a job may be placed on, as a scheduler sees them: by driver and compute capability."""
+"""The nodes that a job may be placed on, as a scheduler sees them: by CPU, driver and compute capability."""
 
 from __future__ import annotations
 
@@ -18,6 +18,8 @@ class AllowedNodes:
         self.tables = tables
         self._all_needs = all_needs
         self._given = gpus
+        self.architectures = sorted({each for needs in all_needs if (each := needs.workload.architecture)})
+        """The CPUs that the workloads were built for. No node suits more than one."""
         self.drivers = sorted({driver for needs in all_needs for driver in needs.drivers})
         """The boundaries: each represents the drivers up to the next one."""
         capabilities = {capability for needs in all_needs for capability in needs.capabilities}
@@ -39,6 +41,7 @@ class AllowedNodes:
 
     @property
     def is_every_node(self) -> bool:
+        """Whether it allows every driver and GPU."""
         return all(self.allows(capability, driver) for capability in self.capabilities for driver in self.drivers)
 
     def wrongly_allowed(self) -> list[Gpu]:

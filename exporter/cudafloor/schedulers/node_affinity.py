@@ -18,6 +18,7 @@ from cudafloor.schedulers.allowed import AllowedNodes
 _REVISION = "nvidia.com/cuda.driver-version.revision"
 _DRIVER = ("nvidia.com/cuda.driver-version.major", "nvidia.com/cuda.driver-version.minor", _REVISION)
 _CAPABILITY = ("nvidia.com/gpu.compute.major", "nvidia.com/gpu.compute.minor")
+_ARCHITECTURE = "kubernetes.io/arch"
 _HEAD = """affinity:
   nodeAffinity:
     requiredDuringSchedulingIgnoredDuringExecution:
@@ -39,7 +40,10 @@ _Stretch = tuple[int, int]
 
 def node_affinity(allowed: AllowedNodes) -> str | None:
     """YAML for a pod's spec. None if no node is allowed."""
-    if allowed.is_every_node:  # a term with no expression would match none
+    if len(allowed.architectures) > 1:
+        return None
+    on_cpu = [_expression(_ARCHITECTURE, "In", architecture) for architecture in allowed.architectures]
+    if allowed.is_every_node and not on_cpu:  # a term with no expression would match none
         return "affinity: {}"
     terms = list(dict.fromkeys(_terms(allowed)))
     needed = [term for term in terms if not any(other != term and _covers(other, term) for other in terms)]
@@ -47,7 +51,7 @@ def node_affinity(allowed: AllowedNodes) -> str | None:
     for term in needed:
         for expressions in itertools.product(*map(_alternatives, _DRIVER + _CAPABILITY, term)):
             lines.append("      - matchExpressions:")
-            lines += (f"        - {expression}" for expression in itertools.chain(*expressions))
+            lines += (f"        - {expression}" for expression in itertools.chain(*expressions, on_cpu))
     return "\n".join([_HEAD, *lines]) if lines else None
 
 
