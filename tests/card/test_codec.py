@@ -76,3 +76,11 @@ def test_a_card_is_written_in_format_2_and_one_of_format_1_is_read_whole():
     assert (saved["format"], written["format"]) == (1, 2)
     assert set(saved["host"]) <= set(written["host"])
     assert all(set(old) <= set(new) for old, new in zip(saved["workloads"], written["workloads"], strict=True))
+
+
+@pytest.mark.parametrize(("host", "image"), [("x86_64", "amd64"), ("arm64", "aarch64"), ("AMD64", "x86_64")])
+def test_a_cpu_may_have_the_name_that_uname_gives_it(host, image):
+    result = judged(
+        {"driver": "580.95.05", "gpus": [H100], "architecture": host}, {"cuda": "13.0", "architecture": image}
+    )
+    assert result.status == "ok"

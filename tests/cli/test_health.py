@@ -67,7 +67,7 @@ def test_a_hung_driver_is_not_known_and_leaves_no_probe_behind(host, health, tmp
     result = health("--slurm", "--config.file", tmp_path / "config.yml")
     assert outcome(result) == (
         3,
-        "not known: collector_failed: The collector nvml gave no answer (Hung). [Slurm node gpu1: left alone]\n",
+        "not known: collector_failed: NVML could not be queried (error: Hung). [Slurm node gpu1: left alone]\n",
     )
     assert [pid for pid in host.nvml_calls() if Path(f"/proc/{pid}").exists()] == []
 
@@ -198,3 +198,10 @@ def test_bad_flags(health, flags, complaint):
     result = health(*flags)
     assert result.returncode == 2
     assert complaint in result.stderr
+
+
+def test_a_bad_url_is_named_as_it_was_given(tmp_path):
+    config = tmp_path / "config.yml"
+    config.write_text("exporter: {url: nonsense}")
+    assert f"{config}: exporter.url: expected a URL" in cudafloor("health", "--config.file", config).stderr
+    assert "--exporter: expected a URL" in cudafloor("health", "--config.file", config, "--exporter", "bad").stderr

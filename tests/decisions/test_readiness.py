@@ -30,7 +30,7 @@ def readiness(host, uptime=None):
         (HEALTHY | {"gpus": [H100 | {"recovery_action": "a reset"}]}, "at risk: gpu_needs_recovery: H100 has had a"),
         (MISMATCH, "fails: driver_mismatch: The loaded kernel module is 580.95.05, but"),
         (MISMATCH | HUNG, "fails: driver_mismatch"),
-        (HUNG, "not known: collector_failed: The collector nvml gave no answer (Hung)"),
+        (HUNG, "not known: collector_failed: NVML could not be queried (error: Hung)"),
         (NO_GPU, "not known: no_gpu_found: No NVIDIA GPU was found"),
         (NO_GPU | {"gpus_expected": 0}, "ok: this host has no GPU"),
         (NO_GPU | {"gpus_expected": 8}, "fails: gpu_missing, driver_missing: 8 GPUs are expected"),

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from cudafloor.card.document import FORMAT, Card, CardWorkload
 from cudafloor.facts.as_json import to_builtins
+from cudafloor.facts.host import architecture_named
 from cudafloor.facts.node import with_unique_names
 from cudafloor.facts.workload import Bundle
 from cudafloor.inputs.errors import InputError
@@ -68,10 +69,12 @@ def dump_card(card: Card) -> str:
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     fields: dict[str, Any] = {}
-    for written, value in pairs:
-        key = _encodable(written).strip().lower()
+    for written, given in pairs:
+        key, value = _encodable(written).strip().lower(), given
         if key in fields:
             raise InputError(f"has the key {written[:40]!r} twice in one object")
+        if key == "architecture" and isinstance(value, str):
+            value = architecture_named(value.strip().lower())
         if value is not None or key in _NULL_IS_A_FACT:
             fields[key] = list(map(_encodable, value)) if isinstance(value, list) else _encodable(value)
     return fields

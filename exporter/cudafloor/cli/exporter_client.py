@@ -11,11 +11,12 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from typing import TypeVar
 
+import click
 from msgspec.structs import replace
 
 from cudafloor.card.codec import parse_card
 from cudafloor.card.document import facts_of
-from cudafloor.cli.config import ServerSection
+from cudafloor.cli.config import DEFAULT_PATH, ServerSection
 from cudafloor.cli.credentials import connection_to
 from cudafloor.decisions.readiness import READINESS_PATH, Readiness
 from cudafloor.facts.node import NodeFacts
@@ -35,9 +36,7 @@ class ExporterClient:
     def __init__(self, settings: ServerSection) -> None:
         """Raises InputError for bad settings."""
         url = (settings.url or "").strip().rstrip("/").removesuffix(READINESS_PATH).removesuffix("/metrics")
-        connection = connection_to(
-            replace(settings, url=url), lambda key: "--exporter" if key == "url" else f"exporter.{key}"
-        )
+        connection = connection_to(replace(settings, url=url), _as_given)
         self._connection = dataclasses.replace(connection, headers={**connection.headers, "Accept": "application/json"})
 
     def is_local(self, seconds: float) -> bool:
@@ -79,6 +78,15 @@ class ExporterClient:
         if not wait([answer], seconds).done:
             raise ExporterSilent(f"the exporter at {self._connection.url} gave no answer within {seconds:g} s")
         return answer.result()
+
+
+def _as_given(key: str) -> str:
+    """Return the flag, or else the config file and its key, that a setting came from."""
+    context = click.get_current_context(silent=True)
+    flags = {each.opts[0]: context.params.get(each.name or "") for each in context.command.params} if context else {}
+    if key == "url" and flags.get("--exporter") is not None:
+        return "--exporter"
+    return f"{flags.get('--config.file') or DEFAULT_PATH}: exporter.{key}"
 
 
 def _is_own_address(name: str | None) -> bool:

@@ -16,6 +16,7 @@ from cudafloor.bundle.libraries.compat import Injection
 from cudafloor.bundle.sources.requirements import requirements_of
 from cudafloor.bundle.sources.resolve import Resolver
 from cudafloor.bundle.sources.search import ON_REQUEST
+from cudafloor.facts.host import architecture_named
 from cudafloor.facts.workload import Source, Workload
 from cudafloor.image import parsers
 from cudafloor.image.cache import Cache
@@ -54,7 +55,8 @@ def read_image(
             contextlib.closing(_Layers(source, cache or Cache(scratch), scratch, progress)) as layers,
         ):
             workload = _resolved(layers, source.config.config or ImageProcess(), tables)
-            workload = replace(workload, architecture=printable(source.config.architecture, 40) or None)
+            architecture = architecture_named(printable(source.config.architecture, 40))
+            workload = replace(workload, architecture=architecture or None)
     except Unreadable as error:
         workload = error.as_workload()
     except InputError as error:

@@ -54,7 +54,7 @@ class GapCause(enum.Enum):
 
     COLLECTOR_FAILED = GapRow(
         Words(
-            "The collector {collector} gave no answer[ ({error})].",
+            "[NVML could not be queried (error: {error}).|The {collector} collector failed.]",
             "Read the cause in cudafloor's log.[{needs_root} Reading other users' workloads takes root.]",
         )
     )
@@ -122,7 +122,7 @@ class GapCause(enum.Enum):
     )
     EXPORTER_UNREACHABLE = GapRow(
         Words(
-            "The exporter was not heard, so a GPU or a workload that has already gone may be missing here: {error}.",
+            "The exporter did not answer, so a GPU or a workload that has already gone may be missing here: {error}.",
             "Start the exporter, or correct `exporter` in the config file.",
         ),
         always_counts=False,
@@ -142,7 +142,7 @@ class GapCause(enum.Enum):
                 "Check it while it uses its GPU.[{would} Or waive it.]",
             ),
             "search": Words(
-                "No CUDA was found, but [{what}|it] is too large to be searched in full.",
+                "CUDA code may have been missed, because [{what}|it] is too large to be searched in full.",
                 "Give `cudafloor check` the path of the environment or the program itself.",
             ),
         }
@@ -150,7 +150,7 @@ class GapCause(enum.Enum):
     NOT_INSTALLED = GapRow(
         Words(
             "[{file}|A file] declares [{packages}|a GPU package], which [{are_several}are|is] not installed.",
-            "Install the project, as with `uv sync`, and check the result.",
+            "Install the project, as with `uv sync` (in a workspace, `uv sync --all-packages`), and check the result.",
         )
     )
     NO_PACKAGE_FOUND = GapRow(

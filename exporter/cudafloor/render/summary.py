@@ -42,6 +42,7 @@ _MANAGER_WORDS = {
 }
 _USE_WORDS = {True: "GPU in use", False: "GPU not in use", None: ""}
 _LONGEST_TEXT = 2000
+_LINK_NAMES = {"gpu": "GPU", "cpu": "CPU"}
 _MOST_NAMED = 8
 
 
@@ -112,7 +113,7 @@ def gap_rows(gaps_by_subject: Iterable[tuple[str, Iterable[WordedGap]]]) -> list
     for name, gaps in gaps_by_subject:
         links: dict[WordedGap, list[str]] = {}
         for gap in gaps:
-            links.setdefault(replace(gap, link=""), []).append(gap.link.replace("_", " "))
+            links.setdefault(replace(gap, link=""), []).append(_LINK_NAMES.get(gap.link) or gap.link.replace("_", " "))
         for gap, own in links.items():
             row = GapLine(", ".join(own), "", gap.cause, _safe(gap.message), _safe(gap.remedy))
             subjects.setdefault(row, []).append(name)
