@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from cudafloor.bundle.environment import binaries
+from cudafloor.bundle.environment import library_search
 from tests.support.binaries import container, library
 from tests.support.cards import by_package, findings, on
 from tests.support.roots import program, read_path
@@ -187,7 +187,7 @@ def test_a_library_that_was_shipped_damaged_counts_only_if_its_names_speak_of_th
 
 
 def test_an_editable_projects_datasets_and_vendored_code_are_left_alone(root, site, monkeypatch):
-    monkeypatch.setattr(binaries, "_MAX_PACKAGE_DIRECTORIES", 10)
+    monkeypatch.setattr(library_search, "_MAX_PACKAGE_DIRECTORIES", 10)
     root.file(f"{site}/mine.egg-link", "/src")
     for path in ("__init__.py", "ops/build/lib/_C.so", *(f"data/train/{number}/0.jpg" for number in range(600))):
         root.file(f"/src/mine/{path}", CODE_12)

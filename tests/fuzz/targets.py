@@ -66,6 +66,7 @@ def small_files(data):
         metadata.top_level_names,
         metadata.required_names,
         metadata.editable_project,
+        metadata.is_compiled_wheel,
     )
     lists = (text.listed_folders, text.added_folders, *records, *project.PROJECT_PARSERS.values())
     _parse(

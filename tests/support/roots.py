@@ -44,7 +44,7 @@ class Root:
 
     def conda(self, prefix, *records):
         for record in ("python-3.11.9-h1_0", *records):
-            self.file(f"{prefix}/conda-meta/{record}.json", "{}")
+            self.file(f"{prefix}/conda-meta/{record}.json", json.dumps({"name": record.rsplit("-", 2)[0]}))
         return self.python(prefix)
 
     def package(self, site, name, version, files=None):

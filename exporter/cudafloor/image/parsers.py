@@ -46,6 +46,7 @@ _BY_NAME: dict[bytes, Parser] = {
     b"pyvenv.cfg": text.venv_settings,
     b"RECORD": metadata.wheel_record,
     b"top_level.txt": metadata.top_level_names,
+    b"WHEEL": metadata.is_compiled_wheel,
     b"METADATA": metadata.required_names,
     b"direct_url.json": metadata.editable_project,
     b"ld.so.cache": ld_cache,

@@ -10,30 +10,23 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from cudafloor.bundle.environment.installed import Distribution, Installed
-from cudafloor.bundle.errors import LimitHit
-from cudafloor.bundle.files.index import Index
+from cudafloor.bundle.environment.library_search import LIBRARY, libraries_of_import, libraries_under
 from cudafloor.bundle.files.node import Kind
-from cudafloor.bundle.loader.sys_path import is_environment
+from cudafloor.bundle.loader.damage import note_if_damaged
 from cudafloor.bundle.parsers.cuda_use import CudaUse, cuda_use
 from cudafloor.bundle.parsers.elf import has_sections
 from cudafloor.bundle.parsers.metadata import (
     SMALLEST_BINARY,
     conda_record,
     editable_project,
+    is_compiled_wheel,
     top_level_names,
     wheel_record,
 )
 from cudafloor.bundle.parsers.text import added_folders
 from cudafloor.facts.workload import UnreadKind
 
-_LIBRARY = re.compile(r".*\.so(\.[\d.]+)?")
-_NOT_A_DIRECTORY = re.compile(r"\..*|__pycache__|node_modules|.*\.(?!libs$)[A-Za-z]{1,8}")
 _NAMED_FOR_CUDA = re.compile(r"cuda|gpu")
-_CROWDED = 2000
-_MAX_PACKAGE_DIRECTORIES = 5000
-# Outside its Python packages a project may hold datasets, so there only a few small directories are searched.
-_MAX_OTHER_DIRECTORIES, _MAX_DISTANCE, _MAX_SUBDIRECTORIES = 500, 4, 50
-_FOREIGN_NAMES = ("third_party", "thirdparty", "3rdparty", "vendor", "external")
 
 
 class Binary(NamedTuple):
@@ -54,7 +47,7 @@ class Binary(NamedTuple):
 
     @property
     def is_library(self) -> bool:
-        return _LIBRARY.fullmatch(self.name) is not None
+        return LIBRARY.fullmatch(self.name) is not None
 
 
 class Binaries:
@@ -109,19 +102,20 @@ class Binaries:
         if distribution.is_conda:
             yield from ((name, f"{base}/{name}") for name in self._in_conda_record(distribution))
         elif metadata.endswith(".egg-link"):
-            for linked in (index.facts(metadata, added_folders) or ())[:1]:
-                yield from _libraries_under(index, posixpath.join(base, linked))
+            for linked in (note_if_damaged(index, metadata, added_folders) or ())[:1]:
+                yield from self._in_project(distribution, posixpath.join(base, linked))
         elif metadata.endswith(".egg"):
-            yield from _libraries_under(index, metadata)
-        elif project := index.facts(f"{metadata}/direct_url.json", editable_project):
+            yield from libraries_under(index, metadata).files
+        elif project := note_if_damaged(index, f"{metadata}/direct_url.json", editable_project):
             # Some build backends install the compiled files, and the others leave them in the project.
-            recorded = [(name, f"{base}/{name}") for name in self._recorded(distribution) if _LIBRARY.fullmatch(name)]
-            yield from recorded or _libraries_under(index, project)
+            recorded = [(name, f"{base}/{name}") for name in self._recorded(distribution) if LIBRARY.fullmatch(name)]
+            yield from recorded or self._in_project(distribution, project)
         else:
             yield from ((name, f"{base}/{name}") for name in self._recorded(distribution))
-            if not self._has_whole_record(distribution):
+            if not self._has_record(distribution):
                 found = self._in_own_directories(distribution)
                 yield from ((name, path) for name, path in found if (base, name) not in self._claims)
+        yield from self._installed.unlisted.get(distribution, {}).items()
 
     def _in_conda_record(self, distribution: Distribution) -> tuple[str, ...]:
         record = self._index.facts(distribution.metadata, conda_record)
@@ -130,78 +124,39 @@ class Binaries:
             self._index.note_unread(UnreadKind.DAMAGED, distribution.metadata)
         return record.binaries if record else ()
 
-    def _has_whole_record(self, distribution: Distribution) -> bool:
+    def _has_record(self, distribution: Distribution) -> bool:
         """Debian's packages and slimmed images have no RECORD. One that is damaged is noted."""
         index, path = self._index, f"{distribution.metadata}/RECORD"
         record = index.facts(path, wheel_record)
         if record and not record.is_garbled and record.is_finished:
-            return not self._ends_early(distribution, record.last_path)
+            return True
         if record and (record.is_garbled or index.file(f"{distribution.metadata}/WHEEL")):
             index.note_unread(UnreadKind.DAMAGED, path)
             return False
         if record and record.last_path:
-            return not self._ends_early(distribution, record.last_path)
+            return True
         in_conda = self._installed.conda.get(distribution.name)
         return bool(in_conda and self._in_conda_record(in_conda))
 
-    def _ends_early(self, distribution: Distribution, last_path: str) -> bool:
-        """Whether a sorted RECORD was cut between two rows: its package then has files that sort after the last."""
-        top, *below = last_path.split("/")
-        own = distribution.likely_imports[0]
-        if top.endswith(".dist-info"):  # a RECORD that is not sorted ends with its own row
-            return (
-                not last_path.endswith("/RECORD")
-                and own > top
-                and bool(self._index.folder(f"{distribution.base}/{own}"))
-            )
-        if top != own:  # other distributions may share that directory
-            return False
-        directory = f"{distribution.base}/{top}"
-        for part in below:
-            if any(name > part and name != "__pycache__" for name in self._index.names(directory)):
-                return True
-            directory += f"/{part}"
-        return False
+    def _in_project(self, distribution: Distribution, project: str) -> list[tuple[str, str]]:
+        """A search that stops at a dataset is a gap only if the wheel has compiled code, and none was found."""
+        index, base = self._index, distribution.base
+        files = (f"{base}/{name}" for name in index.names(base) if name.endswith(".pth"))
+        added = (folder.rstrip("/") for file in files for folder in index.facts(file, added_folders) or ())
+        roots = [folder.removeprefix(f"{project}/") for folder in added if folder.startswith(f"{project}/")]
+        found = libraries_under(index, project, (*distribution.likely_imports, *self._stated(distribution)), roots)
+        if found.is_cut_short and not found.files and index.facts(f"{distribution.metadata}/WHEEL", is_compiled_wheel):
+            index.note_unread(UnreadKind.NOT_SEARCHED, project)
+        return found.files
 
     def _in_own_directories(self, distribution: Distribution) -> Iterator[tuple[str, str]]:
         index, base = self._index, distribution.base
         whole, first = distribution.likely_imports
-        stated = index.facts(f"{distribution.metadata}/top_level.txt", top_level_names) or ()
-        for top in dict.fromkeys((whole, f"{whole}.libs", first, *stated)):
-            yield from ((f"{top}/{name}", path) for name, path in _libraries_under(index, f"{base}/{top}"))
-        for name in index.names(base) if stated else ():
-            if name.partition(".")[0] in stated and _LIBRARY.fullmatch(name):
-                yield name, f"{base}/{name}"
+        stated = self._stated(distribution)
+        names = index.names(base) if stated else []
+        modules = [name for name in names if name.partition(".")[0] in stated and LIBRARY.fullmatch(name)]
+        for top in dict.fromkeys((whole, f"{whole}.libs", first, *stated, *modules)):
+            yield from libraries_of_import(index, base, top)
 
-
-def _libraries_under(index: Index, top: str) -> list[tuple[str, str]]:
-    """For a distribution that lists no files. What lies in `build/` counts only if nothing else does."""
-    libraries: list[str] = []
-    queue = collections.deque([("", 0)])  # with each directory's distance from the top, or from a Python package
-    packages, others = set[str](), set[str]()
-    while queue:
-        relative, distance = queue.popleft()
-        directory = index.folder(f"{top}/{relative}")
-        if not directory or directory in packages or directory in others:
-            continue
-        if index.file(f"{directory}/__init__.py"):
-            packages.add(directory)
-            distance = 0
-        elif relative and (len(others) >= _MAX_OTHER_DIRECTORIES or _is_foreign(index, directory)):
-            continue
-        else:
-            others.add(directory)
-        if len(packages) > _MAX_PACKAGE_DIRECTORIES:
-            raise LimitHit("entries", f"{top} has more than {_MAX_PACKAGE_DIRECTORIES} Python packages")
-        names = index.names(directory) if directory in packages else index.names_if_few(directory, _CROWDED)
-        libraries += [f"{relative}{name}" for name in names if _LIBRARY.fullmatch(name)]
-        below = [name for name in names if not _NOT_A_DIRECTORY.fullmatch(name)]
-        if distance == 0 or (distance < _MAX_DISTANCE and len(below) <= _MAX_SUBDIRECTORIES):
-            queue.extend((f"{relative}{name}/", distance + 1) for name in below)
-    in_place = [name for name in libraries if not name.startswith("build/")]
-    return [(name, f"{top}/{name}") for name in in_place or libraries]
-
-
-def _is_foreign(index: Index, directory: str) -> bool:
-    """Whether it holds third-party code."""
-    return posixpath.basename(directory) in _FOREIGN_NAMES or is_environment(index, directory)
+    def _stated(self, distribution: Distribution) -> tuple[str, ...]:
+        return self._index.facts(f"{distribution.metadata}/top_level.txt", top_level_names) or ()

@@ -1,4 +1,4 @@
-"""What an environment has installed, from file names alone."""
+"""What an environment has installed."""
 
 from __future__ import annotations
 
@@ -7,7 +7,10 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from cudafloor.bundle.environment.unlisted import SiteRecords
 from cudafloor.bundle.files.index import Index
+from cudafloor.bundle.parsers.cuda_use import cuda_use
+from cudafloor.bundle.parsers.metadata import conda_record
 from cudafloor.facts.versions import CudaVersion
 from cudafloor.knowledge.tables import Tables
 from cudafloor.knowledge.tables.packages import is_named, normalized, release_numbers
@@ -55,16 +58,22 @@ class Installed:
         prefixes = [match[1] for site in sites if (match := _SITE.fullmatch(site))]
         self.prefixes = tuple(dict.fromkeys([*prefixes, *([index.folder(prefix) or prefix] if prefix else [])]))
         self.pip: dict[str, Distribution] = {}
-        for site in self.sites:
-            for entry in index.names(site):
-                if match := _METADATA.fullmatch(entry):
-                    self._add(match[1], match[2] or "", site.rstrip("/"), entry)
+        self.unlisted: dict[Distribution, dict[str, str]] = {}
+        """The name and the path of each library that its RECORD leaves out."""
+        entries = {site.rstrip("/"): list(filter(None, map(_METADATA.fullmatch, index.names(site)))) for site in sites}
+        for site, matches in entries.items():
+            for match in matches:
+                self._add(match[1], match[2] or "", site, match[0])
         self.conda = {
             normalized(match[1]): Distribution(normalized(match[1]), match[2], "", each, f"{each}/conda-meta/{entry}")
             for each in reversed(self.prefixes)
             for entry in index.names(f"{each}/conda-meta")
             if (match := _CONDA_RECORD.fullmatch(entry))
         }
+        for site, matches in entries.items():
+            records = SiteRecords(index, site, {match[0]: normalized(match[1]) for match in matches})
+            for name, libraries in records.unlisted():
+                self._add_unlisted(name, site, dict(libraries))
 
     def matching(self, patterns: tuple[str, ...]) -> list[Distribution]:
         """Return the distributions with such names, pip's first."""
@@ -110,6 +119,25 @@ class Installed:
         # An image layer copied over another leaves both versions' directories behind.
         if not known or (known.base == site and release_numbers(public) > release_numbers(known.version)):
             self.pip[name] = Distribution(name, public, local, site, f"{site}/{entry}")
+
+    def _add_unlisted(self, name: str, site: str, libraries: dict[str, str]) -> None:
+        """CUDA code that belongs to no distribution is imported all the same, so it becomes one, with no version."""
+        if not libraries:
+            return
+        if name not in self.pip and name not in self._namespaces:
+            top = next(iter(libraries)).partition("/")[0]
+            is_imported = self.path(top) == f"{site}/{top}"
+            uses = (self.index.facts(path, cuda_use) for path in libraries.values() if path not in self._of_conda)
+            if is_imported and any(use and not use.is_damaged for use in uses):
+                self.pip[name] = Distribution(name, "", "", site, f"{site}/{top}")
+        owner = self.pip.get(name)
+        if owner and owner.base == site:
+            self.unlisted.setdefault(owner, {}).update(libraries)
+
+    @functools.cached_property
+    def _of_conda(self) -> set[str]:
+        records = ((each.base, self.index.facts(each.metadata, conda_record)) for each in self.conda.values())
+        return {f"{base}/{name}" for base, record in records if record for name in record.binaries}
 
 
 def _cuda_major(wheel: Distribution) -> str:

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from cudafloor.bundle.errors import within
 from cudafloor.bundle.files.index import Index
 from cudafloor.bundle.loader.context import ReadContext
+from cudafloor.bundle.loader.damage import note_if_damaged
 from cudafloor.bundle.loader.program import PYTHON_NAME, Program
 from cudafloor.bundle.loader.search_path import find_command
 from cudafloor.bundle.parsers.text import added_folders, shebang, venv_settings
@@ -53,7 +54,7 @@ def sites_of_interpreter(context: ReadContext, interpreter: str) -> list[str]:
 def sites_of_prefix(context: ReadContext, prefix: str, version: str | None = None) -> list[str]:
     """PYTHONPATH, then the environment's own directories and those that it inherits."""
     index, program = context.index, context.program
-    settings = index.facts(f"{prefix}/pyvenv.cfg", venv_settings)
+    settings = note_if_damaged(index, f"{prefix}/pyvenv.cfg", venv_settings)
     own = _sites_under(index, prefix, version) or _sites_under(index, prefix, None if settings else version)
     if own and not version and (match := re.search(r"/python(\d\.\d+t?)/", own[0])):
         version = match[1]
@@ -78,7 +79,7 @@ def _added_by(context: ReadContext, site: str) -> Iterator[str]:
     """What its .pth files add, as `uv run --with`, a layered venv or a torch built in place has them."""
     index = context.index
     files = within((name for name in index.names(site) if name.endswith(".pth")), _MAX_ADDED, ".pth files")
-    listed = (entry for name in files for entry in index.facts(f"{site}/{name}", added_folders) or ())
+    listed = (entry for name in files for entry in note_if_damaged(index, f"{site}/{name}", added_folders) or ())
     for folder in within((posixpath.join(site, entry) for entry in listed), _MAX_ADDED, "directories in .pth files"):
         # Most lead to a project's own source, which has no CUDA.
         is_site = folder.rstrip("/").endswith(("/site-packages", "/dist-packages"))

@@ -7,18 +7,21 @@ import re
 import urllib.parse
 from typing import NamedTuple
 
-from cudafloor.bundle.errors import LimitHit, Malformed
+from cudafloor.bundle.errors import LimitHit, Malformed, within
 from cudafloor.bundle.files.node import MAX_TEXT_BYTES, Blob
 
 SMALLEST_BINARY = 8192
 _HEAD_BYTES = 1 << 16
 _MAX_BINARIES = 20_000
+_MAX_RUNS = 100_000
 _MAX_PATH_BYTES = 1000
 _OWN_ROW = b".dist-info/RECORD,"
 # Each starts with a fixed character, which makes a search through a long RECORD fast.
 _RECORDED_LIBRARY = re.compile(rb"\.so(?:\.[\d.]{1,20})?,[^,\n]{0,200},(\d{0,12})")
 _RECORDED_PROGRAM = re.compile(rb"/[a-z][\w+-]{0,100},[^,\n]{0,200},(\d{4,12})")
+_ROWS_OF_ONE_TOP = re.compile(rb'(?m)^"?([^/,\n\0]{1,255})[/,].*(?:\n\1/.*){0,1000}')
 _CONDA_FILES = re.compile(rb'"files"\s*:\s*\[')
+_CONDA_HAS_FILES = re.compile(rb'\s*"')
 _LIST_END = re.compile(rb'(?:"|^)\s*\]\s*[,}]')
 _CONDA_LIBRARY = re.compile(rb'\.so(?:\.[\d.]{1,20})?"')
 _CONDA_PROGRAM = re.compile(rb'"((?:s?bin|libexec)[^"\\]{0,1000})(?<!\.py)(?<!\.pyc)"')
@@ -34,6 +37,8 @@ class WheelRecord(NamedTuple):
     is_finished: bool
     """It lists itself, as every installer's does, and its last row is whole."""
     last_path: str
+    tops: tuple[str, ...]
+    """The entries of the site directory that it has rows for."""
 
 
 class CondaRecord(NamedTuple):
@@ -58,7 +63,18 @@ def wheel_record(blob: Blob) -> WheelRecord:
         is_garbled=b"\0" in data or (bool(last) and last.count(b",") < 2),
         is_finished=_OWN_ROW in data and (data.endswith(b"\n") or _OWN_ROW in last),
         last_path=os.fsdecode(last.rsplit(b",", 2)[0]),
+        tops=_tops(data),
     )
+
+
+def _tops(data: bytes) -> tuple[str, ...]:
+    rows = within(_ROWS_OF_ONE_TOP.finditer(data), _MAX_RUNS, "groups of rows in a RECORD")
+    return tuple(dict.fromkeys(os.fsdecode(match[1]) for match in rows))
+
+
+def is_compiled_wheel(blob: Blob) -> bool:
+    """Whether a WHEEL file has the tag of a platform, which a pure Python package lacks."""
+    return bool(re.search(rb"(?m)^Tag: *[\w.-]{1,100}linux", blob.head(_HEAD_BYTES)))
 
 
 def top_level_names(blob: Blob) -> tuple[str, ...]:
@@ -70,6 +86,8 @@ def conda_record(blob: Blob) -> CondaRecord:
     """Only the list of files is read. Most of the record follows it."""
     data = blob.head(MAX_TEXT_BYTES)
     start = _CONDA_FILES.search(data)
+    if not (start and _CONDA_HAS_FILES.match(data, start.end())) and b'"name"' not in data:
+        raise Malformed("it has neither files nor, as a metapackage does, a name")
     if not start and data.rstrip().endswith(b"}") and b"\0" not in data:
         return CondaRecord((), lists_files=False)
     data = data[start.end() :] if start else b""
@@ -95,12 +113,14 @@ def required_names(blob: Blob) -> tuple[str, ...]:
     return tuple(dict.fromkeys(name.decode() for name in names))
 
 
-def editable_project(blob: Blob) -> str | None:
-    """The directory that direct_url.json names for an editable install. Other URLs may hold passwords."""
+def editable_project(blob: Blob) -> str:
+    """The directory that direct_url.json names for an editable install, or "". Other URLs may hold passwords."""
     head = blob.head(_HEAD_BYTES)
+    if b"\0" in head:
+        raise Malformed("it has zeros for text")
     url = re.search(rb'"url"\s*:\s*"file://(/[^"\\]{0,3000})"', head)
     if not url or not re.search(rb'"editable"\s*:\s*true', head):
-        return None
+        return ""
     return os.fsdecode(urllib.parse.unquote_to_bytes(url[1]))
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 
-from cudafloor.bundle.errors import within
+from cudafloor.bundle.errors import Malformed, within
 from cudafloor.bundle.files.node import Blob
 from cudafloor.facts.versions import CudaVersion
 
@@ -17,6 +17,7 @@ _LITERAL = re.compile(
     rb"(?:['\"](\d[\w.+]{0,60})['\"]|(None|True|False))",
     re.MULTILINE,
 )
+_ENDS_IN_ZEROS = re.compile(rb"[^\0-\x08]*\0+")
 _TOOLKIT_VERSION = re.compile(
     rb'"cuda"\s*:\s*\{[^{}]{0,200}"version"\s*:\s*"([\d.]+)"|CUDA Version ([\d.]+)|TF_CUDA_VERSION "([\d.]+)"'
 )
@@ -36,7 +37,10 @@ def toolkit_version(blob: Blob) -> CudaVersion | None:
 
 def venv_settings(blob: Blob) -> dict[str, str]:
     """The two keys of pyvenv.cfg that decide where packages come from."""
-    pairs = re.findall(rb"(?m)^(home|include-system-site-packages) *= *(.{1,1000})$", blob.head(_HEAD_BYTES))
+    head = blob.head(_HEAD_BYTES)
+    if b"\0" in head:
+        raise Malformed("it has zeros for text")
+    pairs = re.findall(rb"(?m)^(home|include-system-site-packages) *= *(.{1,1000})$", head)
     return {key.decode(): os.fsdecode(value.strip()) for key, value in pairs}
 
 
@@ -59,6 +63,8 @@ def listed_folders(blob: Blob) -> tuple[str, ...]:
 def added_folders(blob: Blob) -> tuple[str, ...]:
     """The directories that a .pth file puts on `sys.path`: its plain lines, and those that it gives to `addsitedir`."""
     head = blob.head(_HEAD_BYTES)
+    if blob.size <= _HEAD_BYTES and _ENDS_IN_ZEROS.fullmatch(head):
+        raise Malformed("it has zeros for text")
     if b"\0" in head:  # a model's weights have the same suffix
         return ()
     head = blob.whole()
