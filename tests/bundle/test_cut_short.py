@@ -144,3 +144,10 @@ def test_no_limit_hides_an_editable_projects_own_package(root, files):
 @pytest.mark.parametrize("dataset", [WIDE, CROWDED], ids=["wide", "crowded"])
 def test_a_dataset_is_a_gap_only_if_the_projects_compiled_code_was_not_found(root, dataset, tag, status):
     assert editable(root, tag, "mine/__init__.py", *dataset) == status
+
+
+def test_a_package_with_no_record_is_found_under_any_import_name(root):
+    site = root.venv("/opt/app")
+    root.file(f"{site}/engine-1.0.dist-info/METADATA")
+    root.file(f"{site}/zfast/core.so", ONLY_AMPERE)
+    assert judged(root.path / "opt/app").status == "fails"

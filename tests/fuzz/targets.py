@@ -11,7 +11,17 @@ from pathlib import Path
 
 from cudafloor.bundle.errors import Malformed, Unreadable
 from cudafloor.bundle.files.node import Blob
-from cudafloor.bundle.parsers import cuda_use, fatbin, ld_cache, linkage, metadata, nvidia_binaries, project, text
+from cudafloor.bundle.parsers import (
+    cuda_use,
+    fatbin,
+    ld_cache,
+    linkage,
+    metadata,
+    nvidia_binaries,
+    project,
+    start_steps,
+    text,
+)
 from cudafloor.card.codec import dump_card, parse_card
 from cudafloor.card.document import facts_of, judged_card
 from cudafloor.cli.config import load_config
@@ -68,7 +78,8 @@ def small_files(data):
         metadata.editable_project,
         metadata.is_compiled_wheel,
     )
-    lists = (text.listed_folders, text.added_folders, *records, *project.PROJECT_PARSERS.values())
+    starts = (start_steps.shell_steps, project.script_metadata)
+    lists = (text.listed_folders, text.added_folders, *records, *starts, *project.PROJECT_PARSERS.values())
     _parse(
         data, ld_cache.ld_cache, text.python_literals, text.toolkit_version, text.venv_settings, text.shebang, *lists
     )

@@ -21,7 +21,8 @@ from cudafloor.bundle.parsers import metadata, text
 from cudafloor.bundle.parsers.elf_parsers import ELF_PARSERS
 from cudafloor.bundle.parsers.ld_cache import ld_cache
 from cudafloor.bundle.parsers.nvidia_binaries import has_static_runtime, tool_release
-from cudafloor.bundle.parsers.project import PROJECT_PARSERS
+from cudafloor.bundle.parsers.project import PROJECT_PARSERS, requirements_file, script_metadata
+from cudafloor.bundle.parsers.start_steps import shell_steps
 from cudafloor.image.launch import accounts
 from cudafloor.image.listing import Sort
 from cudafloor.knowledge.tables import builtin_tables
@@ -52,6 +53,7 @@ _BY_NAME: dict[bytes, Parser] = {
     b"ld.so.cache": ld_cache,
     b"passwd": accounts,
 }
+_LARGEST_START_SCRIPT = 1 << 14
 _LARGEST_PATH_FILE = 1 << 16  # a larger .pth is a model's weights
 
 
@@ -67,8 +69,12 @@ def foreseen(folder: bytes, name: bytes, sort: Sort, size: int) -> tuple[Parser,
         return (*by_sort, _BY_NAME[name])
     if name.endswith((b".pth", b".egg-link")) and size <= _LARGEST_PATH_FILE:
         return (*by_sort, text.added_folders)
+    if name.endswith(b".txt") and b"requirements" in posixpath.basename(folder) + name and size <= MAX_TEXT_BYTES:
+        return (*by_sort, requirements_file)
     if folder.endswith(b"/conda-meta") and name.endswith(b".json"):
         return (*by_sort, metadata.conda_record)
+    if size <= _LARGEST_START_SCRIPT and (name.endswith(b".sh") or (sort is Sort.SCRIPT and b"entry" in name)):
+        return (*by_sort, shell_steps)
     return (*by_sort, text.listed_folders) if folder.endswith(b"/ld.so.conf.d") else by_sort
 
 
@@ -78,7 +84,8 @@ def ignores(parser: Parser, sort: Sort) -> bool:
 
 
 def known(name: str) -> Parser | None:
-    parsers = (*_ONLY_FOR, *_BY_NAME.values(), text.added_folders, text.listed_folders, metadata.conda_record)
+    others = (text.added_folders, text.listed_folders, metadata.conda_record, shell_steps, script_metadata)
+    parsers = (*_ONLY_FOR, *_BY_NAME.values(), *others)
     return next((parser for parser in parsers if parser.__name__ == name), None)
 
 

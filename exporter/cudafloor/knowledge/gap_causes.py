@@ -149,7 +149,7 @@ class GapCause(enum.Enum):
     )
     NOT_INSTALLED = GapRow(
         Words(
-            "[{file}|A file] declares [{packages}|a GPU package], which [{are_several}are|is] not installed.",
+            "[{file}|Its command] declares [{packages}|a GPU package], which [{are_several}are|is] not installed.",
             "Install the project, as with `uv sync` (in a workspace, `uv sync --all-packages`), and check the result.",
         )
     )

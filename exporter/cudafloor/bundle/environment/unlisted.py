@@ -34,8 +34,7 @@ class SiteRecords:
         for entry, record in self._records.items():
             for top in self._listed_in_part(record):
                 yield self._names[entry], self._libraries(top)
-        # Debian's directories have no records at all.
-        for top in self._index.names(self._site) if self._records else ():
+        for top in self._index.names(self._site) if self._names else ():
             if top not in self._listers and self._is_importable(top):
                 name = normalized(top.partition(".")[0]).strip("-")
                 if name not in self._scanned_by_name:

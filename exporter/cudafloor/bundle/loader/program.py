@@ -13,12 +13,13 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from cudafloor.bundle.errors import LimitHit
+from cudafloor.bundle.parsers.start_steps import UV_VARIABLES
 from cudafloor.knowledge.tables import builtin_tables
 from cudafloor.knowledge.tables.packages import Role
 
 _KEPT_VARIABLE = re.compile(
     r"PATH|HOME|LD_LIBRARY_PATH|LD_PRELOAD|PYTHONPATH|PYTHONNOUSERSITE|VIRTUAL_ENV|CONDA_PREFIX"
-    r"|UV_PROJECT_ENVIRONMENT|CUDA_HOME|CUDA_VERSION|CUDA_VISIBLE_DEVICES|CUDA_DEVICE_ORDER"
+    rf"|{UV_VARIABLES}|CUDA_HOME|CUDA_VERSION|CUDA_VISIBLE_DEVICES|CUDA_DEVICE_ORDER"
     r"|CUDNN_VERSION|NCCL_VERSION|NV_CUDNN_VERSION|NV_CUDA_CUDART_VERSION"
     r"|NVIDIA_(REQUIRE_\w+|DISABLE_REQUIRE|VISIBLE_DEVICES|DRIVER_CAPABILITIES)"
     r"|_CUDA_COMPAT_PATH|TRITON_PTXAS(_BLACKWELL)?_PATH"
