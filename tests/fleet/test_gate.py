@@ -61,9 +61,9 @@ DOUBTS = {
     "no-workloads": "it has 2 workloads, and Prometheus gave 0",
     "no-chunks": "a part of its card is missing",
     "no-health": "no metric shows that its collectors are working",
-    "blind": "collector workloads is not working",
-    "uncounted": "GPUs cannot be counted",
-    "fabric-untold": "whether its fabric is ready",
+    "blind": "workloads collector failed",
+    "uncounted": "GPUs could not be counted",
+    "fabric-untold": "whether the NVLink fabric is ready",
 }
 
 
@@ -211,7 +211,7 @@ def test_scrapes_five_minutes_apart_pass(gate):
 
 
 def test_the_timeout_is_not_blamed_for_what_more_scrapes_would_not_settle(gate):
-    assert gate("blind", since=40).why == "its collector workloads is not working"
+    assert gate("blind", since=40).why == "The workloads collector failed."
 
 
 @pytest.mark.parametrize(("name", "since"), [("seldom", 300), ("seldom", 10), ("slow-reboot", 1000)])

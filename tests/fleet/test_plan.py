@@ -5,6 +5,7 @@ from hypothesis import HealthCheck, given, settings
 from msgspec.structs import replace
 
 from cudafloor import judge, with_driver
+from cudafloor.card.document import facts_of
 from cudafloor.decisions.plan.planner import Planner, fleet_status, marked_if_used
 from cudafloor.decisions.plan.recommend import ranked
 from cudafloor.decisions.plan.totals import Standing, standing_of
@@ -305,7 +306,7 @@ def test_a_visitor_says_where_it_ran_and_only_selected_nodes_count(plan):
         ("doubled", DOUBLED),
         ("no-chunks", "a part of its card is missing"),
         ("no-health", "no metric says when"),
-        ("blind", "its collector workloads failed"),
+        ("blind", "The workloads collector failed"),
     ],
 )
 def test_a_doubtful_node_is_not_known_and_leaves_the_others_alone(plan, name, why):
@@ -352,7 +353,7 @@ def test_a_whole_history_is_as_long_as_the_look_back(plan):
 def test_a_branch_that_is_not_in_the_tables_is_not_known(plan, driver):
     (a,) = plan("tables", driver).values()
     assert (a.status, a.blocked) == ("unknown", True)
-    assert "add it under `tables.branches`" in a.why
+    assert "add it to `branches`" in a.why
 
 
 def test_a_node_with_no_driver_is_counted_apart_and_does_not_block(planner, plan):
@@ -387,7 +388,8 @@ def test_a_node_label_joins_a_nodes_old_and_new_address(plan):
 
 def test_a_card_can_be_had_back_whole(planner):
     fleet = planner("bad", "good", "doubled").fleet
-    assert (fleet.card("good"), fleet.card("doubled")) == (card(node(R570)["host"], CU12), None)
+    assert fleet.card("good") == facts_of(card(node(R570)["host"], CU12 | {"outcome": "waiting", "predicted": True}))
+    assert fleet.card("doubled") is None
 
 
 @pytest.mark.parametrize(
