@@ -21,6 +21,7 @@ from cudafloor.facts.versions import DriverVersion
 from cudafloor.facts.workload import Workload
 from cudafloor.inputs.text import printable
 from cudafloor.knowledge.gap_causes import Link
+from cudafloor.knowledge.gpu_models import compute_gpus
 from cudafloor.knowledge.reason_row import Severity
 from cudafloor.knowledge.reasons import Reason
 from cudafloor.knowledge.tables import Tables
@@ -105,7 +106,9 @@ class Surveyor:
             if node.host and not node.problem
         }
         hosts = {kind: fleet.contents.host(kind).host for kind in kinds.values()}
-        workloads = self._read(next((host.architecture for host in hosts.values() if not _has_no_gpu(host)), None))
+        workloads = self._read(
+            next((host.architecture for host in hosts.values() if not _has_no_gpu(host, self._tables)), None)
+        )
         by_kind = {kind: self._on_host(host, kind.listed_gaps) for kind, host in hosts.items()}
         members: dict[Group | None, dict[str, _HostResult]] = {}
         for name, node in sorted(fleet.nodes.items()):
@@ -130,7 +133,7 @@ class Surveyor:
         return survey, Status.worst(counted or [Status.UNKNOWN])
 
     def _on_host(self, before: Host, listed: tuple[Gap, ...]) -> _HostResult:
-        if _has_no_gpu(before):
+        if _has_no_gpu(before, self._tables):
             return _HostResult(None)
         host = self._scenario.host_after(before, self._tables)
         workloads = self._read(host.architecture)
@@ -181,6 +184,9 @@ def _not_known(node: FleetNode, workloads: Sequence[Workload]) -> _HostResult:
     return _HostResult(Group(Status.UNKNOWN, None, (), verdicts), counted=Status.UNKNOWN)
 
 
-def _has_no_gpu(host: Host) -> bool:
-    has_sign_of_one = host.platform or host.gpus or host.gpus_on_bus or host.gpus_expected
-    return not has_sign_of_one and 0 in (host.usable_gpus, host.gpus_on_bus)
+def _has_no_gpu(host: Host, tables: Tables) -> bool:
+    if host.platform or host.gpus_expected:
+        return False
+    if host.gpus:
+        return not compute_gpus(host, tables)
+    return not host.gpus_on_bus and 0 in (host.usable_gpus, host.gpus_on_bus)

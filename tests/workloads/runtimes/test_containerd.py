@@ -66,7 +66,10 @@ def test_records_that_span_many_pages_give_each_containers_layers(ctr):
     store = ContainerdStore(RuntimeDirectory("/", f"{ctr.folder}/root"))
     for name, image in images.items():
         reply = read(Request((Program(),), layers=store.layers("default", name)), {})
-        assert (store.image("default", name), reply.contents.cuda.major) == (f"localhost/{image}:1", int(image[2:]))
+        assert (store.image("default", name), reply.contents.bundle.cuda.major) == (
+            f"localhost/{image}:1",
+            int(image[2:]),
+        )
     assert [store.layers("default", name) for name in ("a", "container-1", "z")] == [None] * 3
 
 
