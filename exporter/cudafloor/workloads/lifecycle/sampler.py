@@ -44,7 +44,7 @@ class Sampler:
         self._procfs = procfs
         self._last: int | None = None
         self._loaded: dict[int, Loaded] = {}
-        """By the hash of a signature."""
+        """By the id of each process that was read."""
         self.processes: dict[int, Loaded] | None = None
         """Those of the last sample. None if none could be read."""
 
@@ -66,7 +66,7 @@ class Sampler:
             return None
         self._last = state
         by_pid = {pid: program for pid in distinct if (program := process.program_of(self._procfs, pid))}
-        self._loaded = {hash(signatures[pid]): Loaded(_oldest_major(p), p.fingerprint) for pid, p in by_pid.items()}
+        self._loaded = {pid: Loaded(_oldest_major(program), program.fingerprint) for pid, program in by_pid.items()}
         self.processes = self._with_loaded(signatures) if by_pid else None
         found = by_pid.values()
         # setproctitle, which vLLM and Ray use, writes over the environment that /proc shows.
@@ -85,7 +85,9 @@ class Sampler:
         return ProcessSample(kept, use, hide_gpus(programs), device_choices(programs), left_out)
 
     def _with_loaded(self, signatures: dict[int, tuple[bytes, ...]]) -> dict[int, Loaded]:
-        return {pid: self._loaded.get(hash(signature), Loaded()) for pid, signature in signatures.items()}
+        """A process that was not read is taken to be like one that has its signature."""
+        alike = {signatures.get(pid): loaded for pid, loaded in self._loaded.items()}
+        return {pid: self._loaded.get(pid) or alike.get(signature, Loaded()) for pid, signature in signatures.items()}
 
 
 def _oldest_major(program: Program) -> int | None:
