@@ -16,10 +16,15 @@ groups:
               or ignoring (reason, impact) cudafloor_workload_finding{impact="fatal", reason="driver_below_floor"} == 1
               or ignoring (reason, impact) cudafloor_workload_finding{impact="fatal", reason="gpu_unsupported_by_cuda"} == 1
               or ignoring (reason, impact) cudafloor_workload_finding{impact="fatal", reason="no_kernel_image"} == 1
+              or ignoring (reason, impact) cudafloor_workload_finding{impact="fatal", reason="gpu_unsupported_by_library"} == 1
+              or ignoring (reason, impact) cudafloor_workload_finding{impact="fatal", reason="library_known_defect"} == 1
               or ignoring (reason, impact) cudafloor_workload_finding{impact="fatal", reason="ptx_too_new"} == 1
               or ignoring (reason, impact) cudafloor_workload_finding{impact="fatal", reason="fatbin_too_new"} == 1
               or ignoring (reason, impact) cudafloor_workload_finding{impact="fatal", reason="wrong_architecture"} == 1
               or ignoring (reason, impact) cudafloor_workload_finding{impact="fatal", reason="library_missing"} == 1
+              or ignoring (reason, impact) cudafloor_workload_finding{impact="fatal", reason="symbol_missing"} == 1
+              or ignoring (reason, impact) cudafloor_workload_finding{impact="fatal", reason="built_for_another_release"} == 1
+              or ignoring (reason, impact) cudafloor_workload_finding{impact="fatal", reason="libraries_mixed"} == 1
               or ignoring (reason, impact) cudafloor_workload_finding{impact="fatal", reason="compat_in_use"} == 1
               or ignoring (reason, impact) cudafloor_workload_finding{impact="fatal", reason="compat_unsupported_gpu"} == 1
               or ignoring (reason, impact) cudafloor_workload_finding{impact="fatal", reason="compat_unsupported_branch"} == 1
@@ -355,7 +360,7 @@ groups:
       - alert: CudaWorkloadAtRisk
         expr: |-
           (
-            group without (impact) (cudafloor_workload_finding{impact="risk", reason=~"libcuda_not_found|libcuda_wrong|device_unusable|gpus_hidden|cudnn_mixed"} == 1)
+            group without (impact) (cudafloor_workload_finding{impact="risk", reason=~"libraries_mixed|libcuda_not_found|libcuda_wrong|device_unusable|gpus_hidden|cudnn_mixed"} == 1)
             and ignoring (reason) cudafloor_workload_running == 1
             unless ignoring (reason, status) cudafloor_workload_status{status="unknown"} == 1
           )
@@ -444,4 +449,4 @@ groups:
             {{ $labels.cuda }}.{{ end }}{{ with $labels.branch_needed }} Its CUDA needs driver branch R{{ . }} or
             newer.{{ end }} {{- with $labels.branch_present }} The node runs R{{ . }}.{{ end }}
             Runbook: cudafloor explain CudaForwardCompatInUse
-# cudafloor replaces this file only if it is unedited. Checksum: 3b5e73e68bb63596
+# cudafloor replaces this file only if it is unedited. Checksum: 1a2dbc406d054f94

@@ -9,7 +9,19 @@ from typing import NamedTuple
 
 from cudafloor.checks.finding import Result
 from cudafloor.checks.host import cdi, defects, driver, fabric, gpus, next_boot, sources
-from cudafloor.checks.package import access, architecture, cpu, floor, forward_compat, jit, libraries, reading, require
+from cudafloor.checks.package import (
+    access,
+    architecture,
+    cpu,
+    floor,
+    forward_compat,
+    jit,
+    libraries,
+    library_limits,
+    linking,
+    reading,
+    require,
+)
 from cudafloor.checks.path import devices, libcuda, start
 from cudafloor.checks.situation import HostSituation, Situation
 from cudafloor.facts.host import Platform
@@ -72,10 +84,16 @@ CHECKS: tuple[HostCheck | WorkloadCheck, ...] = (
     WorkloadCheck(Per.PACKAGE, architecture.kernels_fit, _NOT_JETSON),
     WorkloadCheck(Per.PACKAGE, reading.gpu_code_is_whole, _ANY),
     WorkloadCheck(Per.PACKAGE, libraries.libraries_are_found, _NOT_JETSON),
+    WorkloadCheck(Per.PACKAGE, linking.symbols_are_found, _ANY),
+    WorkloadCheck(Per.PACKAGE, linking.release_fits_framework, _ANY),
+    WorkloadCheck(Per.PACKAGE, libraries.parts_are_of_one_release, _ANY),
+    WorkloadCheck(Per.PACKAGE, library_limits.libraries_support_gpu, _NOT_JETSON),
+    WorkloadCheck(Per.PACKAGE, library_limits.libraries_have_no_known_defect, _NOT_JETSON),
     WorkloadCheck(Per.PACKAGE, access.no_cpu_build_is_in_the_way, _ANY),
-    WorkloadCheck(Per.PACKAGE, jit.nvrtc_fits_driver, _NOT_JETSON),
+    WorkloadCheck(Per.PACKAGE, jit.generated_ptx_fits_driver, _NOT_JETSON),
     WorkloadCheck(Per.PACKAGE, jit.nvjitlink_is_new_enough, _ANY),
     WorkloadCheck(Per.BUNDLE, reading.bundle_was_read, _ANY),
+    WorkloadCheck(Per.BUNDLE, floor.nvenc_floor_is_met, _NOT_JETSON),
     WorkloadCheck(Per.BUNDLE, forward_compat.compat_fits_host, _NOT_JETSON),
     WorkloadCheck(Per.BUNDLE, require.requirements_are_met, _NOT_JETSON),
     WorkloadCheck(Per.BUNDLE, access.cuda_goes_with_gpu, _ANY),
@@ -84,7 +102,7 @@ CHECKS: tuple[HostCheck | WorkloadCheck, ...] = (
     WorkloadCheck(Per.WORKLOAD, cpu.architecture_fits, _ANY),
     WorkloadCheck(Per.WORKLOAD, architecture.gpu_is_known, _NOT_JETSON),
     WorkloadCheck(Per.WORKLOAD, start.start_was_allowed, _ANY),
-    WorkloadCheck(Per.WORKLOAD, libraries.cudnn_is_of_one_release, _ANY),
+    WorkloadCheck(Per.WORKLOAD, libraries.loaded_parts_are_of_one_release, _ANY),
     WorkloadCheck(Per.WORKLOAD, start.gpu_was_injected, _LINUX),
     WorkloadCheck(Per.WORKLOAD, devices.devices_are_allowed, _LINUX),
     WorkloadCheck(Per.WORKLOAD, libcuda.libcuda_is_the_drivers, _LINUX),

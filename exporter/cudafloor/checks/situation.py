@@ -32,6 +32,8 @@ class GivenGpus(NamedTuple):
     gpus: tuple[Gpu, ...]
     certain: bool
     """False where these are the host's GPUs, and nothing says which of them the workload has."""
+    total: int = 1
+    """How many there are, of all models."""
 
     def failing(self, fails: Callable[[Gpu], bool]) -> tuple[Gpu, Severity] | None:
         """The first GPU that fails a test; fatal unless the workload may have only others."""
@@ -69,7 +71,15 @@ class Situation(NamedTuple):
     def to_install(self) -> str:
         """What a fix tells people to install another build of."""
         row = self.tables.package(self.package.name)
+        if row.is_cpu_build(row.name):  # such as onnxruntime, whose GPU build has a name of its own
+            return next(iter(row.distributions), row.name)
         return row.name if row.is_framework else self.package.name or "the workload"
+
+    @property
+    def framework(self) -> Package | None:
+        """The package that this one extends."""
+        packages = self.bundle.packages if self.package.extends else ()
+        return next((each for each in packages if self.tables.package(each.name).name == self.package.extends), None)
 
     @property
     def runs_cuda(self) -> bool:
@@ -99,6 +109,12 @@ class Situation(NamedTuple):
             return Severity.NOTE
         return Severity.FATAL if is_main else Severity.RISK
 
+    def load_severity(self, library: str | None, is_main: bool) -> Severity:
+        """Return the same for a library that does not load."""
+        if self.tables.package(self.package.name).catches_load_errors:
+            return Severity.NOTE
+        return self.library_severity(library, is_main)
+
     def finding(self, reason: Reason, case: str = "", **values: Any) -> Finding:
         """Return a finding that names the package as `subject`, and what to replace as `install`."""
         return Finding.of(reason, case, **{"subject": self.label, "install": self.to_install, **values})
@@ -112,7 +128,7 @@ def given_gpus(host: Host, workload: Workload) -> GivenGpus:
     gpus = found if certain else [gpu for gpu in present if gpu.lost is None] or list(present)
     # Eight GPUs of one model are judged once.
     distinct = {(gpu.name, gpu.compute_capability, gpu.brand): gpu for gpu in reversed(gpus)}
-    return GivenGpus(tuple(reversed(distinct.values())), certain)
+    return GivenGpus(tuple(reversed(distinct.values())), certain, len(gpus))
 
 
 def _find(entry: int | str | Gpu, present: tuple[Gpu, ...]) -> Gpu | None:

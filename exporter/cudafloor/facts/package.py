@@ -40,6 +40,28 @@ class MissingLibrary(Value, frozen=True):
     """A directory that has it, and that the loader does not search."""
 
 
+class MissingSymbol(Value, frozen=True):
+    """A symbol that one of a package's libraries needs, and that the library which should define it lacks."""
+
+    name: str = "a symbol"
+    needed_by: str | None = None
+    required: bool = True
+    """False if only a secondary library of the package needs it."""
+    library: str | None = None
+    """The CUDA library that lacks it. None if it is the framework that the package extends."""
+    requirement: str | None = None
+    """The wheel of that library that the package pins, as pip takes it."""
+    shadowed_by: str | None = None
+    """The directory on LD_LIBRARY_PATH whose copy the loader takes."""
+
+
+class MixedLibrary(Value, frozen=True):
+    """A CUDA library whose parts come from several releases."""
+
+    name: str = "a CUDA library"
+    versions: tuple[str, ...] = ()
+
+
 class Package(Value, frozen=True, cache_hash=True):
     """An installed distribution, or a compiled program, that has GPU code or needs CUDA."""
 
@@ -53,9 +75,20 @@ class Package(Value, frozen=True, cache_hash=True):
     missing: tuple[MissingLibrary, ...] = ()
     nvrtc: CudaVersion | None = None
     """The NVRTC with which it makes PTX at run time, for the driver to compile."""
+    nvvm: CudaVersion | None = None
+    """The same for NVVM."""
     nvjitlink: NvJitLink | None = None
+    missing_symbols: tuple[MissingSymbol, ...] = ()
+    mixed: tuple[MixedLibrary, ...] = ()
+    uses: tuple[str, ...] | None = None
+    """Which of `cudnn` and `nccl` it links or opens. None if that is not known."""
+    requires: tuple[str, ...] = ()
+    """The other packages of its bundle that its metadata requires."""
     extends: str | None = None
     """The framework whose libraries it links."""
+    pin: str | None = None
+    """The exact release of that framework that its metadata requires."""
+    from_conda: bool = False
     cpu_build: str | None = None
     """The build without CUDA that has overwritten it, or that it extends."""
     optional: bool = False

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from cudafloor.facts.package import MixedLibrary
 from cudafloor.facts.value import Count, Value, Word
 from cudafloor.facts.versions import DriverVersion
 
@@ -65,5 +66,7 @@ class PathToGpu(Value, frozen=True):
     """The first entry of each process's CUDA_VISIBLE_DEVICES. Empty unless all of them have the variable."""
     mixed_cudnn: tuple[str, ...] = ()
     """The versions of one cuDNN major of which one process has loaded parts."""
+    mixed: tuple[MixedLibrary, ...] = ()
+    """The same for CUDA's other libraries."""
     context_majors: tuple[Count, ...] = ()
     """For each process that holds a context, the major of the oldest CUDA runtime that it has loaded."""

@@ -101,6 +101,8 @@ class Bundle(Value, frozen=True):
     compat: Compat | None = None
     nvjitlink: NvJitLink | None = None
     triton: Triton | None = None
+    nvenc_driver: DriverVersion | None = None
+    """The oldest driver that its FFmpeg accepts for NVENC. It is looked for only where there is no CUDA."""
     packages: tuple[Package, ...] = ()
     setting: Setting | None = None
     for_video: bool = False

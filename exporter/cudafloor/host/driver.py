@@ -126,7 +126,7 @@ class InstalledLibraries:
         for root, search_path in roots:
             if os.path.isdir(root):
                 index = Index(DiskNode.root(root), self._cache)
-                program = Program(variables=(("LD_LIBRARY_PATH", search_path),), cwd=os.getcwd())
+                program = Program(variables=(("LD_LIBRARY_PATH", search_path),), cwd=os.getcwd(), is_running=True)
                 found = [_library(index, root, find_library(index, program, name)) for name in sonames]
                 if any(found):
                     return found

@@ -50,6 +50,10 @@ def capability_boundaries(workload: Workload, tables: Tables) -> list[Capability
     listed = listed_capabilities(tables)
     boundaries = {*listed, *(row.oldest_gpu for row in tables.cuda if row.oldest_gpu)}
     boundaries.update(oldest.capability for row in tables.packages for oldest in row.oldest_gpus)
+    boundaries.update(oldest.capability for row in tables.libraries for oldest in row.oldest_gpus)
+    boundaries.update(
+        edge for row in tables.library_defects for each in row.capabilities for edge in (each, each.following)
+    )
     if workload.require:  # it can name a brand, and a capability that follows a model's has none
         boundaries.update(row.capability.following for row in tables.models)
     for named in filter(None, map(Capability.maybe, set(_capabilities_named(workload)))):
@@ -63,6 +67,9 @@ def _drivers_named(workload: Workload, tables: Tables) -> Iterator[str]:
     for defect in (row for row in tables.defects if row.when == "always"):
         yield from map(str, (*defect.drivers, defect.before))
     yield from (".".join(parts) for parts in _required(workload, "driver", length=3))
+    for bundle in workload.bundles:
+        floors = (bundle.nvenc_driver, *(tables.package(package.name).oldest_driver for package in bundle.packages))
+        yield from map(str, filter(None, floors))
     for compat in (bundle.compat for bundle in workload.bundles if bundle.compat):
         # Such a library accepts some branches and refuses their neighbours.
         yield from map(str, (compat.driver, *(compat.branches or ()), *listed_branches(tables)))

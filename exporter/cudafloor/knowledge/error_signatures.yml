@@ -308,7 +308,7 @@
     - Target GPU SM * is not supported by this TensorRT release
     - "Unsupported SM: 0x"
     - Unsupported SM.
-  reasons: [no_kernel_image, gpu_unsupported_by_cuda]
+  reasons: [gpu_unsupported_by_library, no_kernel_image, gpu_unsupported_by_cuda]
   vague: true
   meaning: one of NVIDIA's libraries, such as cuBLAS, cuDNN or TensorRT, does not support this GPU
   fix: Install a release of that library that supports this GPU's compute capability, or run it on another GPU.
@@ -510,6 +510,7 @@
             "undefined symbol: cusparse", "undefined symbol: nccl", "undefined symbol: nvrtc",
             "undefined symbol: nvshmem", "version `libcudart*' not found", "version `libcublas*' not found",
             not defined in file libcublas, not defined in file libcudart]
+  reasons: [symbol_missing]
   meaning: it loaded a CUDA library, such as NCCL or cuBLAS, of another version than it was built for
   fix: >-
     Reinstall the framework with the nvidia-* wheels that it pins, and take any other CUDA toolkit or NCCL off
@@ -568,7 +569,7 @@
   strings: ["undefined symbol: _Z*3c10", "undefined symbol: _ZN2at", "undefined symbol: _ZNK2at",
             "undefined symbol: _Z*5torch", "undefined symbol: _ZN6caffe2", "undefined symbol: aoti_torch_",
             "operator torchvision::nms does not exist", "Couldn't load custom C++ ops"]
-  reasons: [cpu_only_build]
+  reasons: [symbol_missing, built_for_another_release, cpu_only_build, library_missing]
   vague: true
   meaning: a compiled extension was built for another release or build of torch
   fix: Install the extension's build for this exact torch and CUDA, or rebuild it against the installed torch.
@@ -580,6 +581,7 @@
   strings:
     - Detected that PyTorch and * were compiled with different CUDA
     - The detected CUDA version (*) mismatches the version that was used to compile
+  reasons: [built_for_another_release]
   meaning: torch and one of its extensions are for different CUDA releases
   fix: Install torch and its extensions from the same CUDA index, and compile extensions with that CUDA's nvcc.
   source: torchvision 0.29.1, extension.py; torchaudio 2.8.0, _extension/utils.py; torch 2.14.1, utils/cpp_extension.py
@@ -654,6 +656,7 @@
 
 - name: driver_too_old_for_nvenc
   strings: [Driver does not support the required nvenc API version, The minimum required Nvidia driver for nvenc is]
+  reasons: [driver_below_floor]
   meaning: the driver is too old for the NVENC interface that its ffmpeg was built with
   fix: Upgrade the driver, or use an ffmpeg that was built with older NVENC headers.
   source: ffmpeg 9.0.2, in imageio-ffmpeg 0.8.2
@@ -684,7 +687,8 @@
 
 - name: nccl_cuda_error
   strings: [unhandled cuda error, ncclUnhandledCudaError]
-  reasons: [driver_below_floor, no_kernel_image, ptx_too_new, fabric_not_ready, device_unusable]
+  reasons: [driver_below_floor, no_kernel_image, ptx_too_new, library_known_defect, fabric_not_ready,
+            device_unusable]
   vague: true
   meaning: a CUDA call failed inside NCCL
   fix: >-

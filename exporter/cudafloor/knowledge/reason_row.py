@@ -64,5 +64,9 @@ class ReasonRow(msgspec.Struct, frozen=True, eq=False):
     alerts: Mapping[Severity, str | None] = {}
     """The alert for a severity, where that is not the usual one."""
     varies: Varies = Varies.WITH_NODE
+    follows_from: tuple[str, ...] = ()
+    """The reasons that explain it. It is left out beside one of them that is as severe and has the same package."""
+    asks_for_driver: bool = False
+    """Its fix is a newer driver, and its `needed` says which."""
     advice: str | None = None
     """The fix when an error message is all that is known."""

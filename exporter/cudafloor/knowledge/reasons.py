@@ -16,7 +16,9 @@ _WARNS_OF_RISK = {_RISK: "CudaWorkloadAtRisk"}
 # A GPU that the driver might refuse is either a spare card, or about to page.
 _RISK_IS_SILENT = {_RISK: None}
 
-_UPGRADE = "[Stay on {staying_on}|Upgrade to R{needed} or newer|Upgrade the driver]"
+_UPGRADE = (
+    "[Stay on {staying_on}|Upgrade to {upgrade_to.label} or newer|Upgrade to R{needed} or newer|Upgrade the driver]"
+)
 _LIBRARY = "{library}[ of {subject}]"
 _COMPAT = "forward-compatibility libcuda[ {compat}]"
 _OFF_THE_PATH = "take the compat directory off LD_LIBRARY_PATH and /etc/ld.so.conf.d, or remove it from the image"
@@ -36,6 +38,10 @@ _NVJITLINK_FIX = (
 )
 _NEEDER = "[{needed_by} of {subject}|{is_secondary}A library of {subject}|{subject}] needs {needed}"
 _SUPPLY = "[install the CUDA {cuda.major} libraries|install them][ (pip install {wheels: })]"
+_REPLACE = (
+    "[Install its release for {framework}, from the index that the framework came from: pip install {replacement}"
+    "|Install a release of {install} that is built for [{framework}|its framework], or build it again from source]"
+)
 _NEXT_KERNEL = (
     "[Kernel {kernel}|The kernel], which [{is_running}runs now and boots next|boots next], ["
     "{is_absent}has no NVIDIA module|{is_dangling}lists an NVIDIA module whose file is gone"
@@ -290,16 +296,26 @@ class Reason(enum.Enum):
     DRIVER_BELOW_FLOOR = ReasonRow(
         _WORKLOAD,
         _FATAL,
-        Words(
-            "{subject} bundles CUDA {cuda}, which needs [driver {needed} or newer; this host [{would}would run|runs]"
-            " {present}|a newer driver than this host's {present}[, which supports CUDA {supported}]]."
-            "[{compat_is_off} It carries a forward-compatibility library, which is not in use.]"
-            "[{holds_context} However, it holds a CUDA context, so whether it works is not known.]",
-            "[Stay on {staying_on}|Upgrade to {needed.label} or newer|Upgrade to a driver that supports CUDA"
-            " {cuda.major}][, or install a CUDA {older_major} build of {install}].",
-        ),
+        {
+            "cuda": Words(
+                "{subject} bundles CUDA {cuda}, which needs [driver {needed} or newer; this host"
+                " [{would}would run|runs] {present}|a newer driver than this host's {present}"
+                "[, which supports CUDA {supported}]]."
+                "[{compat_is_off} It carries a forward-compatibility library, which is not in use.]"
+                "[{holds_context} However, it holds a CUDA context, so whether it works is not known.]",
+                "[Stay on {staying_on}|Upgrade to {upgrade_to.label} or newer|Upgrade to {needed.label} or newer"
+                "|Upgrade to a driver that supports CUDA {cuda.major}]"
+                "[, or install a CUDA {older_major} build of {install}].",
+            ),
+            "own": Words(
+                "{subject} needs driver {needed} or newer; this host [{would}would run|runs] {present}.",
+                "[Stay on {staying_on}|Upgrade to {upgrade_to.label} or newer|Upgrade to {needed.label} or newer],"
+                " or install an older release of {install}.",
+            ),
+        },
         alerts={_FATAL: "CudaFloorViolated"},
         varies=Varies.WITH_CUDA,
+        asks_for_driver=True,
         advice="Upgrade the driver, or install a build for an older CUDA; `cudafloor check` says which.",
     )
     GPU_UNSUPPORTED_BY_CUDA = ReasonRow(
@@ -325,7 +341,26 @@ class Reason(enum.Enum):
                 "Install a release of {install} before {dropped_by}, or run it on a newer GPU.",
             ),
         },
+        follows_from=("gpu_unsupported_by_cuda",),
         advice="Install a build that has code for this GPU.",
+    )
+    GPU_UNSUPPORTED_BY_LIBRARY = ReasonRow(
+        _WORKLOAD,
+        _RISK,
+        Words(
+            "{subject} uses {library} {version}, which needs compute capability {needed} or higher; {gpu} has"
+            " {present}. Whatever calls {library} fails.",
+            "Install {library} before {dropped_by}[ (pip install '{requirement}')], or run it on a newer GPU.",
+        ),
+        follows_from=("gpu_unsupported_by_cuda", "no_kernel_image"),
+    )
+    LIBRARY_KNOWN_DEFECT = ReasonRow(
+        _WORKLOAD,
+        _RISK,
+        Words(
+            "{subject} uses {library} {present}, which has a known defect on {gpu}: {problem}.[ Source: {source}]",
+            "Install {library} {needed} or newer[: pip install '{requirement}'].",
+        ),
     )
     PTX_TOO_NEW = ReasonRow(
         _WORKLOAD,
@@ -337,13 +372,14 @@ class Reason(enum.Enum):
                 " CUDA error 222.",
                 f"{_UPGRADE}, or install a build of {{install}} that has a cubin for that GPU.",
             ),
-            "nvrtc": Words(
-                "{subject} makes PTX at run time with NVRTC {nvrtc}, which is too new for driver {present}"
+            "generated": Words(
+                "{subject} makes PTX at run time with {generator} {version}, which is too new for driver {present}"
                 " (CUDA {supported}) to compile: CUDA error 222.",
-                f"{_UPGRADE}, or install {{install}} with NVRTC {{supported}} or older"
+                f"{_UPGRADE}, or install {{install}} with {{generator}} {{supported}} or older"
                 " (with conda, cuda-version={supported}).",
             ),
         },
+        asks_for_driver=True,
         advice="Upgrade the driver, or install a build with compiled code for this GPU.",
     )
     FATBIN_TOO_NEW = ReasonRow(
@@ -353,6 +389,7 @@ class Reason(enum.Enum):
             f"{_LIBRARY} holds zstd-compressed GPU code, which driver {{present}} cannot unpack.",
             f"{_UPGRADE}, or build {{install}} with --compress-mode=speed.",
         ),
+        asks_for_driver=True,
     )
     WRONG_ARCHITECTURE = ReasonRow(
         _WORKLOAD,
@@ -374,11 +411,62 @@ class Reason(enum.Enum):
                 f"{_NEEDER}, [and its [{{setting}}|image] has only {{present}}"
                 "|which its [{setting}|image] does not have].",
                 "[Install a CUDA {other_cuda.major} build of {install}, or|{is_on_host}Unless the host supplies that,"
-                f"|In the image,] {_SUPPLY}.",
+                f"|In the image,] {_SUPPLY}[{{is_not_preloaded}} and add their directories to LD_LIBRARY_PATH].",
+            ),
+            "other_cuda": Words(
+                f"{_NEEDER}: it is built for CUDA {{cuda.major}}, and {{framework}} loads only the libraries of CUDA"
+                " {other_cuda.major}.",
+                f"{_REPLACE}.",
             ),
         },
         varies=Varies.WITH_FILES,
         advice="Install that library, or a build for the CUDA that is installed; `cudafloor check` says which.",
+    )
+    SYMBOL_MISSING = ReasonRow(
+        _WORKLOAD,
+        _FATAL,
+        {
+            "framework": Words(
+                "[{needed_by} of ]{subject} needs the symbol {needed}, which [{framework}|its framework] does not have."
+                " It was built for [{built_for}|another release or build].",
+                f"{_REPLACE}.",
+            ),
+            "library": Words(
+                "[{needed_by} of ]{subject} needs the symbol {needed}, which {present}[ from {shadowed_by}] does not"
+                " have.",
+                "[Take {shadowed_by} off LD_LIBRARY_PATH, so that the environment's copy loads"
+                "|Install the release that it asks for: pip install --force-reinstall --no-deps '{requirement}'"
+                "|Install the release of that library that it was built with[: pip install '{reinstall}']].",
+            ),
+        },
+        varies=Varies.WITH_FILES,
+        follows_from=("library_missing",),
+        advice="Install the releases that were built for each other; `cudafloor check` says which.",
+    )
+    BUILT_FOR_ANOTHER_RELEASE = ReasonRow(
+        _WORKLOAD,
+        _FATAL,
+        {
+            "release": Words("{subject} is built for {built_for}, and {framework} is installed.", f"{_REPLACE}."),
+            "cuda": Words(
+                "{subject} is built for CUDA {needed}, and refuses to load beside {framework}, which has CUDA"
+                " {present}.",
+                f"{_REPLACE}.",
+            ),
+        },
+        varies=Varies.WITH_FILES,
+        follows_from=("library_missing", "symbol_missing"),
+    )
+    LIBRARIES_MIXED = ReasonRow(
+        _WORKLOAD,
+        _RISK,
+        Words(
+            "[{subject} would load|One process has loaded] parts of {library} {present: and }, so its calls can fail.",
+            "Keep one release of {library}: remove the image's own, take it off LD_LIBRARY_PATH, or install a wheel of"
+            " the same version.",
+        ),
+        alerts=_WARNS_OF_RISK,
+        varies=Varies.WITH_FILES,
     )
     COMPAT_IN_USE = ReasonRow(
         _WORKLOAD,
@@ -526,9 +614,10 @@ class Reason(enum.Enum):
         Words(
             "Triton[ {version}] assembles for {gpu} with its own ptxas {ptxas}, whose code needs driver {needed} or"
             " newer; with {present}, torch.compile and Triton kernels fail.",
-            "[Stay on {staying_on}|Upgrade to R{needed.branch} or newer], or point TRITON_PTXAS_PATH and"
-            " TRITON_PTXAS_BLACKWELL_PATH at an older ptxas.",
+            "[Stay on {staying_on}|Upgrade to {upgrade_to.label} or newer|Upgrade to R{needed.branch} or newer], or"
+            " point TRITON_PTXAS_PATH and TRITON_PTXAS_BLACKWELL_PATH at an older ptxas.",
         ),
+        asks_for_driver=True,
     )
 
     # A started workload's path to the GPU.

@@ -174,6 +174,8 @@ def _bundle(workload: Workload, host: Host) -> Workload:
     """Its GPUs are stored by model, which means the same on whichever node it is judged."""
     given = given_gpus(host, workload) if workload.gpus else None
     models = given and given.certain and tuple(Gpu(g.name, g.compute_capability, g.brand) for g in given.gpus)
+    if given and models and given.total > len(models) == 1:  # some defects show only with several GPUs
+        models *= 2
     return replace(workload.anonymous(), gpus=models or None)
 
 

@@ -144,7 +144,7 @@ def _floor(
         return Floor.UNKNOWN, None
     packages = [package for package in found if not package.optional]
     floors = {package: floor_of(situation._replace(package=package)) for package in packages}
-    branches = {package: lowest_branch_for(package.cuda, situation.tables) or 0 for package in packages}
+    branches = {package: lowest_branch_for(package, situation.tables) or 0 for package in packages}
     broken_anywhere = _failing(found, lambda reason: reason.row.varies is Varies.WITH_FILES)
     lowest = _lowest_branch(branches, broken_anywhere, weighing)
     if unmet := [branches[package] for package in fatal if floors.get(package) is Floor.UNSATISFIED]:

@@ -51,8 +51,9 @@ def find_library(
     cache = index.facts("/etc/ld.so.cache", ld_cache)
     if cache and name in cache and index.file(cache[name]):
         return cache[name]
-    # Without a cache, the one that the container toolkit is about to build.
-    configured = [folder for _, folder in configured_folders(index)] if cache is None else []
+    # The container toolkit builds the cache anew at each start, so an image's own may be stale.
+    is_current = cache is not None and program.is_running
+    configured = [] if is_current else [folder for _, folder in configured_folders(index)]
     return _first(index, [*configured, *SYSTEM_FOLDERS], name)
 
 

@@ -6,14 +6,17 @@ from collections.abc import Iterator
 
 from msgspec import UNSET
 
-from cudafloor.checks.finding import Gap, Result
+from cudafloor.checks.finding import Finding, Gap, Result
 from cudafloor.checks.package.forward_compat import possible_compat
 from cudafloor.checks.situation import Situation
 from cudafloor.facts.host import Platform
+from cudafloor.facts.package import Package
 from cudafloor.facts.value import Word
-from cudafloor.facts.versions import CudaVersion
+from cudafloor.facts.versions import CudaVersion, DriverVersion
+from cudafloor.facts.workload import Outcome
 from cudafloor.knowledge.driver_support import DriverSupport
 from cudafloor.knowledge.gap_causes import GapCause, Link
+from cudafloor.knowledge.reason_row import Severity
 from cudafloor.knowledge.reasons import Reason
 from cudafloor.knowledge.tables import Tables
 
@@ -36,6 +39,8 @@ def floor_of(situation: Situation) -> Floor:
     cuda = situation.package.cuda
     if not cuda or not situation.driver or not situation.libcuda:
         return Floor.UNKNOWN
+    if _is_below_own_floor(situation):
+        return Floor.UNSATISFIED
     on_host = _against(cuda, situation.driver, situation.tables)
     possible = possible_compat(situation) if on_host is Floor.UNSATISFIED else None
     if possible and _against(cuda, possible, situation.tables) is not Floor.UNSATISFIED:
@@ -46,17 +51,43 @@ def floor_of(situation: Situation) -> Floor:
     return Floor.FORWARD_COMPAT if on_compat in (Floor.NATIVE, Floor.MINOR_VERSION) else on_compat
 
 
-def lowest_branch_for(cuda: CudaVersion | None, tables: Tables) -> int | None:
-    floor = tables.floor(cuda) if cuda else None
-    return floor.branch if floor else None
+def lowest_branch_for(package: Package, tables: Tables) -> int | None:
+    floors = (tables.floor(package.cuda) if package.cuda else None, tables.package(package.name).oldest_driver)
+    return max((floor.branch for floor in floors if floor), default=None)
+
+
+def nvenc_floor_is_met(situation: Situation) -> Iterator[Finding]:
+    """FFmpeg's other codecs work on any driver, so this is only a risk."""
+    needed, driver, workload = situation.bundle.nvenc_driver, situation.driver, situation.workload
+    is_in_doubt = workload.gpu_access and workload.observed_outcome is not Outcome.WORKING
+    if needed and driver and is_in_doubt and not driver.version.meets(needed):
+        yield _below_own_floor(needed, driver, "FFmpeg's NVENC encoder", "FFmpeg").at_most(Severity.RISK)
+
+
+def _is_below_own_floor(situation: Situation) -> bool:
+    """Whether the package asks for a newer driver than its CUDA does, and has none."""
+    needed, cuda = situation.tables.package(situation.package.name).oldest_driver, situation.package.cuda
+    of_cuda = situation.tables.floor(cuda) if cuda else None
+    is_higher = needed and not (of_cuda and of_cuda.meets(needed))
+    return bool(needed and is_higher and situation.libcuda and not situation.libcuda.version.meets(needed))
+
+
+def _below_own_floor(needed: DriverVersion | None, driver: DriverSupport, subject: str, install: str) -> Finding:
+    return Finding.of(
+        Reason.DRIVER_BELOW_FLOOR, "own", needed=needed, present=driver.version, subject=subject, install=install
+    )
 
 
 def floor_is_met(situation: Situation) -> Iterator[Result]:
     cuda, compat, driver = situation.package.cuda, situation.bundle.compat, situation.driver
     floor = floor_of(situation)
-    if cuda and driver and floor is Floor.UNSATISFIED:
+    if driver and _is_below_own_floor(situation):
+        needed = situation.tables.package(situation.package.name).oldest_driver
+        yield _below_own_floor(needed, driver, situation.label, situation.to_install)
+    elif cuda and driver and floor is Floor.UNSATISFIED:
         yield situation.finding(
             Reason.DRIVER_BELOW_FLOOR,
+            "cuda",
             needed=situation.tables.floor(cuda),
             present=driver.version,
             cuda=cuda,

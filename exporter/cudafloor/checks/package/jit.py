@@ -1,4 +1,4 @@
-"""The tools that build GPU code at run time: NVRTC, nvJitLink and Triton's ptxas."""
+"""The tools that build GPU code at run time: NVRTC, NVVM, nvJitLink and Triton's ptxas."""
 
 from __future__ import annotations
 
@@ -15,22 +15,25 @@ from cudafloor.knowledge.reasons import Reason
 from cudafloor.knowledge.tables.packages import is_at_least
 
 
-def nvrtc_fits_driver(situation: Situation) -> Iterator[Finding]:
+def generated_ptx_fits_driver(situation: Situation) -> Iterator[Finding]:
     """Minor-version compatibility does not cover PTX: https://github.com/openmm/openmm/issues/3585"""
-    nvrtc, libcuda, tables = situation.package.nvrtc, situation.libcuda, situation.tables
-    if not nvrtc or not libcuda or not libcuda.cuda or libcuda.cuda.major != nvrtc.major:  # the floor rule reports this
-        return
-    isa = next((row.ptx_isa for row in tables.cuda if row.version == nvrtc), None)
-    needed = (tables.cuda_for_ptx(isa) if isa else None) or nvrtc
-    if libcuda.lacks(needed):
-        yield situation.finding(
-            Reason.PTX_TOO_NEW,
-            "nvrtc",
-            needed=tables.branch_of(needed),
-            present=libcuda.version,
-            nvrtc=nvrtc,
-            supported=libcuda.cuda,
-        )
+    package, libcuda, tables = situation.package, situation.libcuda, situation.tables
+    for generator, version in {"NVRTC": package.nvrtc, "NVVM": package.nvvm}.items():
+        if not version or not libcuda or not libcuda.cuda:
+            continue
+        isa = next((row.ptx_isa for row in tables.cuda if row.version == version), None)
+        needed = (tables.cuda_for_ptx(isa) if isa else None) or version
+        is_below_floor = package.cuda and package.cuda.major > libcuda.cuda.major  # which has a reason of its own
+        if libcuda.lacks(needed) and not is_below_floor:
+            yield situation.finding(
+                Reason.PTX_TOO_NEW,
+                "generated",
+                needed=tables.branch_of(needed),
+                present=libcuda.version,
+                generator=generator,
+                version=version,
+                supported=libcuda.cuda,
+            )
 
 
 def nvjitlink_is_new_enough(situation: Situation) -> Iterator[Finding]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from cudafloor.checks.finding import Finding
+from cudafloor.checks.package.linking import with_replacement
 from cudafloor.checks.situation import Situation
 from cudafloor.facts.package import MissingLibrary
 from cudafloor.facts.versions import CudaVersion
@@ -16,29 +17,46 @@ from cudafloor.knowledge.tables.packages import Role
 
 def libraries_are_found(situation: Situation) -> Iterator[Finding]:
     """One finding for the libraries that matter equally and have the same fix."""
-    groups: dict[tuple[Severity, bool], list[MissingLibrary]] = {}
+    groups: dict[tuple[Severity, str], list[MissingLibrary]] = {}
     for library in situation.package.missing:
-        limit = situation.library_severity(library.needed_by, library.required)
-        severity = max(_severity(situation, library), limit, key=lambda each: each.rank)
-        groups.setdefault((severity, bool(library.off_path)), []).append(library)
-    for (severity, is_off_path), libraries in groups.items():
+        case = _case(situation, library)
+        own = Severity.FATAL if case == "other_cuda" else _severity(situation, library)
+        severity = max(own, situation.load_severity(library.needed_by, library.required), key=lambda each: each.rank)
+        groups.setdefault((severity, case), []).append(library)
+    for (severity, case), libraries in groups.items():
         first = libraries[0]
         finding = situation.finding(
             Reason.LIBRARY_MISSING,
-            "off_path" if is_off_path else "absent",
+            case,
             needed=tuple(library.name for library in libraries),
             present=tuple(library.instead for library in libraries if library.instead),
             directories=tuple(library.off_path for library in libraries if library.off_path),
             needed_by=None if first.required else first.needed_by,
             is_secondary=not first.required,
         )
-        yield _with_supply(finding, situation, libraries).at_most(severity)
+        yield with_replacement(_with_supply(finding, situation, libraries), situation).at_most(severity)
 
 
-def cudnn_is_of_one_release(situation: Situation) -> Iterator[Finding]:
+def parts_are_of_one_release(situation: Situation) -> Iterator[Finding]:
+    """Of a package that no process has loaded yet."""
+    for mixed in situation.package.mixed:
+        yield situation.finding(Reason.LIBRARIES_MIXED, present=mixed.versions, library=mixed.name)
+
+
+def loaded_parts_are_of_one_release(situation: Situation) -> Iterator[Finding]:
     path = situation.workload.observed_path
     if path.mixed_cudnn:
         yield Finding.of(Reason.CUDNN_MIXED, present=path.mixed_cudnn)
+    for mixed in path.mixed:
+        yield Finding.of(Reason.LIBRARIES_MIXED, present=mixed.versions, library=mixed.name)
+
+
+def _case(situation: Situation, library: MissingLibrary) -> str:
+    """Another CUDA's libraries do not make an extension fit its framework."""
+    own, framework = situation.package.cuda, situation.framework
+    if own and framework and framework.cuda and framework.version and own.major != framework.cuda.major:
+        return "other_cuda"
+    return "off_path" if library.off_path else "absent"
 
 
 def _severity(situation: Situation, library: MissingLibrary) -> Severity:
@@ -58,11 +76,14 @@ def _with_supply(finding: Finding, situation: Situation, libraries: list[Missing
     cuda, setting = situation.package.cuda, situation.bundle.setting
     rows = {library.name: row for library in libraries if (row := situation.tables.library(library.name))}
     wheels = dict.fromkeys(filter(None, (row.requirement(name, cuda.major) for name, row in rows.items() if cuda)))
+    other_cuda = _other_cuda(situation) if finding.present or finding.case == "other_cuda" else None
     is_on_host = setting in (Setting.ENVIRONMENT, Setting.WHEEL)
     return finding.with_details(
         cuda=cuda,
         wheels=tuple(wheels) if situation.package.version else (),
-        other_cuda=_other_cuda(situation) if finding.present else None,
+        other_cuda=other_cuda,
+        is_not_preloaded=bool(other_cuda and wheels)
+        and not situation.tables.package(situation.package.name).is_framework,
         setting=setting if is_on_host else None,
         is_on_host=is_on_host,
     )

@@ -15,7 +15,7 @@ from cudafloor.facts.host import Flavor
 from cudafloor.facts.package import Package
 from cudafloor.facts.versions import Capability, CudaVersion, DriverVersion, PtxVersion
 from cudafloor.inputs.reading import convert
-from cudafloor.knowledge.tables.defects import Defect
+from cudafloor.knowledge.tables.defects import Defect, LibraryDefect
 from cudafloor.knowledge.tables.packages import CudaLibrary, KnownPackage, Role, normalized
 from cudafloor.knowledge.tables.row import Row
 
@@ -96,6 +96,7 @@ class Tables(msgspec.Struct, frozen=True, forbid_unknown_fields=True, cache_hash
     cuda_distributions: tuple[str, ...] = ()
     gpu_dependents: tuple[str, ...] = ()
     defects: tuple[Defect, ...] = ()
+    library_defects: tuple[LibraryDefect, ...] = ()
 
     def extended(self, rows: Tables) -> Tables:
         """With an operator's rows. One that has the key of a built-in row replaces it."""
@@ -117,6 +118,7 @@ class Tables(msgspec.Struct, frozen=True, forbid_unknown_fields=True, cache_hash
             cuda_distributions=rows.cuda_distributions + self.cuda_distributions,
             gpu_dependents=rows.gpu_dependents + self.gpu_dependents,
             defects=_merged(self.defects, rows.defects, lambda row: row.name),
+            library_defects=_merged(self.library_defects, rows.library_defects, lambda row: row.name),
         )
 
     def floor(self, cuda: CudaVersion) -> DriverVersion | None:
@@ -190,7 +192,7 @@ class Tables(msgspec.Struct, frozen=True, forbid_unknown_fields=True, cache_hash
         row = self.package(package.name)
         if package.optional or package.cpu_build or row.any_gpu:
             return False
-        return bool(package.kernels or package.nvrtc or row.role)
+        return bool(package.kernels or package.nvrtc or package.nvvm or row.role)
 
     def is_selected_at_run_time(self, backend: str) -> bool:
         """Whether the program that owns this file tries each of its backends, and keeps one that works."""

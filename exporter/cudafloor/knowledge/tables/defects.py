@@ -1,11 +1,12 @@
-"""A row of defects.yml."""
+"""The rows of defects.yml."""
 
 from __future__ import annotations
 
 from typing import Literal
 
 from cudafloor.facts.host import Flavor
-from cudafloor.facts.versions import DriverVersion
+from cudafloor.facts.versions import Capability, DriverVersion
+from cudafloor.knowledge.tables.packages import Release, is_at_least
 from cudafloor.knowledge.tables.row import Row
 
 
@@ -26,3 +27,18 @@ class Defect(Row, frozen=True):
         if self.before and driver.branch == self.before.branch and driver < self.before:
             return True
         return any(listed.branch == driver.branch if listed.is_bare else listed == driver for listed in self.drivers)
+
+
+class LibraryDefect(Row, frozen=True):
+    """A fault of some releases of a CUDA library, and the GPUs on which it shows."""
+
+    name: str
+    library: Literal["cudnn", "nccl"]
+    since: Release
+    fixed_in: Release
+    capabilities: tuple[Capability, ...]
+    problem: str
+    min_gpus: int = 1
+
+    def is_in(self, version: str) -> bool:
+        return is_at_least(version, self.since) and not is_at_least(version, self.fixed_in)

@@ -28,3 +28,14 @@ defects:
     problem: the UVM module may fail to start where MIG and HMM are both used with many large GPUs
     fix: Load nvidia-uvm with uvm_disable_hmm=1, or use another release.
     source: https://docs.nvidia.com/datacenter/tesla/tesla-release-notes-535-216-03/
+
+# Releases of a library, from `since` until `fixed_in`, that fail on GPUs of these compute capabilities.
+library_defects:
+  - name: nccl-shared-memory-on-sm120
+    library: nccl
+    since: "2.25"
+    fixed_in: "2.26.2"
+    capabilities: ["12.0"]
+    min_gpus: 2
+    problem: it asks for more shared memory than that GPU has, and collectives fail with an unhandled CUDA error
+    source: https://github.com/NVIDIA/nccl/issues/1637 and https://github.com/NVIDIA/nccl-tests/issues/287

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import fnmatch
 import functools
+import itertools
 import re
 from typing import Annotated
 
 import msgspec
 
 from cudafloor.facts.value import Word
-from cudafloor.facts.versions import Capability
+from cudafloor.facts.versions import Capability, DriverVersion
 from cudafloor.knowledge.tables.row import Row
 
 _Text = Annotated[str, msgspec.Meta(min_length=1)]
-_Release = Annotated[str, msgspec.Meta(pattern=r"^\d+(\.\d+)*$")]
+Release = Annotated[str, msgspec.Meta(pattern=r"^\d+(\.\d+)*$")]
 
 
 class Role(Word):
@@ -31,8 +32,21 @@ class Role(Word):
 
 
 class OldestGpu(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    since: _Release
+    since: Release
     capability: Capability
+
+
+class BuiltFor(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The framework that an extension's releases are built for, from one release until the next row's."""
+
+    since: Release
+    framework: Release | None = None
+    """Its minor version. None if that is not known."""
+    or_newer: bool = False
+
+    def accepts(self, version: str) -> bool:
+        built, present = release_numbers(self.framework), release_numbers(version)[:2]
+        return present >= built if self.or_newer else present == built
 
 
 class KnownPackage(Row, frozen=True):
@@ -49,6 +63,13 @@ class KnownPackage(Row, frozen=True):
     optional: tuple[_Text, ...] = ()
     opens: tuple[_Text, ...] = ()
     extended_through: tuple[_Text, ...] = ()
+    symbols: tuple[_Text, ...] = ()
+    built_for: tuple[BuiltFor, ...] = ()
+    checks_cuda: bool = False
+    catches_load_errors: bool = False
+    oldest_driver: DriverVersion | None = None
+    driver_only: bool = False
+    nvvm_before: Release | None = None
     commands: tuple[_Text, ...] = ()
     namespaces: tuple[_Text, ...] = ()
     backends: tuple[_Text, ...] = ()
@@ -58,7 +79,7 @@ class KnownPackage(Row, frozen=True):
     system_library: str | None = None
     oldest_gpus: tuple[OldestGpu, ...] = ()
     version_variable: str | None = None
-    preloads_since: _Release | None = None
+    preloads_since: Release | None = None
     loaded_idly: bool = False
     idle_in: tuple[_Text, ...] = ()
     numbered_as_cuda: bool = False
@@ -86,8 +107,19 @@ class KnownPackage(Row, frozen=True):
         return ends_like(library, self.extended_through)
 
     def oldest_gpu(self, version: str | None) -> OldestGpu | None:
-        passed = [row for row in self.oldest_gpus if is_at_least(version, row.since)]
-        return max(passed, key=lambda row: row.capability, default=None)
+        return oldest_gpu_of(self.oldest_gpus, version)
+
+    def framework_of(self, version: str | None) -> BuiltFor | None:
+        """Return what that release of this extension is built for, if the row says."""
+        passed = [row for row in self.built_for if version and is_at_least(version, row.since)]
+        return passed[-1] if passed and passed[-1].framework else None
+
+    def releases_for(self, framework: str) -> str | None:
+        """Return the releases of this extension for that version of its framework, as in `>=0.8,<0.10`."""
+        for row, following in reversed(list(itertools.zip_longest(self.built_for, self.built_for[1:]))):
+            if row.framework and row.accepts(framework):
+                return f">={row.since},<{following.since}" if following else f">={row.since}"
+        return None
 
 
 class CudaLibrary(Row, frozen=True):
@@ -96,6 +128,14 @@ class CudaLibrary(Row, frozen=True):
     name: _Text
     wheel: str | None = None
     has_own_versions: bool = False
+    title: str | None = None
+    symbols: tuple[_Text, ...] = ()
+    oldest_gpus: tuple[OldestGpu, ...] = ()
+
+    @property
+    def short_name(self) -> str:
+        """Such as `cudnn`."""
+        return self.name.removeprefix("lib").rstrip("*")
 
     def covers(self, file_name: str) -> bool:
         stem, is_library, _ = file_name.partition(".so")
@@ -107,6 +147,11 @@ class CudaLibrary(Row, frozen=True):
             return self.wheel and (f"{self.wheel}-cu{cuda_major}" if cuda_major < 13 else self.wheel)
         own_major = release_numbers(file_name.partition(".so.")[2])[:1]
         return f"'{self.wheel}-cu{cuda_major}=={own_major[0]}.*'" if own_major else f"{self.wheel}-cu{cuda_major}"
+
+
+def oldest_gpu_of(rows: tuple[OldestGpu, ...], version: str | None) -> OldestGpu | None:
+    passed = [row for row in rows if is_at_least(version, row.since)]
+    return max(passed, key=lambda row: row.capability, default=None)
 
 
 def normalized(name: str) -> str:

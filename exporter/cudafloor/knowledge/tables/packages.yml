@@ -173,28 +173,33 @@ packages:
 # The libraries whose absence is `library_missing`, with the wheel that holds each.
 # Source: the wheels that torch 2.8.0 and 2.14.1 require, and what the packages above link.
 libraries:
-  - {name: libcudart, wheel: nvidia-cuda-runtime}
-  - {name: libcublas*, wheel: nvidia-cublas}
-  - {name: libcudnn*, wheel: nvidia-cudnn, has_own_versions: true}
+  - {name: libcudart, wheel: nvidia-cuda-runtime, symbols: [cuda, __cuda]}
+  - {name: libcublas*, title: cuBLAS, wheel: nvidia-cublas, symbols: [cublas]}
+  - name: libcudnn*
+    title: cuDNN
+    wheel: nvidia-cudnn
+    has_own_versions: true
+    symbols: [cudnn]
+    oldest_gpus: [{since: "9.11", capability: "7.5"}]
   - {name: libcudss*}
-  - {name: libcufft*, wheel: nvidia-cufft}
-  - {name: libcufile, wheel: nvidia-cufile}
-  - {name: libcupti, wheel: nvidia-cuda-cupti}
-  - {name: libcurand, wheel: nvidia-curand}
-  - {name: libcusolver*, wheel: nvidia-cusolver}
-  - {name: libcusparse, wheel: nvidia-cusparse}
-  - {name: libcusparseLt, wheel: nvidia-cusparselt, has_own_versions: true}
+  - {name: libcufft*, title: cuFFT, wheel: nvidia-cufft, symbols: [cufft]}
+  - {name: libcufile, wheel: nvidia-cufile, symbols: [cuFile]}
+  - {name: libcupti, wheel: nvidia-cuda-cupti, symbols: [cupti]}
+  - {name: libcurand, wheel: nvidia-curand, symbols: [curand]}
+  - {name: libcusolver*, title: cuSOLVER, wheel: nvidia-cusolver, symbols: [cusolver]}
+  - {name: libcusparse, wheel: nvidia-cusparse, symbols: [cusparse]}
+  - {name: libcusparseLt, wheel: nvidia-cusparselt, has_own_versions: true, symbols: [cusparseLt]}
   - {name: libcustatevec}
-  - {name: libcutensor*}
-  - {name: libnccl, wheel: nvidia-nccl, has_own_versions: true}
-  - {name: libnpp*}
+  - {name: libcutensor*, title: cuTENSOR, symbols: [cutensor]}
+  - {name: libnccl, title: NCCL, wheel: nvidia-nccl, has_own_versions: true, symbols: [nccl]}
+  - {name: libnpp*, title: NPP, symbols: [npp]}
   - {name: libnvcomp}
-  - {name: libnvinfer*}
+  - {name: libnvinfer*, title: TensorRT}
   - {name: libnvJitLink, wheel: nvidia-nvjitlink}
-  - {name: libnvjpeg}
+  - {name: libnvjpeg, symbols: [nvjpeg]}
   - {name: libnvonnxparser}
-  - {name: libnvrtc, wheel: nvidia-cuda-nvrtc}
-  - {name: libnvshmem_host, wheel: nvidia-nvshmem, has_own_versions: true}
+  - {name: libnvrtc, wheel: nvidia-cuda-nvrtc, symbols: [nvrtc]}
+  - {name: libnvshmem_host, wheel: nvidia-nvshmem, has_own_versions: true, symbols: [nvshmem]}
   - {name: libnvToolsExt, wheel: nvidia-nvtx}
 
 # How the names of libraries begin whose lists of architectures mislead: a working torch has a libcufft with sm_75 alone.

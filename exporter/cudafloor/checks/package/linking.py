@@ -1,0 +1,92 @@
+"""Whether a package's libraries would really load beside the framework and the CUDA libraries that are installed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from cudafloor.checks.finding import Finding
+from cudafloor.checks.situation import Situation
+from cudafloor.facts.package import Package
+from cudafloor.facts.workload import Outcome
+from cudafloor.knowledge.reasons import Reason
+from cudafloor.knowledge.tables.packages import BuiltFor, release_numbers
+
+
+def symbols_are_found(situation: Situation) -> Iterator[Finding]:
+    package = situation.package
+    for symbol in package.missing_symbols:
+        needed_by = None if symbol.required else symbol.needed_by
+        if symbol.library:
+            is_from_pip = package.version and not package.from_conda
+            finding = situation.finding(
+                Reason.SYMBOL_MISSING,
+                "library",
+                needed=symbol.name,
+                present=symbol.library,
+                needed_by=needed_by,
+                shadowed_by=symbol.shadowed_by,
+                requirement=symbol.requirement,
+                reinstall=f"{package.name}=={package.version}" if is_from_pip else None,
+            )
+        else:
+            finding = situation.finding(Reason.SYMBOL_MISSING, "framework", needed=symbol.name, needed_by=needed_by)
+            finding = with_replacement(finding, situation)
+        yield finding.at_most(situation.load_severity(symbol.needed_by, symbol.required))
+
+
+def release_fits_framework(situation: Situation) -> Iterator[Finding]:
+    """Some releases crash as they load, with every symbol found. One that a process has loaded evidently does not."""
+    package, framework = situation.package, situation.framework
+    if not framework or not framework.version or package.missing_symbols or package.missing:
+        return
+    row, built_for = situation.tables.package(package.name), _built_for(situation)
+    if row.checks_cuda and package.cuda and framework.cuda and package.cuda.major != framework.cuda.major:
+        finding = situation.finding(
+            Reason.BUILT_FOR_ANOTHER_RELEASE, "cuda", needed=package.cuda, present=framework.cuda
+        )
+    elif built_for and not built_for.accepts(framework.version) and not _has_loaded(situation):
+        finding = situation.finding(
+            Reason.BUILT_FOR_ANOTHER_RELEASE, "release", needed=built_for.framework, present=framework.version
+        )
+    else:
+        return
+    yield with_replacement(finding, situation).at_most(situation.load_severity(None, is_main=True))
+
+
+def with_replacement(finding: Finding, situation: Situation) -> Finding:
+    """Add what an extension is built for, and which release to install in its place."""
+    framework, built_for = situation.framework, _built_for(situation)
+    if not framework or not framework.version:
+        return finding
+    is_other = built_for is not None and not built_for.accepts(framework.version)
+    return finding.with_details(
+        framework=f"{situation.package.extends} {framework.version}",
+        built_for=_described(built_for, situation.package) if built_for and is_other else None,
+        replacement=_replacement(situation, framework, is_other),
+    )
+
+
+def _built_for(situation: Situation) -> BuiltFor | None:
+    """A pin is compared by its minor version, within which the framework keeps its ABI."""
+    package = situation.package
+    if package.pin:
+        return BuiltFor("0", ".".join(map(str, release_numbers(package.pin)[:2])))
+    return situation.tables.package(package.name).framework_of(package.version)
+
+
+def _described(built_for: BuiltFor, package: Package) -> str:
+    return f"{package.extends} {built_for.framework}{' or newer' if built_for.or_newer else ''}"
+
+
+def _has_loaded(situation: Situation) -> bool:
+    return bool(situation.package.mapped) and situation.workload.what_happened is not Outcome.FAILED
+
+
+def _replacement(situation: Situation, framework: Package, is_other_release: bool) -> str | None:
+    """Return the arguments for `pip install`. With a pin in each release, pip finds the one that fits."""
+    package = situation.package
+    if package.from_conda or framework.from_conda or not is_other_release:
+        return None
+    if releases := situation.tables.package(package.name).releases_for(framework.version or ""):
+        return f"'{package.name}{releases}'"
+    return f"{framework.name}=={framework.version} {package.name}" if package.pin else None
