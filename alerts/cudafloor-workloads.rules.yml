@@ -241,7 +241,7 @@ groups:
             )
             unless ignoring (status, reason, image, image_now, branch_needed, branch_present, driver_present, has_runs, cuda, framework, framework_version, package_name, package_version, package_cuda) (
               cudafloor_workload_status{status=~"ok|at_risk"} == 1
-              unless ignoring (status, outcome) cudafloor_workload_outcome{outcome="waiting"}
+              unless ignoring (status, outcome) cudafloor_workload_outcome{outcome=~"waiting|working"}
             )
             unless (
               workload:cudafloor_page:fired{reason="driver_below_floor"}
@@ -449,4 +449,4 @@ groups:
             {{ $labels.cuda }}.{{ end }}{{ with $labels.branch_needed }} Its CUDA needs driver branch R{{ . }} or
             newer.{{ end }} {{- with $labels.branch_present }} The node runs R{{ . }}.{{ end }}
             Runbook: cudafloor explain CudaForwardCompatInUse
-# cudafloor replaces this file only if it is unedited. Checksum: 1a2dbc406d054f94
+# cudafloor replaces this file only if it is unedited. Checksum: a9634af2cf9a552a

@@ -88,3 +88,14 @@ def test_maps_and_threads_show_a_context_exactly_where_nvml_lists_one(host, stag
     for number, name in enumerate(STAGES[stage]["threads"]):
         host.process(f"42/task/{number}", name)
     assert ContextFinder(str(host.proc)).holders([42]) == ({42} if STAGES[stage]["listed_by_nvml"] else set())
+
+
+def test_a_thread_that_takes_its_name_late_is_still_found(host):
+    stage = next(name for name, record in STAGES.items() if record.get("listed_by_nvml"))
+    recorded_program(host, stage)
+    finder = ContextFinder(str(host.proc))
+    for number in range(2):
+        host.process(f"42/task/{number}", "python")
+    assert finder.holders([42]) == set()
+    (host.proc / "42/task/1/comm").write_text("cuda-EvtHandlr\n")
+    assert finder.holders([42]) == {42}

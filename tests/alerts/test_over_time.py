@@ -181,6 +181,13 @@ def test_the_page_of_a_retired_node_ends(fires, name):
     fires(phases, (name, workload, 2, 12), settings="forget_exporter_after: 0s\nwarning_for: 1h")
 
 
+def test_a_logged_crash_loop_is_one_page_when_a_restarted_exporter_first_finds_it_running(fires):
+    logged = {"cuda": "12.8", "logged_error": "no_kernel_image", "outcome": "failed"}
+    running = Phase(3, R570, [app(cuda="12.8", outcome="working", gpu_in_use=True)], restarts=True)
+    after = [Phase(4, R570, [dead("app", 8, 1, **logged)]), Phase(4, R570, [dead("app", 12, 2, **logged)])]
+    fires([Phase(5, R570, [dead("app", 0, 4, **logged)]), running, *after], ("CudaWorkloadCannotUseGpu", "app", 2, 15))
+
+
 def test_a_hung_driver_is_one_page_while_a_restarted_exporter_times_it_again(fires):
     hung = PAGES["CudaNodeCannotUseGpu"]
     phases = [Phase(5, *hung), Phase(5, HANGING, restarts=True), Phase(3, *hung), Phase(5, R580)]

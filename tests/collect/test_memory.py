@@ -5,7 +5,7 @@ from cudafloor.collect import memory as memory_module
 from cudafloor.collect.memory import Memory
 from cudafloor.facts.versions import CudaVersion
 from cudafloor.facts.workload import Workload
-from cudafloor.knowledge.error_signatures import signature_in
+from cudafloor.knowledge.error_signatures import error_in
 from cudafloor.knowledge.tables import builtin_tables
 from cudafloor.workloads.model.precedence import doubted
 from cudafloor.workloads.model.sighting import Ending, Identity, ProcessUse, Sighting
@@ -118,7 +118,7 @@ def test_a_slow_crash_loop_builds_up_failures_and_a_start_that_outlasts_them_end
     def status(now):
         return judged_on(R570, memory.workloads(R570, now)[0]).status
 
-    logged = signature_in("CUDA error: no kernel image is available for execution on the device").name
+    logged = error_in("CUDA error: no kernel image is available for execution on the device")
     for at in (0, 40):
         memory.note(sighting(at, cuda="12.8"), R570, at)
         assert status(at + 29) == "ok"

@@ -388,7 +388,7 @@ def test_a_node_label_joins_a_nodes_old_and_new_address(plan):
 
 def test_a_card_can_be_had_back_whole(planner):
     fleet = planner("bad", "good", "doubled").fleet
-    assert fleet.card("good") == facts_of(card(node(R570)["host"], CU12 | {"outcome": "waiting", "predicted": True}))
+    assert fleet.card("good") == facts_of(card(node(R570)["host"], CU12))
     assert fleet.card("doubled") is None
 
 

@@ -40,12 +40,16 @@ FLEET = {
     "Nodes failing": {"": 2},
     "Workloads failing": {"": 5},
     "Nodes not known": {"": 1},
-    "Workloads not known": {"": 0},
+    "Workloads not known": {"": 1},
     "Nodes not answering": {"": 0},
     "Nodes answering": {"": 5},
     "Failing workloads": [*FAILING_BELOW_FLOOR, ("driver-mismatch", RERANK, "rerank:3", FLOOR, "R580", "R570")],
     "Failing nodes": [("Node", "Reason"), ("driver-mismatch", "driver_mismatch"), ("fabric-dead", "fabric_not_ready")],
-    "Not known": [("Node", "Why"), ("driver-mismatch", "the nvml collector is failing")],
+    "Not known": [
+        ("Node", "Why"),
+        ("driver-mismatch", "the nvml collector is failing"),
+        ("fabric-dead", "workload training/pretrain-0/trainer could not be judged"),
+    ],
     "Alerts firing": [
         ("Severity", "Alert", "Node", "Alerts"),
         ("critical", "CudaDriverMismatch", "driver-mismatch", 1),
@@ -204,8 +208,8 @@ def test_a_panel_shows_the_demo_as_it_is(demo, uid, panel):
     chosen, expected = EXPECTED[uid]
     assert_shows(demo(uid, **chosen), panel["title"], expected[panel["title"]])
     if panel["type"] == "table" and expected[panel["title"]][1:]:
-        # Nothing in the demo fails under new names.
-        assert demo(uid, target=R580).missing_columns(panel["title"]) <= {"Failed runs"}
+        # That is "Failed runs", and nothing in the demo fails under new names.
+        assert demo(uid, target=R580).missing_columns(panel["title"]) <= {"Value #G"}
 
 
 @pytest.mark.parametrize("uid", DASHBOARDS)

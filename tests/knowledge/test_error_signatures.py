@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from cudafloor.knowledge.error_signatures import signature_in, signature_named, signature_of, signatures
+from cudafloor.knowledge.error_signatures import error_in, signature_named, signature_of, signatures
 from cudafloor.knowledge.fixed_strings import has_any
 from cudafloor.knowledge.reasons import Reason
 
@@ -22,7 +22,7 @@ def raised(exception, prefix="", source="main()"):
 
 
 def name_in(log):
-    signature = signature_in(log)
+    signature = signature_named(error_in(log))
     return signature.name if signature else None
 
 
@@ -133,6 +133,12 @@ def test_the_cause_is_found_among_other_lines(log, name):
         + CHAIN
         + raised("RuntimeError: Unable to load cuSPARSE. Is it installed?"),
         f"bitsandbytes library load error: {NO_CUDART}\n" + raised(f"OSError: {NO_CUDART}"),
+        '/app/x.py:3: UserWarning: using the CPU\n  warnings.warn("No CUDA GPUs are available")',
+        f"/site/cupy/env.py:1: UserWarning: \n---\nCuPy failed to preload {NO_CUDART}\n---\n  warnings.warn(msg)",
+        f"warn: could not use the GPU: {NO_CUDART}",
+        f"10:00AM WRN {ERROR_35}",
+        f"Could not import flash_attn: {NO_CUDART}. Using SDPA instead.",
+        raised(f"ImportError: {NO_CUDART}") + "To see the GUI go to: http://0.0.0.0:8188",
         raised(f"ImportError: {NO_CUDART}") + "INFO:     Application startup complete.",
         raised(f"ImportError: {NO_CUDART}") + "step 1 loss=0.5\n" * 50,
     ],
@@ -158,6 +164,10 @@ def test_what_a_program_survived_is_no_match(log, ending):
         "ImportError: libcups.so.2: cannot open shared object file: No such file or directory",
         "ImportError: /site/nvidia/libcudart.so.12/../libGL.so.1 needs libX11.so.6: cannot open shared object file",
         "AssertionError",
+        "socket.gaierror: [Errno -3] Try again",
+        "StopIteration",
+        "omegaconf.errors.MissingMandatoryValue: data",
+        "EOFError: Ran out of input",
     ],
 )
 @pytest.mark.parametrize("before", ["", raised(f"ImportError: {NO_CUDART}")], ids=["alone", "after a caught error"])
@@ -177,6 +187,30 @@ def test_a_lack_of_memory_or_a_bug_is_no_match(before, exception):
 )
 def test_an_error_with_no_known_gpu_cause_is_no_match(log):
     assert name_in(log) is None
+
+
+@pytest.mark.parametrize(
+    ("ending", "error"),
+    [
+        ("train.py: error: the following arguments are required: --data", "own_error"),
+        ("panic: dial tcp 10.0.0.1:5432: connect: connection refused", "own_error"),
+        ("ERROR:    [Errno 98] error while attempting to bind: address already in use", "own_error"),
+        (raised("KeyError: 'label'"), "own_error"),
+        ("in.mp4: No such file or directory", "own_error"),
+        (raised("ray.train.base_trainer.TrainingFailedError: The run failed."), "cuda_library_missing"),
+        (raised("AssertionError", source="assert torch.cuda.is_available()"), "cuda_library_missing"),
+        ("Killed", "cuda_library_missing"),
+    ],
+)
+def test_the_last_error_that_names_a_cause_decides(ending, error):
+    assert error_in(f"apex: {NO_CUDART}\n{ending}") == error
+
+
+@pytest.mark.parametrize(
+    "log", ["", "Segmentation fault", raised("subprocess.CalledProcessError: 1"), raised("OSError: a new CUDA error")]
+)
+def test_a_log_may_name_no_cause(log):
+    assert error_in(log) is None
 
 
 def test_a_message_is_matched_even_if_it_is_a_warning():
@@ -203,7 +237,7 @@ def test_a_name_from_another_release_is_unknown():
     "line", [NO_LIBCUDA, ERROR_35, "Found no NVIDIA driver on your system", "CUDA_ERROR_NO_DEVICE"]
 )
 def test_errors_that_a_missing_gpu_causes_say_so_but_do_not_establish_it(line):
-    signature = signature_in(line)
+    signature = signature_named(error_in(line))
     assert Reason.NO_GPU_ACCESS in signature.reasons
     assert signature.vague
 

@@ -3,7 +3,7 @@
 import pytest
 
 from cudafloor import judge, with_driver
-from cudafloor.knowledge.error_signatures import signature_in
+from cudafloor.knowledge.error_signatures import error_in
 from tests.support.cards import H100, V100, by_package, card, findings, gaps, judged, verdict
 from tests.verdict.test_weighing import (
     FAISS_13,
@@ -34,7 +34,7 @@ def used(*packages):
 
 
 def logged(line):
-    return {"logged_error": signature_in(line).name}
+    return {"logged_error": error_in(line)}
 
 
 @pytest.mark.parametrize(
@@ -170,3 +170,8 @@ def test_a_signature_of_a_newer_release_still_fails():
 )
 def test_a_prediction_takes_from_the_outcome_only_what_is_used(facts, status):
     assert judge(with_driver(card("580", {"cuda": "13.0", **facts}), "570")).workloads[0].status == status
+
+
+@pytest.mark.parametrize(("log", "status"), [({}, "fails"), (logged("in.mp4: No such file or directory"), "unknown")])
+def test_a_base_image_is_not_blamed_for_a_crash_whose_log_names_another_cause(log, status):
+    assert verdict("570", cuda="13.0", evidence="toolkit", **FAILED, **log).status == status

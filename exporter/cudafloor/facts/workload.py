@@ -11,6 +11,8 @@ from cudafloor.facts.path_to_gpu import PathToGpu
 from cudafloor.facts.value import Count, UnixTime, Value, Word
 from cudafloor.facts.versions import CudaVersion, DriverVersion
 
+OWN_ERROR = "own_error"
+"""The `logged_error` of a log that ends in an error which is no fault of the GPU's software."""
 REPEATED_FAILURES = 2
 
 

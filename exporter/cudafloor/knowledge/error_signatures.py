@@ -6,8 +6,9 @@ import functools
 
 import msgspec
 
+from cudafloor.facts.workload import OWN_ERROR
 from cudafloor.knowledge.fixed_strings import has_any, read_table
-from cudafloor.knowledge.log_lines import last_errors, shows_other_cause
+from cudafloor.knowledge.log_lines import last_errors, names_own_error, shows_other_cause
 from cudafloor.knowledge.reasons import Reason
 from cudafloor.knowledge.tables.row import Row
 
@@ -42,9 +43,12 @@ class _SignatureRow(Row, frozen=True):
     code: int | None = None
 
 
-def signature_in(text: str) -> Signature | None:
-    """Return the error that a workload died of, from the end of its log, or None."""
-    return _best(last_errors(text), allow_vague=not shows_other_cause(text))
+def error_in(log: str) -> str | None:
+    """Return the name of the signature that a workload died of, or OWN_ERROR, or None if its log names no cause."""
+    errors = last_errors(log)
+    if signature := _best(errors, allow_vague=not shows_other_cause(log)):
+        return signature.name
+    return OWN_ERROR if names_own_error(errors) else None
 
 
 def signature_of(message: str) -> Signature | None:

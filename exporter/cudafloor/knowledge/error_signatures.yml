@@ -294,12 +294,14 @@
     - "Mismatched GPU Architecture: The installed PaddlePaddle"
     - "RuntimeError: Unsupported GPU architecture"
     - This program was not compiled for SM
+    - is not compatible with compile time compute cap
+    - binary does not include support for the CUDA architecture
   reasons: [no_kernel_image, gpu_unsupported_by_cuda]
   meaning: it was not built for this GPU's architecture
   fix: *build_for_gpu
   source: >-
     logs in ggml-org/llama.cpp issues 5686 and 15589, and in PaddlePaddle/PaddleX issue 4473; xgboost 3.0.5,
-    libxgboost.so
+    libxgboost.so; huggingface/text-embeddings-inference; GROMACS
 
 - name: library_does_not_support_gpu
   strings:
@@ -716,6 +718,9 @@
     - Error at driver init
     - "Invalid device identifier: cuda:0"
     - "RuntimeError: Arch=*Arch.cuda"
+    - Torch is not able to use GPU
+    - Invalid CUDA 'device=0' requested
+    - assert torch.cuda.is_available()
   reasons: [no_gpu_access, driver_below_floor, gpus_hidden, cpu_only_build, gpu_not_injected, libcuda_not_found,
             libcuda_wrong, library_missing, device_unusable, compat_unsupported_gpu, compat_unsupported_branch,
             compat_older_than_driver, driver_missing, driver_mismatch, driver_incomplete, fabric_not_ready, gpu_missing]
@@ -727,4 +732,4 @@
     runtime/driver.py; pytorch-lightning 2.6.6, accelerator_connector.py; jax 0.10.2, _src/xla_bridge.py;
     vllm-project/vllm pull request 14200; sglang 0.5.5, srt/utils/common.py; triton-inference-server/core 73aad7c,
     src/model_config_utils.cc; numba-cuda 0.30.4, cudadrv/driver.py; warp-lang 1.19.0, _src/context.py; taichi 1.7.4,
-    lang/misc.py
+    lang/misc.py; AUTOMATIC1111/stable-diffusion-webui, modules/launch_utils.py; ultralytics, utils/torch_utils.py

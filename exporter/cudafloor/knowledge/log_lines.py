@@ -20,10 +20,10 @@ _COLOR = re.compile(r"\x1b\[[0-9;?]{0,32}[A-Za-z]")
 _LEVEL = re.compile(
     r"""
     (?P<info>
-        (?<![\w=])(?:INFO|DEBUG|TRACE)\b | (?i:level"?[=:]\ ?"?(?:info|debug) | \[(?:info|debug)\])
+        (?<![\w=])(?:INFO?|DEBUG|DBG|TRACE)\b | (?i:level"?[=:]\ ?"?(?:info|debug) | \[(?:info|debug)\])
         | \bI\d{4}\ \d | \d:\ I\ | \[[IV][\]:\ ]  # glog, TensorFlow, and TensorRT or ONNX Runtime
     ) | (?P<warning>
-        (?<![\w=])WARN(?:ING)?\b | (?i:level"?[=:]\ ?"?warn | warning\ ?[:\]])
+        (?<![\w=])(?:WARN(?:ING)?|WRN)\b | (?i:level"?[=:]\ ?"?warn | (?:warning|\bwarn)\ ?[:\]])
         | \bW\d{4}\ \d | \d:\ W\ | \[W[\]:\ \d]
     ) | \b(?:ERROR|FATAL|CRITICAL)\b | (?:Error|Exception): | \b[EF]\d{4}\ \d | \d:\ [EF]\ | \[[EF][\]:\ ]
     """,
@@ -32,6 +32,11 @@ _LEVEL = re.compile(
 _EXCEPTION = re.compile(
     r"(?<![\w.])(?<!raise )(?<!except )(?:\w+\.)*(?:[A-Z]\w*(?:Error|Exception|Interrupt)|Exception)(?:: |$)"
 )
+_MAY_BE_OF_GPU = re.compile(r"cuda|gpu|nvidia|cudnn|cublas|nccl|\.so\b", re.IGNORECASE)
+# The line that ends a traceback is an exception, whatever its name. This finds the place before it.
+_END_OF_TRACEBACK = re.compile(r'^  File ".*\n(?:    .*\n){0,20}(?=[\w.]+(?:: |$))', re.MULTILINE)
+# Python prints a warning's other lines, and then the line of source that gave it.
+_PYTHON_WARNING = re.compile(r"\.py:\d+: \w*Warning: .*\n(?:(?!Traceback|  \S).*\n){0,30}  [\w.]*warn\w*\(.*")
 
 
 class _Marks(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -44,11 +49,13 @@ class _Marks(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     chained: tuple[str, ...]
     consequences: tuple[str, ...]
     other_causes: tuple[str, ...]
+    own_errors: tuple[str, ...]
 
 
 def last_errors(log: str) -> str:
     """Return the lines of a failed program's log that may say why it failed."""
-    log = _COLOR.sub("", log[-_MAX_CHARACTERS:])
+    log = _COLOR.sub("", log[-_MAX_CHARACTERS:]).replace("\r\n", "\n")
+    log = _END_OF_TRACEBACK.sub(r"\g<0>Exception: ", _PYTHON_WARNING.sub(" warning:", log))
     marks = _marks_in(log)
     kept: list[str] = []
     start = 0  # the program survived the kept lines before this one
@@ -58,7 +65,7 @@ def last_errors(log: str) -> str:
         level = _level(line)
         if has_any(line, marks.recovered):
             start = len(kept)
-        if has_any(line, marks.harmless):
+        if has_any(line, marks.harmless + marks.recovered):
             continue
         if level == "info" or has_any(line, marks.work):
             work_at.append(len(kept))
@@ -70,7 +77,7 @@ def last_errors(log: str) -> str:
             if not chained and not has_any(line, marks.consequences):
                 start = len(kept)
             chained = max(chained - 1, 0)
-        if has_any(line, marks.other_causes):
+        if has_any(line, marks.other_causes + marks.own_errors):
             start = len(kept)
         kept.append(line)
     if len(work_at) >= _LINES_OF_WORK:
@@ -81,6 +88,17 @@ def last_errors(log: str) -> str:
 def shows_other_cause(log: str) -> bool:
     """Return whether any line, even a warning, shows a lack of memory or a bug in the program."""
     return has_any(log[-_MAX_CHARACTERS:], _marks().other_causes)
+
+
+def names_own_error(errors: str) -> bool:
+    """Return whether a program's last errors name a cause that is no fault of the GPU's software."""
+    marks = _marks_in(errors)
+    if has_any(errors, marks.other_causes):
+        return True
+    return not _MAY_BE_OF_GPU.search(errors) and any(
+        has_any(line, marks.own_errors) or (_is_exception(line) and not has_any(line, marks.consequences))
+        for line in errors.splitlines()
+    )
 
 
 def _without_harmless_tracebacks(lines: Iterable[str], marks: _Marks) -> Iterator[str]:

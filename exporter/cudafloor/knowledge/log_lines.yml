@@ -19,6 +19,9 @@ harmless:
   - Failed to import from vllm.
   - Failed to load image Python extension
   - Skipping import of cpp extensions
+  - Failed to load *torchao/_C
+  # bitsandbytes prints each library that it tries.
+  - "CUDA SETUP:"
 
 # Lines that introduce the traceback of an exception that was caught.
 harmless_tracebacks:
@@ -37,6 +40,8 @@ recovered:
   - Application startup complete
   - Running on local URL
   - Started HTTPService
+  - To see the GUI go to # ComfyUI
+  - "sing * instead" # as in "Using SDPA instead"
 
 # Lines of ordinary work, besides those at the level INFO.
 work: ["it/s", "s/it", "/step", "loss=", "loss:", "'loss'", '" 200 ']
@@ -49,6 +54,7 @@ chained:
   - Error in atexit
   # TensorRT logs its error and returns None.
   - assert *engine
+  - assert *cuda.is_available()
 
 # Exceptions that only report, or follow from, an earlier error. Any other shows that the program survived that error.
 consequences:
@@ -59,6 +65,8 @@ consequences:
   - BrokenProcessPool
   - ActorDiedError
   - RayActorError
+  - TrainingFailedError
+  - HaltServer
   - EngineDeadError
   - EngineGenerateError
   - Engine core init
@@ -118,3 +126,23 @@ other_causes:
   - Duplicate GPU detected
   - CUDA_ERROR_NOT_INITIALIZED # after a fork
   - stream is capturing
+
+# Errors of a program's arguments, files and network. The program survived every error before such a line.
+own_errors:
+  - ": error: the following arguments" # argparse
+  - ": error: unrecognized arguments"
+  - ": error: argument "
+  - "Error: Missing option" # click
+  - "Error: Missing argument"
+  - "Error: No such option"
+  - "Error: Invalid value"
+  - "panic: " # Go
+  - ddress already in use
+  - EADDRINUSE
+  - ECONNREFUSED
+  - "connect: connection refused"
+  - Name or service not known
+  - No space left on device
+  - Ran out of input # pickle
+  - ": No such file or directory"
+  - ": command not found"

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from cudafloor.checks.finding import Finding, Gap
 from cudafloor.checks.package.floor import Floor
 from cudafloor.facts.versions import DriverVersion
-from cudafloor.facts.workload import Outcome, Workload
+from cudafloor.facts.workload import OWN_ERROR, Outcome, Workload
 from cudafloor.knowledge.error_signatures import Signature, signature_named
 from cudafloor.knowledge.gap_causes import GapCause, Link
 from cudafloor.knowledge.reason_row import LOGGED, Severity, Subject
@@ -23,7 +23,7 @@ def with_outcome(verdict: WorkloadVerdict, workload: Workload) -> WorkloadVerdic
         return _with_signature(verdict, workload, signature)
     if verdict.fatal:
         return verdict
-    if workload.logged_error:  # a card of a newer cudafloor
+    if workload.logged_error not in (None, OWN_ERROR):  # a card of a newer cudafloor
         return verdict.with_results([Finding.of(Reason.GPU_ERROR_LOGGED)])
     return verdict.with_results([Gap.of(Link.PACKAGE, GapCause.CRASHED)])
 

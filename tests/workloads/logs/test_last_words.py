@@ -7,7 +7,7 @@ import struct
 
 import pytest
 
-from cudafloor.knowledge.error_signatures import signature_in
+from cudafloor.knowledge.error_signatures import error_in
 from cudafloor.system.clock import Clock
 from cudafloor.workloads.logs.last_words import MAX_BYTES, LastWords, WorkloadLog
 from cudafloor.workloads.model.log_place import LogFile, LogFormat
@@ -55,7 +55,7 @@ def test_a_line_in_parts_at_the_end_of_a_long_log_is_found(tmp_path, log_format)
     (tmp_path / "log").write_bytes(
         noise + entry(log_format, ERROR[:40], is_partial=True) + entry(log_format, ERROR[40:])
     )
-    assert words(held(tmp_path / "log", log_format)) == LastWords(True, signature_in(ERROR).name)
+    assert words(held(tmp_path / "log", log_format)) == LastWords(True, error_in(ERROR))
 
 
 def test_nothing_before_the_last_64_kb_is_read(tmp_path, log_format):

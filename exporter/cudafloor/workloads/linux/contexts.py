@@ -10,6 +10,8 @@ from cudafloor.workloads.linux.maps import has_mapped
 
 _THREAD_NAME = b"cuda-EvtHandlr\n"
 _MAX_THREADS = 4096
+_SEARCHES = 3
+"""A new thread has its parent's name until it takes its own."""
 
 
 class ContextFinder:
@@ -18,28 +20,29 @@ class ContextFinder:
     def __init__(self, procfs: str) -> None:
         self._procfs = procfs
         self._thread_of: dict[int, str] = {}
-        self._ruled_out: dict[int, int] = {}
-        """How many threads each had, when none of them was CUDA's."""
+        self._searches: dict[int, tuple[int, int]] = {}
+        """How many threads each has, and how many searches have shown that none of them is CUDA's."""
 
     def holders(self, pids: Iterable[int]) -> set[int]:
-        held, ruled_out = self._thread_of, self._ruled_out
-        self._thread_of, self._ruled_out = {}, {}
+        held, searches = self._thread_of, self._searches
+        self._thread_of, self._searches = {}, {}
         for pid in pids:
             if pid in held and self._is_cudas(pid, held[pid]):
                 self._thread_of[pid] = held[pid]
-            elif (count := self._count_threads(pid)) < 2 or count == ruled_out.get(pid):
-                self._ruled_out[pid] = count
-            else:
-                self._search(pid, count)
+            elif (count := self._count_threads(pid)) > 1:
+                count_then, done = searches.get(pid, (0, 0))
+                done = done if count == count_then else 0
+                if done < _SEARCHES and not self._finds_thread(pid):
+                    done += 1
+                self._searches[pid] = count, done
         return set(self._thread_of)
 
-    def _search(self, pid: int, count: int) -> None:
+    def _finds_thread(self, pid: int) -> bool:
         threads = names_in(f"{self._procfs}/{pid}/task")[:_MAX_THREADS]
         thread = next((each for each in threads if self._is_cudas(pid, each)), None)
-        if not thread:
-            self._ruled_out[pid] = count
-        elif has_mapped(self._procfs, pid, "/dev/nvidia-uvm"):  # the thread starts before the context is complete
+        if thread and has_mapped(self._procfs, pid, "/dev/nvidia-uvm"):  # it starts before the context is complete
             self._thread_of[pid] = thread
+        return thread is not None
 
     def _is_cudas(self, pid: int, thread: str) -> bool:
         return read_bytes(f"{self._procfs}/{pid}/task/{thread}/comm", 32) == _THREAD_NAME

@@ -12,7 +12,7 @@ from cudafloor.bundle.errors import Unreadable
 from cudafloor.bundle.files.disk import DiskNode
 from cudafloor.bundle.files.index import Index
 from cudafloor.bundle.files.node import Kind
-from cudafloor.knowledge.error_signatures import signature_in
+from cudafloor.knowledge.error_signatures import error_in
 from cudafloor.system import child
 from cudafloor.system.clock import Clock
 from cudafloor.workloads.logs.formats import text_since
@@ -83,8 +83,7 @@ class WorkloadLog:
         try:
             with contextlib.suppress(OSError, Unreadable):  # as in the exporter's own image, which has no journalctl
                 text = self._text(since)
-                signature = signature_in(text)
-                result = LastWords(bool(text.strip()), signature.name if signature else None)
+                result = LastWords(bool(text.strip()), error_in(text))
         finally:
             self._result = result
 

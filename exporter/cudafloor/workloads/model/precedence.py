@@ -32,7 +32,7 @@ def outdates(later: Workload, earlier: Workload, succession: Succession, is_fina
             return has_cuda(later) or not has_cuda(earlier)
         case Succession.SAME_NAME:
             # A new start has not loaded its libraries yet, and a dying container's files disappear with it.
-            return _how_much_it_shows(later) >= _how_much_it_shows(earlier)
+            return _strength(later) > _strength(earlier) or _how_much_it_shows(later) >= _how_much_it_shows(earlier)
 
 
 def together(readings: Sequence[Workload]) -> Workload:
