@@ -17,7 +17,7 @@ SETUPS = list(map(json.loads, (Path(__file__).parents[1] / "data/packages.jsonl"
 SITE = "lib/python3.11/site-packages"
 # Other tests install these two in full, so they cost no download here.
 _WITH_DEPENDENCIES = ("torch==2.14.1", "torch==2.13.0+cpu")
-_NVIDIA_WHEEL = re.compile(r"nvidia-.*-cu1\d")
+_NVIDIA_WHEEL = re.compile(r"nvidia-(.*-cu1\d|cu[a-z]+|cuda-(nvrtc|runtime))")
 _NVIDIA_CONDA_PACKAGE = re.compile(r"(cuda-(cudart|cupti|nvrtc|nvtx)|libcu\w+|nccl) ")
 
 
@@ -47,9 +47,9 @@ def _wheels(specs):
         site = downloads.site(re.sub(r"\[.*\]", "", spec))
         yield site
         (distribution,) = importlib.metadata.distributions(path=[str(site)])
-        extra = next(iter(Requirement(spec).extras), "")
+        extras = Requirement(spec).extras or {""}
         for needed in map(Requirement, distribution.requires or ()):
-            applies = not needed.marker or needed.marker.evaluate({"extra": extra})
+            applies = not needed.marker or any(needed.marker.evaluate({"extra": extra}) for extra in extras)
             if applies and _NVIDIA_WHEEL.fullmatch(needed.name) and needed.name not in named:
                 pin = "".join(str(each) for each in needed.specifier if each.operator == "==")
                 yield downloads.site(needed.name + pin)

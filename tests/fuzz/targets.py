@@ -74,7 +74,7 @@ def small_files(data):
         metadata.wheel_record,
         metadata.conda_record,
         metadata.top_level_names,
-        metadata.required_names,
+        metadata.requirements,
         metadata.editable_project,
         metadata.is_compiled_wheel,
     )

@@ -131,7 +131,7 @@ def test_a_card_that_lists_some_packages_is_still_judged_by_its_framework():
         ([TORCH_12, package("faiss", "12.8", {"damaged": True})], "ok"),
         ([TORCH_12, package("vllm", "12.8", {"damaged": True})], "unknown"),
         ([TORCH_12, package("vllm", "14.0")], "unknown"),
-        ([FAISS_13, {"name": "taichi"}], "unknown"),
+        ([FAISS_13, {"name": "pycuda"}], "unknown"),
     ],
 )
 def test_a_doubt_counts_only_where_the_answer_turns_on_it(packages, status):

@@ -109,12 +109,6 @@ class Situation(NamedTuple):
             return Severity.NOTE
         return Severity.FATAL if is_main else Severity.RISK
 
-    def load_severity(self, library: str | None, is_main: bool) -> Severity:
-        """Return the same for a library that does not load."""
-        if self.tables.package(self.package.name).catches_load_errors:
-            return Severity.NOTE
-        return self.library_severity(library, is_main)
-
     def finding(self, reason: Reason, case: str = "", **values: Any) -> Finding:
         """Return a finding that names the package as `subject`, and what to replace as `install`."""
         return Finding.of(reason, case, **{"subject": self.label, "install": self.to_install, **values})

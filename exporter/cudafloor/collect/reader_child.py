@@ -21,6 +21,9 @@ from typing import Any, NoReturn
 from cudafloor.collect import wire
 from cudafloor.collect.root_contents import read
 
+_MAX_FACT_BYTES = 16 << 10
+"""A larger fact is not worth the exporter's memory."""
+
 
 def main(descriptor: int) -> None:
     channel = socket.socket(fileno=descriptor)
@@ -47,7 +50,10 @@ def _answer_requests(channel: socket.socket) -> None:
             for root in descriptors:
                 os.close(root)
             gc.collect()  # the reading's objects form cycles, and an open directory among them makes umount fail
-            wire.send(channel, (pickle.dumps(reply), {key: pickle.dumps(cache[key]) for key in list(cache)[size:]}))
+            learned = ((key, pickle.dumps(cache[key])) for key in list(cache)[size:])
+            wire.send(
+                channel, (pickle.dumps(reply), {key: facts for key, facts in learned if len(facts) <= _MAX_FACT_BYTES})
+            )
     finally:
         _leave()
 

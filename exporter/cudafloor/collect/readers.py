@@ -35,7 +35,6 @@ _PROBE_OWNER = object()
 _READINGS_PER_CHILD = 300
 _MAX_GIVEN_UP = 1000
 _MAX_CACHE_BYTES = 2 << 20
-_MAX_FACT_BYTES = 16 << 10
 
 
 class _Job(NamedTuple):
@@ -214,7 +213,7 @@ class Readers:
     def _keep(self, learned: dict[Hashable, bytes]) -> None:
         with self._condition:
             for key, facts in learned.items():
-                if len(facts) <= _MAX_FACT_BYTES and key not in self._cache:
+                if key not in self._cache:
                     self._cache[key] = facts
                     self._cache_bytes += _cost(facts)
             while self._cache_bytes > _MAX_CACHE_BYTES:

@@ -19,6 +19,7 @@ from cudafloor.bundle.errors import LimitHit, Malformed
 from cudafloor.bundle.files.node import MAX_TEXT_BYTES, Blob
 from cudafloor.bundle.parsers import metadata, text
 from cudafloor.bundle.parsers.elf_parsers import ELF_PARSERS
+from cudafloor.bundle.parsers.ffmpeg import FFMPEG_FILES, nvenc_api
 from cudafloor.bundle.parsers.ld_cache import ld_cache
 from cudafloor.bundle.parsers.nvidia_binaries import has_static_runtime, tool_release
 from cudafloor.bundle.parsers.project import PROJECT_PARSERS, requirements_file, script_metadata
@@ -34,7 +35,7 @@ _BY_SORT: dict[Sort, tuple[Parser, ...]] = {
     Sort.SCRIPT: (text.shebang,),
 }
 _ONLY_FOR = {parser: sort for sort, parsers in _BY_SORT.items() for parser in parsers}
-_ONLY_FOR |= {tool_release: Sort.ELF, has_static_runtime: Sort.ELF}
+_ONLY_FOR |= {tool_release: Sort.ELF, has_static_runtime: Sort.ELF, nvenc_api: Sort.ELF}
 _BY_NAME: dict[bytes, Parser] = {
     **{
         os.fsencode(posixpath.basename(path)): text.python_literals if path.endswith(".py") else text.toolkit_version
@@ -48,7 +49,7 @@ _BY_NAME: dict[bytes, Parser] = {
     b"RECORD": metadata.wheel_record,
     b"top_level.txt": metadata.top_level_names,
     b"WHEEL": metadata.is_compiled_wheel,
-    b"METADATA": metadata.required_names,
+    b"METADATA": metadata.requirements,
     b"direct_url.json": metadata.editable_project,
     b"ld.so.cache": ld_cache,
     b"passwd": accounts,
@@ -63,8 +64,10 @@ def sort_of(head: bytes) -> Sort:
 
 def foreseen(folder: bytes, name: bytes, sort: Sort, size: int) -> tuple[Parser, ...]:
     by_sort = _BY_SORT.get(sort, ())
+    if sort is Sort.ELF and os.fsdecode(name).startswith(FFMPEG_FILES):
+        return (*by_sort, nvenc_api)
     if sort is Sort.ELF:
-        return (*by_sort, tool_release) if name.startswith(b"ptxas") else by_sort
+        return (*by_sort, tool_release) if name.startswith((b"ptxas", b"libnvvm")) else by_sort
     if name in _BY_NAME and size <= MAX_TEXT_BYTES:
         return (*by_sort, _BY_NAME[name])
     if name.endswith((b".pth", b".egg-link")) and size <= _LARGEST_PATH_FILE:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from cudafloor.checks.situation import Situation
 from cudafloor.facts.package import Package
-from cudafloor.facts.workload import Outcome
+from cudafloor.facts.workload import OWN_ERROR, Outcome
 from cudafloor.knowledge.reason_row import Severity, Varies
 from cudafloor.knowledge.reasons import Reason
 from cudafloor.knowledge.tables.packages import Role
@@ -23,6 +23,7 @@ class Weighing:
         self._workload = situation.workload
         self._is_base_image = situation.bundle.is_only_base_image
         self._tables = situation.tables
+        self._has_own_error = situation.workload.logged_error == OWN_ERROR
         self._outcome = situation.workload.what_happened
         working = [package for package in packages if self._tables.does_gpu_work(package)]
         self._workers = working or [package for package in packages if not package.optional]
@@ -30,6 +31,7 @@ class Weighing:
         self._frameworks = [package for package in working if self._role(package) is Role.FRAMEWORK]
         self._says_what_was_loaded = any(package.mapped is not None for package in packages)
         self._used = self._used_with_a_context()
+        self._groups = self._with_their_dependencies()
 
     @property
     def is_unused_base_image(self) -> bool:
@@ -42,12 +44,12 @@ class Weighing:
             return []
         if self._used is not None:
             return [package for package in self._used if package in faults]
-        if self._is_base_image and self._workload.observed_outcome is Outcome.WAITING:
+        if self._is_base_image and (self._workload.observed_outcome is Outcome.WAITING or self._has_own_error):
             return []
         if deciding := [each for each in self._workers if each in faults and self._decides(each, faults)]:
             return deciding
-        all_fail = all(any(map(self._counts_if_all_fail, faults.get(package, ()))) for package in self._workers)
-        return self._workers if all_fail else []
+        failing = [each for each in self._workers if any(map(self._counts_if_all_fail, faults.get(each, ())))]
+        return failing if all(not set(failing).isdisjoint(group) for group in self._groups) else []
 
     def has_other_engine(self, framework: Package, faults: Faults) -> bool:
         """Whether something else does the GPU work, as CTranslate2 does while torch only reads the free memory."""
@@ -71,6 +73,19 @@ class Weighing:
             return None
         return [package for package in self._workers if package.key in keys]
 
+    def _with_their_dependencies(self) -> list[list[Package]]:
+        """Return the ways to do the GPU work. A package that another requires is only a part of that one."""
+        reached = {package: self._reached_from(package) for package in self._packages}
+        tops = [p for p in reached if not any(p in reached[other] and other not in reached[p] for other in reached)]
+        return [group for top in tops if (group := [each for each in self._workers if each in reached[top]])]
+
+    def _reached_from(self, top: Package) -> list[Package]:
+        reached = [top]
+        for package in reached:
+            if package.requires:
+                reached += [each for each in self._packages if each.name in package.requires and each not in reached]
+        return reached
+
     def _decides(self, package: Package, faults: Faults) -> bool:
         if package.mapped or package.command or self._role(package) is Role.APPLICATION:
             return True
@@ -90,7 +105,7 @@ class Weighing:
         if reason is Reason.DRIVER_BELOW_FLOOR or not self._says_what_was_loaded:
             return True
         if self._outcome is Outcome.FAILED:
-            return not self._workload.others and not self._workload.has_held_context
+            return not (self._workload.others or self._workload.has_held_context or self._has_own_error)
         return self._workload.predicted and reason.row.varies is not Varies.WITH_FILES
 
     def _role(self, package: Package) -> Role | None:

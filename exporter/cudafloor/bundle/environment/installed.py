@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from cudafloor.bundle.environment.unlisted import SiteRecords
 from cudafloor.bundle.files.index import Index
 from cudafloor.bundle.parsers.cuda_use import cuda_use
-from cudafloor.bundle.parsers.metadata import conda_record
+from cudafloor.bundle.parsers.metadata import Requirement, conda_record, requirements
 from cudafloor.facts.versions import CudaVersion
 from cudafloor.knowledge.tables import Tables
 from cudafloor.knowledge.tables.packages import is_named, normalized, release_numbers
@@ -111,6 +111,14 @@ class Installed:
         names = [f"nvidia-{component}-cu{cuda.major}"] if cuda else []
         candidates = (*map(self.pip.get, (*names, f"nvidia-{component}")), self.conda.get(component))
         return next((distribution.version for distribution in candidates if distribution), None)
+
+    def requirements_of(self, distributions: Iterable[Distribution]) -> list[Requirement]:
+        lists = (self.index.facts(f"{each.metadata}/METADATA", requirements) for each in distributions)
+        return [requirement for found in lists for requirement in found or ()]
+
+    def is_required(self, name: str) -> bool:
+        """Whether another distribution has brought it in."""
+        return any(each.name == name and not each.is_extra for each in self.requirements_of(self.pip.values()))
 
     def _add(self, written: str, version: str, site: str, entry: str) -> None:
         name = normalized(written)

@@ -1,4 +1,4 @@
-"""The NVRTC, the nvJitLink and the Triton assemblers that a program would really use."""
+"""The NVRTC, the NVVM, the nvJitLink and the Triton assemblers that a program would really use."""
 
 from __future__ import annotations
 
@@ -6,8 +6,10 @@ import posixpath
 import re
 from collections.abc import Iterable
 
+from cudafloor.bundle.environment.builds import Build
 from cudafloor.bundle.environment.installed import Installed
 from cudafloor.bundle.files.index import Index
+from cudafloor.bundle.loader.context import ReadContext
 from cudafloor.bundle.loader.program import Program
 from cudafloor.bundle.loader.search_path import find_library
 from cudafloor.bundle.parsers.linkage import linkage
@@ -16,7 +18,10 @@ from cudafloor.facts.package import NvJitLink
 from cudafloor.facts.versions import CudaVersion
 from cudafloor.facts.workload import Triton
 from cudafloor.inputs.text import printable
+from cudafloor.knowledge.tables.packages import Role, is_at_least
 
+_PTX_LINKERS = ("pynvjitlink*", "ptxcompiler*")
+"""With one of these, Numba compiles its PTX itself."""
 _NVRTC_RELEASE = re.compile(r"libnvrtc(?:-builtins)?(?:-[0-9a-f]{8})?\.so\.(\d\d\.\d\d?)(?:\.\d+)?")
 
 
@@ -30,6 +35,20 @@ def nvrtc_version(installed: Installed, library: str | None, cuda: CudaVersion) 
     stated = [match[1] for name in (*own, *builtins) if (match := _NVRTC_RELEASE.fullmatch(name))]
     versions = map(CudaVersion.maybe, (*stated, installed.nvidia_version("cuda-nvrtc", cuda)))
     return next((version for version in versions if version and version.major == cuda.major), cuda)
+
+
+def nvvm_version(context: ReadContext, installed: Installed, build: Build) -> CudaVersion | None:
+    """Return the release of the NVVM whose PTX the package would hand to the driver."""
+    index, program, row = context.index, context.program, build.row
+    if not row.nvvm_before or is_at_least(build.version, row.nvvm_before) or installed.matching(_PTX_LINKERS):
+        return None
+    paths = program.maps("libnvvm")
+    if not paths and row.role is Role.COMPILER:  # without that role, most of its users never touch a GPU
+        homes = [*installed.prefixes, *filter(None, [installed.path("nvidia/cuda_nvcc")])]
+        homes += filter(None, [program.get("CUDA_HOME"), "/usr/local/cuda"]) if context.uses_image else ()
+        paths = [path for home in homes for path in index.expanded(home, "nvvm/lib64/libnvvm.so*")]
+    is_replaced = row.role is not Role.COMPILER and installed.matching((f"{row.name}-cuda",))
+    return index.facts(paths[0], tool_release) if paths and not is_replaced else None
 
 
 def nvjitlink_of(

@@ -56,6 +56,17 @@ def cuda_users(context: ReadContext, build: Build, binaries: Sequence[Binary]) -
     return [each for each in chief if _links_cuda(context, each)]
 
 
+def framework_users(context: ReadContext, binaries: Sequence[Binary]) -> list[Binary]:
+    """Return the libraries that link a framework's."""
+    rows = [row for row in context.tables.packages if row.symbols]
+    linking = (each for each in binaries if each.use and each.is_library and not _TEST.search(each.file_name))
+    return [
+        each
+        for each in linking
+        if each.use and any(row.is_extended_through(n) for n in each.use.needed for row in rows)
+    ]
+
+
 def is_built_for_each_cuda(users: Sequence[Binary]) -> bool:
     return bool(_variants(users))
 

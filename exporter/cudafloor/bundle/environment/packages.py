@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import posixpath
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -13,18 +12,18 @@ from cudafloor.bundle.environment import libraries
 from cudafloor.bundle.environment.binaries import Binaries, Binary
 from cudafloor.bundle.environment.builds import Build, builds_in
 from cudafloor.bundle.environment.installed import Distribution, Installed
-from cudafloor.bundle.environment.jit_tools import nvrtc_version
+from cudafloor.bundle.environment.jit_tools import nvrtc_version, nvvm_version
 from cudafloor.bundle.environment.libraries import Selection
+from cudafloor.bundle.environment.links import EnvironmentLinks
 from cudafloor.bundle.errors import LimitHit
 from cudafloor.bundle.libraries import gpu_libraries, toolkit
-from cudafloor.bundle.libraries.missing import Caller, LibraryFinder
+from cudafloor.bundle.libraries.missing import Caller
 from cudafloor.bundle.loader.context import ReadContext
 from cudafloor.bundle.parsers.linkage import linkage
-from cudafloor.bundle.parsers.metadata import required_names
-from cudafloor.facts.package import Kernels, MissingLibrary, Package
+from cudafloor.facts.package import Kernels, Package
 from cudafloor.facts.versions import CudaVersion
 from cudafloor.inputs.text import printable
-from cudafloor.knowledge.tables.packages import Role, normalized
+from cudafloor.knowledge.tables.packages import Role
 
 _MAX_PACKAGES = 200
 
@@ -45,6 +44,7 @@ class PackageReader:
         self._index = context.index
         self._installed = installed
         self._binaries = Binaries(installed)
+        self._links = EnvironmentLinks(context, installed, self._binaries)
         self._builds = builds_in(installed, context.tables)
         self._claimed: set[str] = set()
         self._found: list[FoundPackage] = []
@@ -60,7 +60,7 @@ class PackageReader:
                 self._found += list(self._read(build))
         if len(self._found) > _MAX_PACKAGES:
             raise LimitHit("entries", f"an environment has more than {_MAX_PACKAGES} GPU packages")
-        return self._found
+        return [each._replace(package=self._with_required(each)) for each in self._found]
 
     def refined(self, cuda: CudaVersion, library: Binary | None = None) -> CudaVersion:
         """Adds the best available minor version to a CUDA version that has only a major."""
@@ -75,15 +75,20 @@ class PackageReader:
     def _read(self, build: Build) -> Iterator[FoundPackage]:
         binaries = self._binaries_of(build)
         users = libraries.cuda_users(self._context, build, binaries)
-        if not users and not self._needs_cuda_anyway(build):
+        nvvm = nvvm_version(self._context, self._installed, build)
+        if not users and not nvvm and not self._needs_cuda_anyway(build):
+            yield from self._broken_extension(build, binaries)
             return
         owner = self._owner(build, users)
         row, program = build.row, self._context.program
         name, version = (owner.name, owner.version) if owner and owner.name != row.name else (row.name, build.version)
+        is_mapped = any(each.path in program.mapped for each in binaries) or bool(nvvm and program.maps("libnvvm"))
         package = Package(
             name=name,
             version=version or None,
-            mapped=self._context.was_mapped(any(each.path in program.mapped for each in binaries)),
+            nvvm=nvvm,
+            from_conda=bool(owner and owner.is_conda),
+            mapped=self._context.was_mapped(is_mapped),
             command=row.role is Role.APPLICATION and program.starts((row.name, *row.commands)),
         )
         overwriter = build.overwriter or (self._binaries.overwriter(owner) if owner else None)
@@ -106,7 +111,7 @@ class PackageReader:
             if framework and framework.has_cuda is False:
                 yield FoundPackage(replace(package, cpu_build=framework.label), build, Selection(None, ()))
                 return
-            described = self._described(package, build, files, own)
+            described = self._described(package, build, files, own, framework)
             yield FoundPackage(replace(described, variant=len(selections) > 1), build, files)
 
     def _binaries_of(self, build: Build) -> list[Binary]:
@@ -141,32 +146,68 @@ class PackageReader:
         for other in self._builds:
             if other.row.role is Role.FRAMEWORK and other.row is not build.row:
                 is_linked = any(map(other.row.is_extended_through, links.needed if links else ()))
-                if is_linked or (follows_framework and other.row.name in self._required_by(build)):
+                required = self._installed.requirements_of(build.distributions) if follows_framework else ()
+                if is_linked or any(each.name == other.row.name for each in required):
                     return other
         return None
 
-    def _described(self, package: Package, build: Build, files: Selection, own: dict[str, str]) -> Package:
+    def _described(
+        self, package: Package, build: Build, files: Selection, own: dict[str, str], framework: Build | None
+    ) -> Package:
         main = files.main
-        cuda = self._cuda_of(build, files)
+        cuda = self._cuda_of(build, files) or package.nvvm
         opens = tuple(name.replace("{major}", str(cuda.major)) for name in build.row.opens) if cuda else ()
         callers = [Caller(each.name, each.path, each is main, opens if each is main else ()) for each in files.all]
         nvrtc = None
         if cuda and main and main.use and main.use.makes_only_ptx and not main.use.has_fatbin:
             soname = next(name for name in main.use.needed if name.startswith("libnvrtc"))
-            library = own.get(soname) or self._finder.find(soname, callers[0])
+            library = own.get(soname) or self._links.finder.find(soname, callers[0])
             nvrtc = nvrtc_version(self._installed, library, cuda)
-        return replace(
+        package = replace(
             package,
             cuda=nvrtc or cuda,
             architecture=gpu_libraries.architecture_of(self._index, main.path) if main else None,
             kernels=self._kernels(build, files),
-            missing=self._missing(build, callers, own),
             nvrtc=nvrtc,
-            optional=bool(files.others) and not main,
+            optional=bool(files.others) and not main and build.row.role is not Role.COMPILER,
         )
+        return self._excused(self._links.linked(package, build, callers, own, framework), build)
+
+    def _excused(self, package: Package, build: Build) -> Package:
+        """A package that goes on without a library that does not load is no loss, unless somebody asked for it."""
+        is_skipped = build.row.catches_load_errors and (package.missing or package.missing_symbols)
+        return replace(package, optional=True) if is_skipped and self._installed.is_required(package.name) else package
+
+    def _broken_extension(self, build: Build, binaries: Sequence[Binary]) -> Iterator[FoundPackage]:
+        """An extension with no GPU code is of interest only if it may not load beside the framework."""
+        extensions = libraries.framework_users(self._context, binaries)
+        files = Selection(max(extensions, key=lambda each: each.size, default=None), ())
+        framework = self._extended(build, files, follows_framework=False)
+        if not files.main or not framework or not framework.has_cuda or not build.distributions:
+            return
+        owner, program = build.distributions[0], self._context.program
+        package = Package(
+            name=owner.name,
+            version=owner.version or None,
+            extends=framework.row.name,
+            from_conda=owner.is_conda,
+            mapped=self._context.was_mapped(any(each.path in program.mapped for each in binaries)),
+        )
+        own = {each.file_name: each.path for each in binaries}
+        linked = self._links.linked(package, build, [Caller(files.main.name, files.main.path, True)], own, framework)
+        built_for = build.row.built_with(linked.version, linked.pin)
+        if linked.missing or linked.missing_symbols or (built_for and not built_for.accepts(framework.version or "")):
+            yield FoundPackage(self._excused(linked, build), build, files)
+
+    def _with_required(self, found: FoundPackage) -> Package:
+        required = self._installed.requirements_of(found.build.distributions) if len(self._found) > 1 else ()
+        names = {each.name for each in required if not each.is_extra} - {found.package.name}
+        others = (each.package.name for each in self._found if each.build.row.role is not Role.FRAMEWORK)
+        return replace(found.package, requires=tuple(dict.fromkeys(name for name in others if name in names)))
 
     def _cuda_of(self, build: Build, files: Selection) -> CudaVersion | None:
-        library = files.all[0] if files.all else None
+        # A compiler's optional libraries say nothing of the CUDA with which it compiles.
+        library = files.main if build.row.role is Role.COMPILER else next(iter(files.all), None)
         if build.row.numbered_as_cuda:
             return CudaVersion.maybe(".".join((build.version or "").split(".")[:2]))
         built = functools.partial(gpu_libraries.cuda_of, self._index, library.path) if library else lambda: None
@@ -181,6 +222,8 @@ class PackageReader:
         may_be_cpu_build = build.row.is_framework and not build.has_cuda
         borrowed = [] if build.row.is_framework else list(beside.values())
         around = self._installed.cudas or borrowed or ([] if may_be_cpu_build else self._image_toolkits)
+        if not around and build.row.role is Role.COMPILER and (pinned := self._installed.conda.get("cuda-version")):
+            return CudaVersion.maybe(pinned.version)
         return around[0] if len(around) == 1 else None
 
     def _kernels(self, build: Build, files: Selection) -> tuple[Kernels, ...]:
@@ -193,41 +236,6 @@ class PackageReader:
                 code = replace(kernels, library="", required=False)
                 distinct.setdefault(code, replace(kernels, library=printable(binary.name, 200)))
         return tuple(distinct.values())
-
-    def _missing(self, build: Build, callers: Sequence[Caller], own: dict[str, str]) -> tuple[MissingLibrary, ...]:
-        def lacking(loads_wheels: bool) -> tuple[MissingLibrary, ...]:
-            first: dict[str, MissingLibrary] = {}
-            for caller in sorted(callers, key=lambda each: build.row.is_optional(each.name)):
-                for library in self._finder.missing(caller, own, loads_wheels):
-                    first.setdefault(library.name, library)
-            return tuple(first.values())
-
-        # Frameworks load NVIDIA's wheels by path, which also serves everything loaded later. So do packages that
-        # require those wheels.
-        has_framework = any(each.row.role is Role.FRAMEWORK and each.has_cuda for each in self._builds)
-        missing = lacking(has_framework)
-        if not has_framework and any(library.off_path for library in missing):
-            asks_for_wheels = any(name.startswith(("nvidia-", "cuda-")) for name in self._required_by(build))
-            return lacking(True) if asks_for_wheels else missing
-        return missing
-
-    def _required_by(self, build: Build) -> set[str]:
-        lists = (self._index.facts(f"{each.metadata}/METADATA", required_names) for each in build.distributions)
-        return {normalized(name) for names in lists for name in names or ()}
-
-    @functools.cached_property
-    def _finder(self) -> LibraryFinder:
-        index, installed = self._index, self._installed
-        paths = [path for each in installed.pip.values() for path in self._binaries.listed(each).values()]
-        for nvidia in (f"{site.rstrip('/')}/nvidia" for site in installed.sites):
-            for directory in (f"{nvidia}/{name}/lib" for name in index.names(nvidia)):
-                paths += [f"{directory}/{name}" for name in index.names(directory)]
-        by_name = ((posixpath.basename(path), path) for path in reversed(paths))
-        is_cudas = self._context.tables.library
-        wheels = {
-            name: path for name, path in by_name if name.startswith("lib") and is_cudas(name) and index.file(path)
-        }
-        return LibraryFinder(self._context, installed.prefixes, wheels)
 
     @functools.cached_property
     def _image_toolkits(self) -> list[CudaVersion]:

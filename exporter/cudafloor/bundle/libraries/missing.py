@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import posixpath
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from cudafloor.bundle.errors import LimitHit
@@ -32,6 +32,15 @@ class Caller(NamedTuple):
     """What it loads with dlopen. Each entry is one name, or several joined by ` or `."""
 
 
+class Resolution(NamedTuple):
+    """The CUDA libraries and the package's own that one file pulls in."""
+
+    caller: Caller
+    found: dict[str, str]
+    """The path of each, by its name."""
+    missing: list[MissingLibrary]
+
+
 class LibraryFinder:
     """The dynamic loader, and the ways in which an environment's packages bypass it."""
 
@@ -40,13 +49,14 @@ class LibraryFinder:
         self._context = context
         self._index = context.index
         self._conda_directories = [f"{prefix}/lib" for prefix in prefixes if self._index.folder(f"{prefix}/conda-meta")]
-        self._wheels = wheels or {}
+        self.wheels = wheels or {}
 
-    def missing(self, caller: Caller, own: Mapping[str, str], loads_wheels: bool) -> Iterator[MissingLibrary]:
-        """`own` has its package's files by name. `loads_wheels` is whether something loads NVIDIA's wheels by path."""
+    def resolve(self, caller: Caller, own: Mapping[str, str], loads_wheels: bool) -> Resolution:
+        """`own` has the files that need no search. `loads_wheels` is whether NVIDIA's wheels are loaded by path."""
         is_loaded = caller.path in self._context.program.mapped
         wanted = [(name, caller.path, caller.is_main) for name in (*caller.opens, *self._linked(caller.path, own))]
         seen: set[str] = set()
+        result = Resolution(caller, {}, [])
         for name, needer, is_required in wanted:
             if name in seen:
                 continue
@@ -59,14 +69,16 @@ class LibraryFinder:
             choices = name.split(" or ")
             found = (own.get(each) or self._on_path(each, needer, caller) for each in choices)
             on_path = next(filter(None, found), None)
-            in_wheel = next(filter(None, map(self._wheels.get, choices)), None)
+            in_wheel = next(filter(None, map(self.wheels.get, choices)), None)
             if path := on_path or (in_wheel if loads_wheels else None):
+                result.found[choices[0]] = path
                 wanted += [(each, path, is_required) for each in self._linked(path, own)]
             elif not is_loaded or name in caller.opens or not is_required:
-                yield self._described(choices, caller, is_required, in_wheel)
+                result.missing.append(self._described(choices, caller, is_required, in_wheel))
+        return result
 
     def find(self, name: str, caller: Caller) -> str | None:
-        return self._on_path(name, caller.path, caller) or self._wheels.get(name)
+        return self._on_path(name, caller.path, caller) or self.wheels.get(name)
 
     def _linked(self, path: str, own: Mapping[str, str]) -> list[str]:
         links = self._index.facts(path, linkage)
@@ -92,12 +104,13 @@ class LibraryFinder:
         elsewhere = in_wheel or next(filter(self._index.file, candidates), None)
         common = posixpath.commonprefix(choices)
         stem = plain_name(choices[0]).partition(".so")[0]
-        instead = next((name for name in self._installed_names if name.startswith(f"{stem}.so.")), None)
+        others = (name for name in self._installed_names if not name.startswith(tuple(choices)))
+        instead = next((name for name in others if name.startswith(f"{stem}.so.")), None)
         return MissingLibrary(
             name=printable(common if common in choices else f"{common}*", 200),
             needed_by=printable(caller.name, 200) or None,
             required=is_required,
-            instead=printable(instead, 200) if instead and not elsewhere else None,
+            instead=printable(instead, 200) if instead else None,
             off_path=printable(posixpath.dirname(elsewhere)) if elsewhere else None,
         )
 
@@ -108,4 +121,4 @@ class LibraryFinder:
     @functools.cached_property
     def _installed_names(self) -> list[str]:
         directories = (*self._conda_directories, *self._toolkit_directories)
-        return sorted({*self._wheels, *(name for each in directories for name in self._index.names(each))})
+        return sorted({*self.wheels, *(name for each in directories for name in self._index.names(each))})

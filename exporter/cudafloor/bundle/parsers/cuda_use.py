@@ -9,13 +9,13 @@ from cudafloor.bundle.files.node import Blob
 from cudafloor.bundle.parsers.elf import Elf, is_elf
 from cudafloor.bundle.parsers.linkage import DT_NEEDED, MAX_SYMBOL_BYTES
 
-_NVIDIA_PREFIXES = ("libcu", "libnv", "libnpp", "libnccl")
+LIBRARY_PREFIXES = ("libcu", "libnv", "libnpp", "libnccl", "libtorch", "libc10")
 
 
 class CudaUse(NamedTuple):
     has_fatbin: bool = False
     needed: tuple[str, ...] = ()
-    """The libraries that it links whose names could be NVIDIA's."""
+    """The libraries that it links whose names could be NVIDIA's or a framework's."""
     compiles: bool = False
     """It builds GPU code at run time with NVRTC."""
     makes_only_ptx: bool = False
@@ -29,7 +29,7 @@ def cuda_use(blob: Blob) -> CudaUse | None:
         return None
     try:
         elf = Elf(blob)
-        needed = tuple(name for _, name in elf.dynamic_strings(DT_NEEDED) if name.startswith(_NVIDIA_PREFIXES))
+        needed = tuple(name for _, name in elf.dynamic_strings(DT_NEEDED) if name.startswith(LIBRARY_PREFIXES))
         strings = elf.section(".dynstr") if any(name.startswith("libnvrtc") for name in needed) else None
         symbols = elf.contents(strings, MAX_SYMBOL_BYTES) if strings else b""
     except Malformed:

@@ -14,7 +14,7 @@ from cudafloor.bundle.files.node import Blob
 
 _MAGIC = b"\x7fELF\x02\x01"
 _HEADER = struct.Struct("<40xQ10xHHH")  # table offset, entry size, entries, index of the names
-_SECTION = struct.Struct("<II16xQQ24x")  # name, type, offset, size
+_SECTION = struct.Struct("<II8xQQQ24x")  # name, type, address, offset, size
 _DYNAMIC = struct.Struct("<qQ")
 _SHT_NOBITS = 8
 _MAX_TABLE_BYTES = 1 << 20
@@ -25,6 +25,7 @@ _ARCHITECTURES = {21: "ppc64le", 62: "amd64", 183: "arm64"}
 
 
 class ElfSection(NamedTuple):
+    address: int
     offset: int
     size: int
 
@@ -50,9 +51,9 @@ class Elf:
             raise Malformed("bad section table")
         rows = list(_SECTION.iter_unpack(blob.read(offset, count * entry_size)))
         names = self.contents(ElfSection(*rows[names_index][2:]))
-        for name, kind, start, size in rows:
+        for name, kind, *place in rows:
             if kind != _SHT_NOBITS:
-                self._sections.setdefault(names[name : name + 64].partition(b"\0")[0], ElfSection(start, size))
+                self._sections.setdefault(names[name : name + 64].partition(b"\0")[0], ElfSection(*place))
 
     @property
     def has_sections(self) -> bool:
@@ -68,7 +69,7 @@ class Elf:
     def contents(self, section: ElfSection, limit: int = _MAX_TABLE_BYTES) -> bytes:
         if section.size > limit:
             raise Malformed("a section is implausibly large")
-        return self._blob.read(*section)
+        return self._blob.read(section.offset, section.size)
 
     def dynamic_strings(self, *tags: int) -> list[tuple[int, str]]:
         """The dynamic entries with these tags, whose values are strings, in file order."""

@@ -9,7 +9,7 @@ from cudafloor.bundle.files.node import Blob
 from cudafloor.bundle.parsers.elf import Elf
 from cudafloor.facts.versions import CudaVersion
 
-DT_NEEDED, _DT_SONAME, _DT_RPATH, _DT_RUNPATH = 1, 14, 15, 29
+DT_NEEDED, DT_SONAME, _DT_RPATH, _DT_RUNPATH = 1, 14, 15, 29
 _NVJITLINK_SYMBOL = re.compile(rb"__nvJitLink[A-Za-z]{1,40}_(\d{2})_(\d{1,2})\0")
 MAX_SYMBOL_BYTES = 32 << 20
 
@@ -25,7 +25,7 @@ class Linkage(NamedTuple):
 
 def linkage(blob: Blob) -> Linkage:
     elf = Elf(blob)
-    entries = elf.dynamic_strings(DT_NEEDED, _DT_SONAME, _DT_RPATH, _DT_RUNPATH)
+    entries = elf.dynamic_strings(DT_NEEDED, DT_SONAME, _DT_RPATH, _DT_RUNPATH)
     versions = []
     strings = elf.section(".dynstr")
     if strings and any(text.startswith("libnvJitLink") for _, text in entries):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from cudafloor.bundle.errors import LimitHit, Malformed, within
 from cudafloor.bundle.files.node import MAX_TEXT_BYTES, Blob
+from cudafloor.knowledge.tables.packages import normalized
 
 SMALLEST_BINARY = 8192
 _HEAD_BYTES = 1 << 16
@@ -20,6 +21,9 @@ _OWN_ROW = b".dist-info/RECORD,"
 _RECORDED_LIBRARY = re.compile(rb"\.so(?:\.[\d.]{1,20})?,[^,\n]{0,200},(\d{0,12})")
 _RECORDED_PROGRAM = re.compile(rb"/[a-z][\w+-]{0,100},[^,\n]{0,200},(\d{4,12})")
 _ROWS_OF_ONE_TOP = re.compile(rb'(?m)^"?([^/,\n\0]{1,255})[/,].*(?:\n\1/.*){0,1000}')
+_REQUIREMENT = re.compile(
+    rb"(?mi)^Requires-Dist: *([\w.-]{1,100})(?:\[[^]\n]{0,300}\])? *\(? *(?:== *(\d{1,9}(?:\.\w{1,20}){1,5}))?(.*)"
+)
 _CONDA_FILES = re.compile(rb'"files"\s*:\s*\[')
 _CONDA_HAS_FILES = re.compile(rb'\s*"')
 _LIST_END = re.compile(rb'(?:"|^)\s*\]\s*[,}]')
@@ -39,6 +43,15 @@ class WheelRecord(NamedTuple):
     last_path: str
     tops: tuple[str, ...]
     """The entries of the site directory that it has rows for."""
+
+
+class Requirement(NamedTuple):
+    """One distribution that another requires."""
+
+    name: str
+    pin: str | None
+    """The version after `==`, without any local part or `.*`."""
+    is_extra: bool
 
 
 class CondaRecord(NamedTuple):
@@ -107,10 +120,15 @@ def conda_record(blob: Blob) -> CondaRecord:
     return CondaRecord(tuple(map(os.fsdecode, paths)), lists_files=True)
 
 
-def required_names(blob: Blob) -> tuple[str, ...]:
-    """The distributions that a METADATA file requires, with any extra."""
-    names = re.findall(rb"(?mi)^Requires-Dist: *([\w.-]{1,100})", blob.head(_HEAD_BYTES))
-    return tuple(dict.fromkeys(name.decode() for name in names))
+def requirements(blob: Blob) -> tuple[Requirement, ...]:
+    """Return what a METADATA file requires."""
+    found = (
+        Requirement(
+            normalized(match[1].decode()), match[2].decode() if match[2] else None, is_extra=b"extra" in match[3]
+        )
+        for match in _REQUIREMENT.finditer(blob.head(_HEAD_BYTES))
+    )
+    return tuple(dict.fromkeys(found))
 
 
 def editable_project(blob: Blob) -> str:

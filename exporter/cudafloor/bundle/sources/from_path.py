@@ -15,6 +15,7 @@ from cudafloor.bundle.loader import sys_path
 from cudafloor.bundle.loader.context import ReadContext
 from cudafloor.bundle.loader.program import Program, kept_variables
 from cudafloor.bundle.parsers.elf import is_elf
+from cudafloor.bundle.sources.nvenc import with_nvenc
 from cudafloor.bundle.sources.resolve import Resolver
 from cudafloor.bundle.sources.search import ON_REQUEST, holds_software
 from cudafloor.facts.workload import NO_CUDA, Bundle, Evidence, Setting, Source, Workload
@@ -72,7 +73,9 @@ def _read(path: str, name: str, tables: Tables | None) -> Workload:
         note_missing_in_project(resolver.context(program), project, resolver.environments)
     if not found and not resolver.environments and not index.unread and os.path.isdir(path):
         _require_software(resolver.context(program), path)
-    return resolver.assemble([found] if found else [])
+    return with_nvenc(
+        resolver.assemble([found] if found else []), resolver.context(program), (path, f"{path}/bin/ffmpeg")
+    )
 
 
 def _is_root_filesystem(index: Index, path: str) -> bool:

@@ -15,13 +15,14 @@ from cudafloor.bundle.environment.jit_tools import nvjitlink_of
 from cudafloor.bundle.errors import within
 from cudafloor.bundle.files.index import Index
 from cudafloor.bundle.libraries import gpu_libraries, toolkit
-from cudafloor.bundle.libraries.missing import Caller, LibraryFinder
+from cudafloor.bundle.libraries.linking import Linker
+from cudafloor.bundle.libraries.missing import Caller, LibraryFinder, Resolution
 from cudafloor.bundle.loader.context import ReadContext
 from cudafloor.bundle.loader.search_path import dependencies
 from cudafloor.bundle.parsers.linkage import linkage
 from cudafloor.bundle.parsers.nvidia_binaries import has_static_runtime
 from cudafloor.bundle.parsers.text import shebang
-from cudafloor.facts.package import MissingLibrary, Package
+from cudafloor.facts.package import Package
 from cudafloor.facts.versions import CudaVersion
 from cudafloor.facts.workload import Bundle, Evidence
 from cudafloor.inputs.text import printable
@@ -145,12 +146,13 @@ def _bundle(
     # It is named for its GPU code, so that the many tools that link one library stay one bundle.
     name = row.name if row else next((each.library for each in kernels if each.required), "")
     linker = nvjitlink_of(index, program, cuda, files) if cuda else None
-    missing = () if evidence is Evidence.MAPPED else _missing(context, Caller(name, location, True), libraries)
     architecture, mapped = (
         gpu_libraries.architecture_of(index, location),
         context.was_mapped(evidence is Evidence.MAPPED),
     )
-    package = Package(name, version, cuda, architecture, kernels, missing, nvjitlink=linker, mapped=mapped)
+    package = Package(name, version, cuda, architecture, kernels, nvjitlink=linker, mapped=mapped)
+    if evidence is not Evidence.MAPPED:
+        package = _with_links(package, context, _resolved(context, Caller(name, location, True), libraries))
     return Bundle(
         cuda=cuda or UNSET,
         framework=row.name if row else None,
@@ -166,9 +168,17 @@ def _bundle(
     )
 
 
-def _missing(context: ReadContext, program: Caller, libraries: Mapping[str, str | None]) -> tuple[MissingLibrary, ...]:
+def _resolved(context: ReadContext, program: Caller, libraries: Mapping[str, str | None]) -> Resolution:
     own = {name: path for name, path in libraries.items() if path and not gpu_libraries.is_helper(context.tables, name)}
-    return tuple(LibraryFinder(context).missing(program, own, loads_wheels=False))
+    return LibraryFinder(context).resolve(program, own, loads_wheels=False)
+
+
+def _with_links(package: Package, context: ReadContext, resolution: Resolution) -> Package:
+    """A program usually binds its symbols lazily, and so fails only if it calls a missing one."""
+    symbols = tuple(
+        replace(each, required=False, needed_by=None) for each in Linker(context).missing_of_cuda(resolution, {})
+    )
+    return replace(package, missing=tuple(resolution.missing), missing_symbols=symbols)
 
 
 def _runtime_releases(context: ReadContext, files: list[str]) -> Iterator[CudaVersion | None]:

@@ -19,6 +19,7 @@ from cudafloor.bundle.loader.context import ReadContext
 from cudafloor.bundle.loader.program import Program
 from cudafloor.bundle.loader.search_path import find_command
 from cudafloor.bundle.sources import native_bundle
+from cudafloor.bundle.sources.nvenc import with_nvenc
 from cudafloor.bundle.sources.search import QUICK, SearchLimits, Sightings, search
 from cudafloor.facts.package import Kernels, Package
 from cudafloor.facts.workload import NO_CUDA, Bundle, Evidence, Setting, UnreadKind, Workload
@@ -74,7 +75,10 @@ class Resolver:
             self._index.note_unread(UnreadKind.NO_RUNTIME, "")
         if self._thorough and self._uses_image and not (groups and groups[0][0].evidence is Evidence.MAPPED):
             note_missing_at_start(self.context(programs[0]), self.environments)
-        return self.assemble(groups)
+        commands = (
+            each.executable or find_command(self._index, each, next(iter(each.arguments), "")) for each in programs
+        )
+        return with_nvenc(self.assemble(groups), self.context(programs[0]), commands)
 
     def loaded(self, programs: Sequence[Program]) -> Workload:
         """Only what they have loaded. A monitoring script loads libcuda, and says nothing of the torch beside it."""

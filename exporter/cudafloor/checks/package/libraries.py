@@ -21,7 +21,7 @@ def libraries_are_found(situation: Situation) -> Iterator[Finding]:
     for library in situation.package.missing:
         case = _case(situation, library)
         own = Severity.FATAL if case == "other_cuda" else _severity(situation, library)
-        severity = max(own, situation.load_severity(library.needed_by, library.required), key=lambda each: each.rank)
+        severity = max(own, situation.library_severity(library.needed_by, library.required), key=lambda each: each.rank)
         groups.setdefault((severity, case), []).append(library)
     for (severity, case), libraries in groups.items():
         first = libraries[0]

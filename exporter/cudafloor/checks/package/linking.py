@@ -9,7 +9,7 @@ from cudafloor.checks.situation import Situation
 from cudafloor.facts.package import Package
 from cudafloor.facts.workload import Outcome
 from cudafloor.knowledge.reasons import Reason
-from cudafloor.knowledge.tables.packages import BuiltFor, release_numbers
+from cudafloor.knowledge.tables.packages import BuiltFor
 
 
 def symbols_are_found(situation: Situation) -> Iterator[Finding]:
@@ -31,7 +31,8 @@ def symbols_are_found(situation: Situation) -> Iterator[Finding]:
         else:
             finding = situation.finding(Reason.SYMBOL_MISSING, "framework", needed=symbol.name, needed_by=needed_by)
             finding = with_replacement(finding, situation)
-        yield finding.at_most(situation.load_severity(symbol.needed_by, symbol.required))
+        limit = situation.library_severity(symbol.needed_by, symbol.required)
+        yield finding.at_most(limit).fatal_only_if(not _has_loaded(situation))  # it may be bound lazily
 
 
 def release_fits_framework(situation: Situation) -> Iterator[Finding]:
@@ -50,7 +51,7 @@ def release_fits_framework(situation: Situation) -> Iterator[Finding]:
         )
     else:
         return
-    yield with_replacement(finding, situation).at_most(situation.load_severity(None, is_main=True))
+    yield with_replacement(finding, situation)
 
 
 def with_replacement(finding: Finding, situation: Situation) -> Finding:
@@ -67,11 +68,8 @@ def with_replacement(finding: Finding, situation: Situation) -> Finding:
 
 
 def _built_for(situation: Situation) -> BuiltFor | None:
-    """A pin is compared by its minor version, within which the framework keeps its ABI."""
     package = situation.package
-    if package.pin:
-        return BuiltFor("0", ".".join(map(str, release_numbers(package.pin)[:2])))
-    return situation.tables.package(package.name).framework_of(package.version)
+    return situation.tables.package(package.name).built_with(package.version, package.pin)
 
 
 def _described(built_for: BuiltFor, package: Package) -> str:

@@ -16,7 +16,7 @@ from cudafloor.facts.package import Package
 from cudafloor.facts.versions import Capability, CudaVersion, DriverVersion, PtxVersion
 from cudafloor.inputs.reading import convert
 from cudafloor.knowledge.tables.defects import Defect, LibraryDefect
-from cudafloor.knowledge.tables.packages import CudaLibrary, KnownPackage, Role, normalized
+from cudafloor.knowledge.tables.packages import CudaLibrary, KnownPackage, Role, is_at_least, normalized
 from cudafloor.knowledge.tables.row import Row
 
 _R = TypeVar("_R")
@@ -30,6 +30,11 @@ class CudaRelease(Row, frozen=True):
     floor: DriverVersion | None = None
     ptx_isa: PtxVersion | None = None
     oldest_gpu: Capability | None = None
+
+
+class NvencRelease(Row, frozen=True):
+    api: str
+    driver: DriverVersion
 
 
 class Branch(Row, frozen=True):
@@ -82,6 +87,7 @@ class Models(Row, frozen=True):
 class Tables(msgspec.Struct, frozen=True, forbid_unknown_fields=True, cache_hash=True):
     cuda: tuple[CudaRelease, ...] = ()
     branches: tuple[Branch, ...] = ()
+    nvenc: tuple[NvencRelease, ...] = ()
     compat: tuple[CompatRelease, ...] = ()
     compat_never: tuple[CompatNever, ...] = ()
     compat_ineligible_brands: tuple[str, ...] = ()
@@ -104,6 +110,7 @@ class Tables(msgspec.Struct, frozen=True, forbid_unknown_fields=True, cache_hash
             self,
             cuda=_merged(self.cuda, rows.cuda, lambda row: row.version),
             branches=_merged(self.branches, rows.branches, lambda row: row.branch),
+            nvenc=_merged(self.nvenc, rows.nvenc, lambda row: row.api),
             compat=_merged(self.compat, rows.compat, lambda row: row.cuda),
             compat_never=_merged(self.compat_never, rows.compat_never, lambda row: row.major),
             compat_ineligible_brands=rows.compat_ineligible_brands + self.compat_ineligible_brands,
@@ -160,6 +167,10 @@ class Tables(msgspec.Struct, frozen=True, forbid_unknown_fields=True, cache_hash
     def cuda_for_ptx(self, isa: PtxVersion) -> CudaVersion | None:
         """The first CUDA whose driver compiles this PTX."""
         return min((row.version for row in self.cuda if row.ptx_isa and row.ptx_isa >= isa), default=None)
+
+    def nvenc_driver(self, api: str) -> DriverVersion | None:
+        """Return the oldest driver for that version of NVENC's interface, or for the newest one listed before it."""
+        return max((row.driver for row in self.nvenc if is_at_least(api, row.api)), default=None)
 
     def branch(self, number: int) -> Branch | None:
         return next((row for row in self.branches if row.branch == number), None)

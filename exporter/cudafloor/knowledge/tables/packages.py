@@ -68,7 +68,6 @@ class KnownPackage(Row, frozen=True):
     checks_cuda: bool = False
     catches_load_errors: bool = False
     oldest_driver: DriverVersion | None = None
-    driver_only: bool = False
     nvvm_before: Release | None = None
     commands: tuple[_Text, ...] = ()
     namespaces: tuple[_Text, ...] = ()
@@ -109,8 +108,10 @@ class KnownPackage(Row, frozen=True):
     def oldest_gpu(self, version: str | None) -> OldestGpu | None:
         return oldest_gpu_of(self.oldest_gpus, version)
 
-    def framework_of(self, version: str | None) -> BuiltFor | None:
-        """Return what that release of this extension is built for, if the row says."""
+    def built_with(self, version: str | None, pin: str | None) -> BuiltFor | None:
+        """Return the framework that this release is built for. A framework keeps its ABI within a minor version."""
+        if pin:
+            return BuiltFor("0", ".".join(map(str, release_numbers(pin)[:2])))
         passed = [row for row in self.built_for if version and is_at_least(version, row.since)]
         return passed[-1] if passed and passed[-1].framework else None
 

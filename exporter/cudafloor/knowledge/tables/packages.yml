@@ -9,8 +9,9 @@ packages:
     distributions:
       [cuda-cccl*, cuda-compat*, cuda-cu*, cuda-demo-suite, cuda-driver*, cuda-gdb*, cuda-nsight, cuda-nv*,
        cuda-opencl*, cuda-samples, cuda-sanitizer*, cudatoolkit*, cudnn*, custatevec*, cutensor*, libcublas*,
-       libcudnn*, libcudss*, libcufft*, libcufile*, libcurand*, libcusolver*, libcusparse*, libmagma*, libnpp*, libnv*,
-       magma*, nccl, nsight*, nvidia-cu*, nvidia-libnv*, nvidia-mathdx, nvidia-nccl*, nvidia-npp*, nvidia-nvcomp*,
+       libcudnn*, libcudss*, libcufft*, libcufile*, libcurand*, libcusolver*, libcusparse*, libmagma*, libnpp*,
+       libnvcomp*, libnvfatbin*, libnvimgcodec*, libnvjitlink*, libnvjpeg*, libnvptxcompiler*, libnvshmem*, libnvtiff*,
+       libnvvm*,magma*, nccl, nsight*, nvidia-cu*, nvidia-libnv*, nvidia-mathdx, nvidia-nccl*, nvidia-npp*, nvidia-nvcomp*,
        nvidia-nvfatbin*, nvidia-nvjitlink*, nvidia-nvjpeg*, nvidia-nvshmem*, nvidia-nvtiff*, nvidia-nvtx*,
        nvidia-nvvm*]
     namespaces: [nvidia]
@@ -31,12 +32,15 @@ packages:
     role: framework
     distributions: [pytorch, libtorch]
     states: [torch/version.py]
-    main: [torch/lib/libtorch_cuda.so]
+    main: [torch/lib/libtorch_cuda_cu.so, torch/lib/libtorch_cuda.so] # before 2.0, the second is only a shim
     extended_through: [libtorch*.so, libc10*.so]
+    symbols:
+      [_ZN3c10, _ZNK3c10, _ZNR3c10, _ZNKR3c10, _ZNO3c10, _ZN2at, _ZNK2at, _ZN5torch, _ZNK5torch, _ZN6caffe2, _ZNK6caffe2,
+       _ZTVN3c10, _ZTIN3c10, _ZTVN2at, _ZTIN2at, _ZTVN5torch, _ZTIN5torch, aoti_torch_, torch_]
     version_variable: PYTORCH_VERSION
     preloads_since: "2.6"
     source: >-
-      torch 2.0.1 to 2.14.1. With an older nvJitLink on LD_LIBRARY_PATH, importing 2.5.1 fails, while 2.6.0 and 2.8.0
+      torch 1.13.1 to 2.14.1. With an older nvJitLink on LD_LIBRARY_PATH, importing 2.5.1 fails, while 2.6.0 and 2.8.0
       first load their wheel's copy by its path
 
   - name: jax
@@ -147,11 +151,55 @@ packages:
 
   - name: torchao
     optional: ["*mxfp8*", _C_cutlass_*]
-    source: torchao 0.13.0 and 0.18.0
+    catches_load_errors: true
+    built_for:
+      - {since: "0.12", framework: "2.8"}
+      - {since: "0.14.1", framework: "2.9"}
+      - {since: "0.16", framework: "2.10"}
+      - {since: "0.17", framework: "2.11", or_newer: true}
+    source: >-
+      torchao/__init__.py of torchao 0.9.0 to 0.18.0, which lists the releases that fit. 0.12.0 was seen to load beside
+      torch 2.8.0, and to abort beside 2.9.1
+
+  - name: torchvision
+    checks_cuda: true
+    source: torchvision 0.29.1, torchvision/extension.py
+
+  - name: torchaudio
+    checks_cuda: true
+    built_for:
+      - {since: "2.4", framework: "2.4"}
+      - {since: "2.5", framework: "2.5"}
+      - {since: "2.6", framework: "2.6"}
+      - {since: "2.7", framework: "2.7"}
+      - {since: "2.8", framework: "2.8"}
+      - {since: "2.9", framework: "2.9"}
+      - {since: "2.10", framework: "2.10"}
+      - {since: "2.11", framework: "2.11", or_newer: true}
+    source: The pins of torchaudio up to 2.10.0; 2.11.0, which has none, and its torchaudio/_extension/utils.py
+
+  - name: torchcodec
+    built_for:
+      - {since: "0.1", framework: "2.5"}
+      - {since: "0.2", framework: "2.6"}
+      - {since: "0.3", framework: "2.7"}
+      - {since: "0.6", framework: "2.8"}
+      - {since: "0.8", framework: "2.9"}
+      - {since: "0.10", framework: "2.10"}
+      - {since: "0.11", framework: "2.11"}
+      - {since: "0.12", framework: "2.11", or_newer: true}
+    source: The table in the METADATA of torchcodec 1.0.0
+
+  - name: mlx
+    distributions: [mlx-cuda*]
+    oldest_driver: "550.54.14"
+    source: https://ml-explore.github.io/mlx/build/html/install.html
 
   - name: flashinfer-python
+    role: compiler
     optional: [gin_host.so]
-    source: flashinfer-python 0.7.8, where only one MoE transport loads it
+    oldest_gpus: [{since: "0.2", capability: "7.5"}]
+    source: flashinfer-python 0.7.6, flashinfer/jit/core.py; and 0.7.8, where only one MoE transport loads that library
 
   - name: nixl
     distributions: [nixl-cu*]
@@ -165,9 +213,9 @@ packages:
     source: cuda-bindings 13.5.0, which links the runtime statically and has no GPU code
 
   - {name: cuda-core, role: compiler, any_gpu: true, source: cuda-core 1.3.1}
-  - {name: numba-cuda, role: compiler, source: numba-cuda 0.30.4}
+  - {name: numba, nvvm_before: "1", source: "numba 0.60.0, numba/cuda/codegen.py"}
+  - {name: numba-cuda, role: compiler, nvvm_before: "0.18", source: "numba-cuda 0.11.0 to 0.30.4; 0.18.1 uses nvJitLink"}
   - {name: pycuda, role: compiler, source: "https://pypi.org/project/pycuda/"}
-  - {name: taichi, role: compiler, source: taichi 1.7.4}
   - {name: warp-lang, role: compiler, source: warp-lang 1.19.0}
 
 # The libraries whose absence is `library_missing`, with the wheel that holds each.
@@ -206,7 +254,8 @@ libraries:
 helper_libraries:
   [libcublas, libcudart, libcudadev, libcudensitymat, libcudla, libcudnn, libcudss, libcufft, libcufile, libcuinj,
    libcuobj, libcupauli, libcupti, libcurand, libcusolver, libcusparse, libcustatevec, libcutensor, libmagma, libnccl,
-   libnpp, libnv, libtorch_]
+   libnpp, libnvblas, libnvcomp, libnvfatbin, libnvimgcodec, libnvinfer, libnvJitLink, libnvjpeg, libnvonnxparser,
+   libnvparsers, libnvperf, libnvrtc, libnvshmem, libnvtiff, libnvToolsExt, libnvtx, libnvvm, libtorch_]
 
 # The distributions that hold the CUDA runtime, and are numbered as it is.
 runtime_distributions: [nvidia-cuda-runtime, nvidia-cuda-runtime-cu1*, cuda-cudart, cudatoolkit]

@@ -66,3 +66,11 @@ branches:
   - {branch: 610, type: new_feature, end_of_life: "2026-08-31", source: lifecycle}
   - {branch: 615, type: new_feature, source: inferred}
   - {branch: 620, type: lts, end_of_life: "2029-09-30", source: lifecycle}
+
+# The oldest Linux driver for each version of NVENC's interface.
+nvenc:
+  - {api: "12.0", driver: "520", source: &nvenc "The system requirements of NVIDIA's Video Codec SDK, by branch"}
+  - {api: "12.1", driver: "530", source: *nvenc}
+  - {api: "12.2", driver: "550", source: *nvenc}
+  - {api: "13.0", driver: "570", source: "https://github.com/HandBrake/HandBrake/pull/6599"}
+  - {api: "13.1", driver: "610", source: "https://github.com/papi-ux/polaris/pull/657"}
