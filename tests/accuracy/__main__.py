@@ -1,9 +1,10 @@
-"""`make verdicts`. With setups' ids as arguments, it scores only those."""
+"""`make verdicts`. With arguments, it scores only those setups' ids, or "extensions" or "fixes"."""
 
 import sys
 
 import pytest
 
+from tests.accuracy import extensions, fixes
 from tests.accuracy.scoring import cells
 from tests.accuracy.setups import SETUPS
 
@@ -11,12 +12,33 @@ _TARGET_SHARE = 0.98
 
 
 def main(ids):
-    if unknown := set(ids) - {setup["id"] for setup in SETUPS}:
+    others = {"extensions": _extensions_pass, "fixes": _fixes_pass}
+    if unknown := set(ids) - {setup["id"] for setup in SETUPS} - set(others):
         sys.exit(f"no such setup: {', '.join(sorted(unknown))}")
+    setups = [setup for setup in SETUPS if not ids or setup["id"] in ids]
+    passed = [not setups or _setups_pass(setups), *(run() for name, run in others.items() if not ids or name in ids)]
+    sys.exit(not all(passed))
+
+
+def _extensions_pass():
+    wrong = [f"{each} beside torch {torch}" for torch in extensions.TORCHES for each in extensions.wrong_pairs(torch)]
+    pairs = len(extensions.TORCHES) * len(extensions.LOADS_BESIDE)
+    print(f"{pairs - len(wrong)} of {pairs} pairs of torch and an extension are right.", *wrong, sep="\n  ", flush=True)
+    return not wrong
+
+
+def _fixes_pass():
+    works = {
+        name: fixes.before_and_after(*case) == ((False, False), (True, True)) for name, case in fixes.LARGE.items()
+    }
+    for name, did_work in works.items():
+        print(f"The fix for {name} {'works' if did_work else 'does not work'}.")
+    return all(works.values())
+
+
+def _setups_pass(setups):
     scored = []
-    for setup in SETUPS:
-        if ids and setup["id"] not in ids:
-            continue
+    for setup in setups:
         own = list(cells(setup))
         print(f"{setup['id']}: {sum(cell.is_right for cell in own)} of {len(own)}", flush=True)
         for cell in own:
@@ -30,7 +52,7 @@ def main(ids):
         f"{right} of {len(scored)} cells are right ({right / len(scored):.1%}), with {false_failures} false failures"
         f" and {missed_failures} failures that exit 0."
     )
-    sys.exit(right < _TARGET_SHARE * len(scored) or false_failures > 0 or missed_failures > 0)
+    return right >= _TARGET_SHARE * len(scored) and not false_failures and not missed_failures
 
 
 try:

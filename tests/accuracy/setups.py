@@ -4,6 +4,7 @@ import contextlib
 import importlib.metadata
 import json
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -57,6 +58,9 @@ def _wheels(specs):
 
 def _target(path, specs, how="--link"):
     for site in _wheels(specs):
+        for record in site.glob("*.dist-info"):  # a later wheel replaces another release
+            for earlier in path.glob(f"{record.name.partition('-')[0]}-*.dist-info"):
+                shutil.rmtree(earlier)
         _copy(site, path, how)
 
 

@@ -37,10 +37,12 @@ def test_a_cuda_12_build_beside_a_cuda_13_torch(root, site, as_path, name, expec
     assert severity(root.read()) == expected
     (finding,) = on("580", "9.0", as_path()).findings
     assert (finding.severity, finding.package) == (expected, name)
-    assert finding.message == f"{name} 0.11 needs libcudart.so.12, and its environment has only libcudart.so.13."
-    assert finding.fix == (
-        f"Install a CUDA 13 build of {name}, or install the CUDA 12 libraries (pip install nvidia-cuda-runtime-cu12)."
+    assert finding.message == (
+        f"{name} 0.11 needs libcudart.so.12: it is built for CUDA 12, and torch 2.9.0 loads only the libraries of CUDA 13."
     )
+    assert "nvidia-cuda-runtime" not in finding.fix
+    root.nvidia(site, "libcudart.so.12")  # nothing would load it
+    assert severity(root.read()) == expected
 
 
 def test_a_host_may_supply_what_an_environment_lacks_and_nothing_does_for_an_image(root, site, as_path):

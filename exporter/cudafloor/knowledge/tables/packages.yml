@@ -228,7 +228,7 @@ libraries:
     wheel: nvidia-cudnn
     has_own_versions: true
     symbols: [cudnn]
-    oldest_gpus: [{since: "9.11", capability: "7.5"}]
+    oldest_gpus: [{since: "9.11", capability: "7.5"}] # libcudnn_ops of nvidia-cudnn-cu12 9.10.2.21 and 9.11.0.98
   - {name: libcudss*}
   - {name: libcufft*, title: cuFFT, wheel: nvidia-cufft, symbols: [cufft]}
   - {name: libcufile, wheel: nvidia-cufile, symbols: [cuFile]}
