@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import os
-import posixpath
-import re
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -13,6 +11,7 @@ from cudafloor.bundle.files.index import Index
 from cudafloor.bundle.files.node import Kind
 from cudafloor.bundle.libraries.compat import is_compat
 from cudafloor.bundle.libraries.gpu_libraries import framework_of
+from cudafloor.bundle.libraries.releases import mixed_releases
 from cudafloor.bundle.loader.program import Program
 from cudafloor.bundle.loader.search_path import find_library
 from cudafloor.bundle.parsers.nvidia_binaries import compat_note, is_driver_stub
@@ -23,8 +22,7 @@ from cudafloor.knowledge.tables import Tables
 
 _MAX_LISTED = 8
 _NEEDED_DEVICES = ("/dev/nvidiactl", "/dev/nvidia-uvm")
-_CUDNN_PART = re.compile(r"libcudnn\w*\.so\.(\d+)(\.\d+\.\d+)?[.\d]*")
-_CUDNN_WHEEL = re.compile(r"nvidia_cudnn\w*-(\d+\.\d+\.\d+)[\w.]*\.dist-info")
+_CUDNN = "cuDNN"
 
 
 def path_to_gpu(index: Index, tables: Tables, programs: Sequence[Program]) -> PathToGpu:
@@ -32,12 +30,15 @@ def path_to_gpu(index: Index, tables: Tables, programs: Sequence[Program]) -> Pa
     users = [program for program in programs if program.has_loaded_cuda] or programs
     visible = [program.visible_devices for program in users]
     first_entries = {printable(value.partition(",")[0].strip(), 60) for value in visible if value is not None}
+    mixed = {each.name: each for program in programs for each in mixed_releases(index, tables, program.mapped)}
+    cudnn = mixed.pop(_CUDNN, None)
     return PathToGpu(
         runtime_mapped=any(program.maps_runtime for program in programs),
         driver_used=any(program.uses_driver for program in programs),
         libcuda=_libcudas(index, tables, users),
         visible_devices=() if None in visible or len(first_entries) > _MAX_LISTED else tuple(sorted(first_entries)),
-        mixed_cudnn=next(filter(None, (_mixed_cudnn(index, program) for program in programs)), ()),
+        mixed_cudnn=cudnn.versions if cudnn else (),
+        mixed=tuple(mixed.values()),
     )
 
 
@@ -77,21 +78,3 @@ def _libcuda(index: Index, path: str, mapped: bool) -> Libcuda:
         branches=(note and note.branches) or (),
         mapped=mapped,
     )
-
-
-def _mixed_cudnn(index: Index, program: Program) -> tuple[str, ...]:
-    """Two majors have different sonames, so each keeps to its own parts."""
-    versions: dict[str, set[str]] = {}
-    for path in program.maps("libcudnn"):
-        match = _CUDNN_PART.fullmatch(posixpath.basename(path))
-        if match and (version := f"{match[1]}{match[2]}" if match[2] else _wheels_cudnn(index, path, match[1])):
-            versions.setdefault(match[1], set()).add(version)
-    return next((tuple(sorted(each))[:_MAX_LISTED] for each in versions.values() if len(each) > 1), ())
-
-
-def _wheels_cudnn(index: Index, path: str, major: str) -> str | None:
-    """The files of NVIDIA's wheel carry only the major. Two wheels write to one directory, so then it is not known."""
-    site, is_in_wheel, _ = path.rpartition("/nvidia/")
-    matches = map(_CUDNN_WHEEL.fullmatch, index.names(site) if is_in_wheel else ())
-    versions = {match[1] for match in matches if match and match[1].startswith(f"{major}.")}
-    return versions.pop() if len(versions) == 1 else None
