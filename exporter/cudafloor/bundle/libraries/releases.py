@@ -48,7 +48,7 @@ def _packaged_release(index: Index, directory: str, product: str, major: str) ->
     Two wheels can write to one directory, and then it is not known.
     """
     name = re.escape(product)
-    if wheel := re.fullmatch(rf"(.*)/(?:nvidia/\w+/lib|{name}/lib|{name}_libs)", directory):
+    if wheel := re.fullmatch(rf"(.*?)/(?:nvidia/\w+/lib|{name}/lib|{name}_libs)", directory):
         records = index.names(wheel[1])
         pattern = rf"(?:nvidia_)?{name}(?:_cu\d+)?(?:_libs)?-{_RELEASE}[\w.]*\.dist-info"
     elif conda := re.fullmatch(r"(.*?)(?:/targets/[\w-]+)?/lib", directory):
