@@ -14,12 +14,14 @@ from cudafloor.bundle.files.node import Blob
 from cudafloor.bundle.parsers import (
     cuda_use,
     fatbin,
+    ffmpeg,
     ld_cache,
     linkage,
     metadata,
     nvidia_binaries,
     project,
     start_steps,
+    symbols,
     text,
 )
 from cudafloor.card.codec import dump_card, parse_card
@@ -60,9 +62,9 @@ def _parse(data, *parsers):
 def elf(data):
     """The samples' filler is put back here, so that no mutation is wasted on it."""
     nvidia = (nvidia_binaries.compat_note, nvidia_binaries.tool_release, nvidia_binaries.has_static_runtime)
-    _parse(
-        data[:64] + _FILLER + data[64:], fatbin.gpu_code, fatbin.built_with, linkage.linkage, cuda_use.cuda_use, *nvidia
-    )
+    linking = (linkage.linkage, symbols.defined_symbols, symbols.cuda_symbols, symbols.framework_symbols)
+    others = (fatbin.gpu_code, fatbin.built_with, cuda_use.cuda_use, ffmpeg.nvenc_api)
+    _parse(data[:64] + _FILLER + data[64:], *others, *linking, *nvidia)
 
 
 def fatbin_section(data):

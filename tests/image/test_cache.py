@@ -2,7 +2,7 @@ import pytest
 
 from cudafloor.inputs.errors import InputError
 from tests.image.layouts import Symlink, torch
-from tests.support.binaries import container, library
+from tests.support.binaries import compiled, container, library
 
 SITE = "opt/site"
 BASE = torch(SITE, "13.0")
@@ -82,3 +82,14 @@ def test_no_secret_is_kept(layout, read):
     found = read(layout.image(BASE | files, Env=["TOKEN=hunter2"], Cmd=["train", "--token=hunter2"]))
     (entry,) = read.cached()
     assert b"hunter2" not in entry.read_bytes() + repr(found).encode()
+
+
+def test_symbols_are_looked_up_without_reading_a_layer_again(layout, read):
+    name = "_ZN3c104cuda9SetDeviceEa"
+    core = compiled("sm_90", source="void f() {}", flags=["-Wl,-soname,libtorch_cuda.so"])
+    extension = compiled("sm_90", source=f"void {name}(); void *p = {name};", needed=["libtorch_cuda.so"])
+    ops = {"site/ops/_C.so": extension, "site/ops-1.0.dist-info/RECORD": f"ops/_C.so,,{len(extension)}\n"}
+    image = layout.image(torch("site", "12.8") | {"site/torch/lib/libtorch_cuda.so": core}, ops)
+    for layers in ([1, 2], []):
+        assert [symbol.name for each in read(image).packages for symbol in each.missing_symbols] == [name]
+        assert sorted(read.layers) == layers

@@ -3,6 +3,11 @@
 import json
 import re
 import struct
+import subprocess
+import tempfile
+from pathlib import Path
+
+from tests.support import needs
 
 _FLAGS = {"a": 0x100000, "f": 0x200000, "": 0, "lz4": 0x2000, "zstd": 0x8000, None: 0}
 
@@ -38,6 +43,21 @@ def library(*containers, needed=(), runpath=None, rpath=None, soname=None, symbo
     strings += b"".join(symbol.encode() + b"\0" for symbol in symbols)
     sections = {".dynamic": dynamic + bytes(16), ".dynstr": strings, **more_sections}
     return elf(sections | ({".nv_fatbin": b"".join(containers)} if containers else {}))
+
+
+def compiled(*targets, source="", needed=(), flags=()):
+    """A library that the real loader takes, with the headers of GPU code. `needed` has paths, or names to link to."""
+    if targets:
+        data = ",".join(map(str, container(*targets)))
+        source += f'\n__attribute__((section(".nv_fatbin"))) const unsigned char code[] = {{{data}}};'
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in needed:
+            if "/" not in str(name):
+                Path(scratch, name).write_bytes(compiled(flags=[f"-Wl,-soname,{name}"]))
+        link = ["-xnone", "-Wl,--no-as-needed", *(Path(scratch, name) for name in needed), *flags]
+        command = [needs.program("gcc"), "-shared", "-fPIC", "-o", f"{scratch}/built.so", "-xc", "-", *link]
+        subprocess.run(command, input=source, text=True, check=True)
+        return Path(scratch, "built.so").read_bytes()
 
 
 def compat_libcuda(cuda, branches):

@@ -8,7 +8,7 @@ import pytest
 
 from tests.stand_in.host import R580, Gpu
 from tests.support import downloads, images, needs
-from tests.support.binaries import container
+from tests.support.binaries import compiled
 from tests.support.exporter import serving
 from tests.support.processes import eventually
 from tests.support.roots import Root
@@ -16,16 +16,6 @@ from tests.support.roots import Root
 pytestmark = pytest.mark.slow
 SITE, PYTHON = f"/{images.SITE}", "/opt/venv/bin/python3.11"
 TORCH, VLLM = f"{SITE}/torch/lib/libtorch_cuda.so", f"{SITE}/vllm/_C.abi3.so"
-
-
-def compiled(directory, *targets, needed=None):
-    """A library that the real loader takes, with the headers of GPU code."""
-    data = ",".join(map(str, container(*targets)))
-    source = f'__attribute__((section(".nv_fatbin"))) const unsigned char code[] = {{{data}}};' if targets else ""
-    link = ["-xnone", "-Wl,--no-as-needed", needed] if needed else []
-    command = [needs.program("gcc"), "-shared", "-o", directory / "built.so", "-xc", "-", *link]
-    subprocess.run(command, input=source, text=True, check=True)
-    return (directory / "built.so").read_bytes()
 
 
 @pytest.fixture
@@ -48,7 +38,7 @@ def test_whisper_works_beside_a_torch_that_has_no_code_for_the_gpu(tmp_path, doc
     (engine,) = (image.path / images.SITE).glob("ctranslate2.libs/libctranslate2*")
     images.add_program(image.path, engine, engine.relative_to(image.path).with_name("copy"))  # for its system libraries
     image.nvidia(SITE, "libcublas.so.12")
-    image.torch(SITE, "12.9", library=compiled(tmp_path, "sm_75", "sm_90"))
+    image.torch(SITE, "12.9", library=compiled("sm_75", "sm_90"))
     docker.image("transcriber:1", image.path, f"ENV LD_LIBRARY_PATH={SITE}/ctranslate2.libs")
     host.plug(Gpu("Quadro P2000", "6.1", "1c30", brand=1)).boot(R580, flavor="proprietary")
     with serving(tmp_path, wrapper=host.wrapper) as exporter:
@@ -60,9 +50,9 @@ def test_whisper_works_beside_a_torch_that_has_no_code_for_the_gpu(tmp_path, doc
 
 def test_an_application_for_another_cuda_is_fatal_once_it_has_failed_to_load(tmp_path, docker, exporter, image):
     runtime_13 = next(downloads.site(downloads.CUDART_13).glob("nvidia/*/lib/libcudart.so.13"))
-    image.torch(SITE, "12.8", library=compiled(tmp_path, "sm_90"))
+    image.torch(SITE, "12.8", library=compiled("sm_90"))
     image.nvidia(SITE, "libcudart.so.12")
-    image.package(SITE, "vllm", "0.33.0", {"vllm/_C.abi3.so": compiled(tmp_path, "sm_90", needed=runtime_13)})
+    image.package(SITE, "vllm", "0.33.0", {"vllm/_C.abi3.so": compiled("sm_90", needed=[runtime_13])})
     docker.image("server:1", image.path)
     assert (
         b"libcudart.so.13: cannot open"
@@ -73,11 +63,23 @@ def test_an_application_for_another_cuda_is_fatal_once_it_has_failed_to_load(tmp
     assert metrics.labels("workload_info", workload="serves")["framework"] == "torch"
 
 
+def test_an_application_that_lacks_a_symbol_of_torch_is_fatal(docker, exporter, image):
+    symbol = "_ZNK3c106SymInt6sym_neERKS0_"
+    image.torch(SITE, "12.8", library=compiled("sm_90", source="void f() {}", flags=["-Wl,-soname,libtorch_cuda.so"]))
+    image.nvidia(SITE, "libcudart.so.12")
+    extension = compiled("sm_90", source=f"void {symbol}(); void *p = {symbol};", needed=["libtorch_cuda.so"])
+    image.package(SITE, "vllm", "0.11.0", {"vllm/_C.abi3.so": extension})
+    docker.image("server:2", image.path)
+    assert b"undefined symbol" in docker.run("links", "server:2", [PYTHON, TORCH, VLLM], docker.gpu(), False).stdout
+    exporter.wait_for("workload_finding", 1, workload="links", reason="symbol_missing", impact="fatal")
+    assert symbol in exporter.workload("links")["findings"][0]["message"]
+
+
 def test_only_what_the_process_with_a_context_has_loaded_can_be_fatal(tmp_path, docker, host, image):
     extension = f"{SITE}/ops/_C.so"
-    image.torch(SITE, "12.8", library=compiled(tmp_path, "sm_90"))
+    image.torch(SITE, "12.8", library=compiled("sm_90"))
     image.nvidia(SITE, "libcudart.so.12")
-    image.package(SITE, "ops", "1.0", {"ops/_C.so": compiled(tmp_path, "sm_80")})
+    image.package(SITE, "ops", "1.0", {"ops/_C.so": compiled("sm_80")})
     docker.image("trainer:1", images.busybox_root(image.path))
     docker.run("beside", "trainer:1", f"{PYTHON} {extension} & exec {PYTHON} {TORCH}", docker.gpu())
     docker.run("within", "trainer:1", [PYTHON, TORCH, extension], docker.gpu())

@@ -14,6 +14,7 @@ from cudafloor.bundle.environment.installed import Installed
 from cudafloor.bundle.libraries.gpu_libraries import plain_name
 from cudafloor.bundle.libraries.linking import Linker
 from cudafloor.bundle.libraries.missing import Caller, LibraryFinder, Resolution
+from cudafloor.bundle.libraries.releases import mixed_releases
 from cudafloor.bundle.loader.context import ReadContext
 from cudafloor.bundle.parsers.metadata import Requirement
 from cudafloor.facts.package import MissingSymbol, Package
@@ -49,6 +50,7 @@ class EnvironmentLinks:
         found = {name: path for each in resolutions for name, path in each.found.items()}
         if build.row.role is Role.FRAMEWORK:
             self._loaded_by[build.row.name] = {name: found[name] for name in found if name not in own}
+        is_loaded = any(caller.path in self._context.program.mapped for caller in callers)
         missing = {library.name: library for each in reversed(resolutions) for library in each.missing}
         names = (plain_name(name) for name in (*found, *missing))
         rows = filter(None, map(self._context.tables.library, names))
@@ -58,6 +60,7 @@ class EnvironmentLinks:
                 missing[name] for name in dict.fromkeys(m.name for each in resolutions for m in each.missing)
             ),
             missing_symbols=self._missing_symbols(build, resolutions, framework, required),
+            mixed=() if is_loaded else mixed_releases(self._index, self._context.tables, found.values()),
             uses=tuple(sorted({row.short_name for row in rows}.intersection(_WITH_LIMITS))),
             pin=_pin(required, package.extends),
         )
