@@ -209,7 +209,7 @@ groups:
         expr: |-
           time() * group without () (
             group without (impact) (
-              cudafloor_host_finding{impact="fatal", reason!~"driver_missing|driver_mismatch|gpu_missing|fabric_not_ready"} == 1
+              cudafloor_host_finding{impact="fatal", reason!~"driver_missing|driver_mismatch|gpu_missing|fabric_not_ready|mig_without_instance"} == 1
             )
             unless ignoring (reason) instance:cudafloor_driver:awaited
           )
@@ -242,7 +242,7 @@ groups:
       - alert: CudaNodeAtRisk
         expr: |-
           group without (impact) (
-            cudafloor_host_finding{impact="risk", reason!~"gpu_unsupported_by_driver|wrong_module_flavor"} == 1
+            cudafloor_host_finding{impact="risk", reason!~"gpu_unsupported_by_driver|wrong_module_flavor|mig_without_instance"} == 1
           )
         for: 30m  # node_risk_for
         keep_firing_for: 1m
@@ -369,4 +369,4 @@ groups:
             The fleet has stayed on several driver branches, now {{ $value }}. A workload that works on one node may
             fail on another.
             Runbook: cudafloor explain CudaFleetOnSeveralBranches
-# cudafloor replaces this file only if it is unedited. Checksum: 2acee499078a194f
+# cudafloor replaces this file only if it is unedited. Checksum: 72d75b3ce50b8e1a

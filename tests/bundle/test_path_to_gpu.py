@@ -150,3 +150,13 @@ def test_an_old_toolkit_switches_compat_on_for_a_branch_that_it_does_not_accept(
     ship(root)
     root.torch(root.venv("/opt/venv"), "12.4")
     assert findings(on(driver, root.read(program("/opt/venv/bin/python"), hook=True), toolkit)) == expected
+
+
+def test_a_libcuda_off_the_path_is_named_only_if_it_is_the_drivers(root):
+    def off_path():
+        return path_to_gpu(root.index(), builtin_tables(), [program("app")]).libcuda_off_path
+
+    root.file("/usr/local/nvidia/lib64/libcuda.so.570.133.20", b"")
+    assert off_path() == ()
+    install(root, "/usr/local/nvidia/lib64")
+    assert off_path() == ("/usr/local/nvidia/lib64/libcuda.so.1",)

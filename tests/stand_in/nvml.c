@@ -109,15 +109,15 @@ int nvmlDeviceGetGpuFabricInfoV(
 }
 
 int nvmlDeviceGetAccountingMode(Gpu *g, int *out) { *out = g->accounting; return OK; }
-int nvmlDeviceGetMigMode(Gpu *g, int *now, int *pending) { *now = *pending = g->mig; return OK; }
+int nvmlDeviceGetMigMode(Gpu *g, int *now, int *pending) { *now = *pending = !!g->mig; return OK; }
 int nvmlDeviceGetMaxMigDeviceCount(Gpu *g, unsigned *out) { *out = 7; return OK; }
 int nvmlDeviceGetVirtualizationMode(Gpu *g, int *out) { *out = g->licensed < 0 ? 0 : 2; return OK; }
 
-/* One slice, and not in the first place. */
+/* One slice, and not in the first place. With <MIG> 2 there is none, and with 3 we may not ask. */
 int nvmlDeviceGetMigDeviceHandleByIndex(Gpu *g, unsigned index, Gpu **out) {
     *out = memcpy(&slices[g - gpus], g, sizeof *g);
     (*out)->is_slice = 1;
-    return index == 2 ? OK : NOT_FOUND;
+    return g->mig == 3 ? NO_PERMISSION : g->mig == 1 && index == 2 ? OK : NOT_FOUND;
 }
 
 int nvmlDeviceGetGridLicensableFeatures_v4(Gpu *g, struct { int supported, count, code, state; } *out) {

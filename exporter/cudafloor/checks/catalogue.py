@@ -70,11 +70,13 @@ CHECKS: tuple[HostCheck | WorkloadCheck, ...] = (
     HostCheck(driver.driver_is_loaded, _NOT_JETSON),
     HostCheck(driver.driver_matches_libraries, _LINUX),
     HostCheck(driver.driver_has_libcuda, _LINUX),
+    HostCheck(driver.uvm_can_be_loaded, _LINUX),
     HostCheck(driver.driver_answers, _NOT_JETSON),
     HostCheck(fabric.fabric_is_ready, _LINUX),
     HostCheck(cdi.cdi_specs_are_current, _LINUX),
     HostCheck(next_boot.next_boot_has_driver, _LINUX),
     HostCheck(defects.driver_has_no_known_defect, _LINUX),
+    HostCheck(gpus.mig_gpus_have_instances, _LINUX),
     HostCheck(gpus.vgpus_are_licensed, _LINUX),
     HostCheck(gpus.persistence_is_on, _LINUX),
     HostCheck(driver.branch_is_supported, _LINUX),
@@ -108,6 +110,7 @@ CHECKS: tuple[HostCheck | WorkloadCheck, ...] = (
     WorkloadCheck(Per.WORKLOAD, libcuda.libcuda_is_the_drivers, _LINUX),
     WorkloadCheck(Per.WORKLOAD, devices.device_files_are_right, _LINUX),
     WorkloadCheck(Per.WORKLOAD, devices.gpus_are_visible, _LINUX),
+    WorkloadCheck(Per.WORKLOAD, devices.gpus_have_mig_instances, _LINUX),
     WorkloadCheck(Per.WORKLOAD, start.path_was_observed, _ANY),
 )
 

@@ -19,3 +19,13 @@ class CdiSpec(Value, frozen=True):
     """The first GPU device that it names and the driver does not have."""
     error: str | None = None
     """Why it cannot be parsed."""
+    too_new_for_podman: str | None = None
+    """Its `cdiVersion`, if the host's Podman cannot read that and has no other spec for its devices."""
+    unseen_by_podman: str | None = None
+    """The version of the host's Podman, if that does not look in its directory and has no other spec either."""
+    clashes_with: str | None = None
+    """An earlier file in its directory that defines one of its devices too. Only where Podman is installed."""
+    has_old_podman: bool = False
+    """The host's Podman cannot read what the host's toolkit writes by default."""
+    is_podmans_fallback: bool = False
+    """Another spec has replaced it, which Podman cannot use."""

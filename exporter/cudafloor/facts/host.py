@@ -33,6 +33,28 @@ class ToolkitMode(Word):
     NONE = "none"
 
 
+class UvmObstacle(Word):
+    """Why the first use of CUDA will not set nvidia-uvm up."""
+
+    NOT_INSTALLED = "not_installed"
+    """The running kernel has NVIDIA's module without it."""
+    MODULES_DISABLED = "modules_disabled"
+    ENROOT = "enroot"
+    APPTAINER = "apptainer"
+    ROOTLESS_PODMAN = "rootless_podman"
+    CDI = "cdi"
+    NO_SETUID_HELPER = "no_setuid_helper"
+
+
+class Blacklisting(Word):
+    """When nouveau was blacklisted."""
+
+    NEVER = "never"
+    SINCE_BOOT = "since_boot"
+    BEFORE_BOOT = "before_boot"
+    """It was loaded all the same, so another reboot alone changes nothing."""
+
+
 class Gpu(Value, frozen=True):
     """One GPU of a host."""
 
@@ -52,6 +74,8 @@ class Gpu(Value, frozen=True):
     persistence_mode: bool | None = None
     fabric_state: str | None = None
     mig_mode: bool | None = None
+    has_mig_instance: bool | None = None
+    """Only in MIG mode: whether it has a compute instance."""
     accounting_mode: bool | None = None
     licensed: bool | None = None
     """Only for a vGPU that needs a licence."""
@@ -63,6 +87,11 @@ class Gpu(Value, frozen=True):
     @property
     def id(self) -> str | None:
         return self.uuid or self.pci_bus_id
+
+    @property
+    def lacks_mig_instance(self) -> bool:
+        """Whether it is in MIG mode with no instance, so that CUDA does not see it."""
+        return bool(self.mig_mode) and self.has_mig_instance is False
 
     @property
     def brand_token(self) -> str | None:
@@ -85,6 +114,11 @@ class FabricManager(Value, frozen=True):
     """The switches serve virtual machines, whose GPUs register only when a partition starts."""
     nvlink_disabled: bool = False
     """The kernel module was loaded with NVLink off, so its GPUs join no fabric."""
+
+    @property
+    def built_for(self) -> DriverVersion | None:
+        """Up to R615 its own version is a driver's. From R620 that is 2.0.0, and its library's counts."""
+        return DriverVersion.maybe(self.version) or self.driver_library
 
 
 class Host(Value, frozen=True):
@@ -114,6 +148,10 @@ class Host(Value, frozen=True):
     """Those that are bound to vfio-pci or the like. No other count includes them."""
     uvm_major: Count | None = None
     """The major number of /dev/nvidia-uvm, which can change with each load. 0: that module is not loaded."""
+    uvm_obstacle: UvmObstacle | None = None
+    """None if that module and its device file are there, or will be set up on first use."""
+    nouveau_blacklisted: Blacklisting | None = None
+    """Only where nouveau holds a GPU."""
     container_toolkit: str | None = None
     """The version of the NVIDIA Container Toolkit."""
     toolkit_modes: tuple[ToolkitMode, ...] = ()
@@ -144,6 +182,7 @@ class Host(Value, frozen=True):
 
 HUNG_SECONDS = 300
 UNBOUND = "none"
+NOUVEAU = "nouveau"
 NVML_MISMATCH = "LibRmVersionMismatch"
 """`nvml_error` for NVML's error 18. The names are pynvml's."""
 

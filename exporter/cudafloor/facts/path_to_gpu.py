@@ -52,10 +52,16 @@ class PathToGpu(Value, frozen=True):
     """One of them has loaded libcuda, and not only because NVML does."""
     libcuda: tuple[Libcuda, ...] | None = None
     """Empty if its loader finds none. None if no live root was seen."""
+    libcuda_off_path: tuple[str, ...] | None = None
+    """Where its loader finds none: the driver's libcuda files that its root has. None if nobody looked."""
+    has_nvml: bool = False
+    """Where its loader finds no libcuda: it does find the driver's NVML."""
     gpu_devices: Count | None = None
     """How many GPUs its own /dev has. It and the next two are known only for a root of its own."""
     missing_devices: tuple[str, ...] = ()
     uvm_major: Count | None = None
+    has_mig_device: bool = False
+    """Its own /dev has the device file of a MIG instance."""
     privileged: bool = False
     """It is privileged or has the host's /dev, so devices can still appear there."""
     denied: bool = False

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import posixpath
 import re
 import time
 from collections.abc import Collection, Iterator
@@ -10,12 +11,16 @@ from typing import NamedTuple
 
 import msgspec
 import yaml
+from msgspec.structs import replace
 
 from cudafloor.bundle.files.disk import DiskNode
 from cudafloor.bundle.files.index import Index
 from cudafloor.facts.cdi import CdiSpec
 from cudafloor.facts.versions import DriverVersion
+from cudafloor.host.podman import Podman, installed_podman
+from cudafloor.host.toolkit import container_toolkit
 from cudafloor.inputs.text import printable
+from cudafloor.knowledge.tables.packages import is_at_least
 from cudafloor.system.paths import Paths, identity_of, names_in, read_bytes
 
 # A device of the first directory takes the place of one with the same name in the second.
@@ -24,6 +29,8 @@ _RECHECK_SECONDS = 60
 _MAX_SPEC_BYTES = 8 << 20
 # The toolkit's, the GPU Operator's and the device plugin's. A claim of the DRA driver lives only as long as its pod.
 _KIND = "nvidia.com/gpu"
+# From this release the toolkit writes `additionalGids`, which came with that version of the spec.
+_GIDS_TOOLKIT, _GIDS_SPEC = "1.19", "0.7.0"
 _DRIVER_LIBRARY = re.compile(r".*/lib(?:cuda|nvidia-ml)\.so\.([\d.]+)")
 _GPU_DEVICE = re.compile(r"/dev/nvidia(\d+)")
 
@@ -51,6 +58,11 @@ class _Document(msgspec.Struct, rename="camel"):
     kind: str
     devices: list[_Device]
     container_edits: _Edits | None = None
+    cdi_version: str | float = ""
+
+    @property
+    def device_names(self) -> set[str]:
+        return {str(device.name) for device in self.devices}
 
 
 class _SpecFile(NamedTuple):
@@ -97,15 +109,26 @@ class CdiReader:
         return _SpecFile(identity, document if document.kind.endswith(_KIND) else None)
 
     def _check(self, minors: Collection[int | None]) -> Iterator[CdiSpec]:
+        # Podman's users ask for the toolkit's kind. The others are for Kubernetes.
+        own = {path: doc for path, (_, doc, _) in self._files.items() if doc and doc.kind == _KIND}
+        podman = installed_podman(self._paths) if own else None
+        readable = {path: doc for path, doc in own.items() if not podman or _can_read(podman, path, doc)}
+        writes_gids = is_at_least(container_toolkit(self._paths), _GIDS_TOOLKIT)
+        has_old_podman = bool(podman and writes_gids and not podman.reads_version(_GIDS_SPEC))
         taken: set[tuple[str, str]] = set()
         for path, (_, document, error) in self._files.items():
             if error:
                 yield CdiSpec(printable(path), error=error)
             elif document and (devices := [d for d in document.devices if (document.kind, str(d.name)) not in taken]):
                 edits = [each for each in (document.container_edits, *(d.container_edits for d in devices)) if each]
-                yield self._facts(path, edits, minors)
-                if path.startswith(_DIRECTORIES[0]):
+                spec = self._facts(path, edits, minors)
+                if podman and path in own:
+                    spec = replace(_for_podman(spec, path, podman, own, readable), has_old_podman=has_old_podman)
+                yield spec
+                if path.startswith(_DIRECTORIES[0]) and (path in readable or path not in own):
                     taken |= {(document.kind, str(device.name)) for device in devices}
+            elif podman and path in readable and (other := _clash(path, readable)):
+                yield CdiSpec(printable(path), clashes_with=printable(other))
 
     def _facts(self, path: str, edits: list[_Edits], minors: Collection[int | None]) -> CdiSpec:
         mounted = [entry.host_path for each in edits for entry in each.mounts or ()]
@@ -127,3 +150,30 @@ class CdiReader:
             missing_file=printable(missing) if missing and not host.denied else None,
             missing_gpu=next((node for minor, node in gpus.items() if knows_all_gpus and minor not in minors), None),
         )
+
+
+def _can_read(podman: Podman, path: str, document: _Document) -> bool:
+    is_seen = not (podman.reads_only_etc and path.startswith(_DIRECTORIES[0]))
+    return is_seen and podman.reads_version(str(document.cdi_version))
+
+
+def _for_podman(
+    spec: CdiSpec, path: str, podman: Podman, documents: dict[str, _Document], readable: dict[str, _Document]
+) -> CdiSpec:
+    """Return the spec with what keeps Podman from using it."""
+    document = documents[path]
+    alike = {other for other, each in documents.items() if other != path and each.device_names & document.device_names}
+    if path in readable:
+        clash = _clash(path, readable)
+        return replace(spec, clashes_with=clash and printable(clash), is_podmans_fallback=bool(alike - set(readable)))
+    if alike & set(readable):
+        return spec
+    if podman.reads_version(str(document.cdi_version)):
+        return replace(spec, unseen_by_podman=podman.version)
+    return replace(spec, too_new_for_podman=printable(str(document.cdi_version), 20))
+
+
+def _clash(path: str, documents: dict[str, _Document]) -> str | None:
+    """Return an earlier file of its directory that defines one of its devices. Such a device is dropped."""
+    earlier = (other for other in documents if other < path and posixpath.dirname(other) == posixpath.dirname(path))
+    return next((other for other in earlier if documents[other].device_names & documents[path].device_names), None)

@@ -61,7 +61,19 @@ class GpuLister:
         if self._remembers:
             self._seen |= {a: replace(gpu, persistence_mode=None, fabric_state=None) for a, gpu in gpus.items()}
         on_bus = sum(device.responds for device in devices.values())
-        return Inventory((*(gpus[address] for address in sorted(gpus)), *extra), counted, on_bus)
+        in_order = (*(gpus[address] for address in sorted(gpus)), *extra)
+        return Inventory(tuple(map(self._with_new_instances, in_order)), counted, on_bus)
+
+    def _with_new_instances(self, gpu: Gpu) -> Gpu:
+        """NVML's answer may be minutes old, and leaves out the instances that we may not use. procfs lists them all.
+
+        Source: "Device Nodes and Capabilities" in https://docs.nvidia.com/datacenter/tesla/mig-user-guide/
+        """
+        if not gpu.mig_mode or gpu.has_mig_instance:
+            return gpu
+        top = f"{self._paths.procfs}/driver/nvidia/capabilities/gpu{gpu.minor}/mig"
+        is_listed = any(name.startswith("ci") for instance in names_in(top) for name in names_in(f"{top}/{instance}"))
+        return replace(gpu, has_mig_instance=True) if is_listed else gpu
 
     def _is_denied(self, gpu: Gpu) -> bool:
         node = f"/dev/nvidia{gpu.minor}"

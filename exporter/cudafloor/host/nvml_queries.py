@@ -89,7 +89,8 @@ def _gpu(index: int, contexts: set[int]) -> dict[str, Any]:
         gpu["licensed"] = _is_licensed(handle)
         gpu["fabric_state"] = _fabric_state(handle)
         gpu |= _recovery(handle)
-        for each in (handle, *(_mig_devices(handle) if gpu["mig_mode"] else ())):
+        instances, gpu["has_mig_instance"] = _mig_devices(handle) if gpu["mig_mode"] else ([], None)
+        for each in (handle, *instances):
             contexts |= _contexts(each)
     except pynvml.NVMLError as error:
         if error.value in (pynvml.NVML_ERROR_NO_PERMISSION, pynvml.NVML_ERROR_OPERATING_SYSTEM):
@@ -121,10 +122,20 @@ def _recovery(handle: object) -> dict[str, str]:
     return {"recovery_action": action, **({"lost": f"needs {action}"} if is_lost else {})}
 
 
-def _mig_devices(handle: object) -> list[object]:
-    """The GPU itself lists their processes only for a privileged caller."""
+def _mig_devices(handle: object) -> tuple[list[object], bool | None]:
+    """Return its MIG devices, and whether it has any. The GPU lists their processes only for a privileged caller."""
     places = range(_optional(pynvml.nvmlDeviceGetMaxMigDeviceCount, handle) or 0)
-    return list(filter(None, (_optional(pynvml.nvmlDeviceGetMigDeviceHandleByIndex, handle, each) for each in places)))
+    devices, empty_places = [], 0
+    for place in places:
+        try:
+            devices.append(pynvml.nvmlDeviceGetMigDeviceHandleByIndex(handle, place))
+        except pynvml.NVMLError as error:
+            if error.value in _LOST:
+                raise
+            empty_places += error.value == pynvml.NVML_ERROR_NOT_FOUND
+    if devices:
+        return devices, True
+    return [], False if places and empty_places == len(places) else None
 
 
 def _contexts(handle: object) -> set[int]:

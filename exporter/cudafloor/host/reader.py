@@ -10,7 +10,7 @@ from msgspec import UNSET, UnsetType
 from msgspec.structs import replace
 
 from cudafloor.bundle.errors import Unreadable
-from cudafloor.facts.host import Host, Platform
+from cudafloor.facts.host import NOUVEAU, Host, Platform
 from cudafloor.facts.versions import DriverVersion
 from cudafloor.host.boot.reader import NextBootReader
 from cudafloor.host.cdi import CdiReader
@@ -29,9 +29,11 @@ from cudafloor.host.driver import (
 from cudafloor.host.fabric import FabricReader
 from cudafloor.host.gpus import GpuLister
 from cudafloor.host.hang import HangTimer
+from cudafloor.host.nouveau import nouveau_blacklisting
 from cudafloor.host.nvml import NO_DEVICES, NO_DRIVER, Answer, Nvml, NvmlSettings, Question
 from cudafloor.host.pci import Bus, BusReader
 from cudafloor.host.toolkit import container_toolkit, toolkit_modes
+from cudafloor.host.uvm import uvm_obstacle
 from cudafloor.system.health import Health, HealthRecord
 from cudafloor.system.paths import Paths
 
@@ -95,6 +97,7 @@ class HostReader:
             self._manager_was_running = manager.running
         toolkit = container_toolkit(self._paths)
         specs = self._cdi.read((module, libcuda), [gpu.minor for gpu in inventory.gpus]) if module else ()
+        has_nouveau = any(gpu.bound_to == NOUVEAU for gpu in inventory.gpus)
         host = Host(
             driver=_loaded_version(module, answer, driver_told=found is not None),
             installed_driver=_installed_version(module, nvml_library, libcuda),
@@ -111,6 +114,7 @@ class HostReader:
             gpus_expected=self._expected_gpus,
             gpus_passed_through=len(bus.passed_through) if bus else None,
             uvm_major=uvm_major(self._paths) if module else None,
+            nouveau_blacklisted=nouveau_blacklisting(self._paths) if has_nouveau else None,
             container_toolkit=toolkit,
             toolkit_modes=toolkit_modes(self._paths, toolkit, bool(specs)) if module else (),
             cdi_specs=specs,
@@ -119,6 +123,7 @@ class HostReader:
             nvml_error=answer.error if answer else None,
             errors=tuple(sorted(name for name, health in self.health.items() if not health.success)),
         )
+        host = replace(host, uvm_obstacle=uvm_obstacle(self._paths, host))
         if answer and answer.error not in (None, NO_DEVICES) and "nvml" not in host.errors:  # it has just answered
             host = replace(host, errors=tuple(sorted((*host.errors, "nvml"))))
         if self._platform:  # their GPUs are not on PCI, and their libraries are numbered otherwise

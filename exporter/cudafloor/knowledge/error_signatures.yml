@@ -239,8 +239,8 @@
     - No visible GPU devices
     - No CUDA enabled device found
     - No CUDA capable devices found
-  reasons: [no_gpu_access, gpus_hidden, gpu_not_injected, device_unusable, gpu_missing, driver_missing,
-            gpu_unsupported_by_driver, wrong_module_flavor, cdi_spec_stale]
+  reasons: [no_gpu_access, gpus_hidden, gpu_not_injected, mig_without_instance, device_unusable, gpu_missing,
+            driver_missing, gpu_unsupported_by_driver, wrong_module_flavor, cdi_spec_stale]
   vague: true
   meaning: CUDA found no GPU (CUDA error 100)
   fix: >-
@@ -255,7 +255,7 @@
     - CUDA unknown error - this may be due to an incorrectly set up environment
     - "cuInit failed: unknown error"
     - "Error 304: OS call failed"
-  reasons: [device_unusable, cdi_spec_stale, gpu_needs_recovery, gpu_missing, driver_mismatch]
+  reasons: [device_unusable, cdi_spec_stale, gpu_needs_recovery, gpu_missing, driver_mismatch, driver_incomplete]
   vague: true
   meaning: CUDA could not start, although it found the driver (CUDA error 999 or 304)
   fix: >-
@@ -723,7 +723,8 @@
     - assert torch.cuda.is_available()
   reasons: [no_gpu_access, driver_below_floor, gpus_hidden, cpu_only_build, gpu_not_injected, libcuda_not_found,
             libcuda_wrong, library_missing, device_unusable, compat_unsupported_gpu, compat_unsupported_branch,
-            compat_older_than_driver, driver_missing, driver_mismatch, driver_incomplete, fabric_not_ready, gpu_missing]
+            compat_older_than_driver, driver_missing, driver_mismatch, driver_incomplete, fabric_not_ready, gpu_missing,
+            mig_without_instance]
   vague: true
   meaning: it needs a GPU, and its framework found none that it can use
   fix: Check that it is given a GPU, then run `cudafloor smoke` in its environment to see why CUDA does not start.

@@ -46,8 +46,30 @@ _NEXT_KERNEL = (
     "[Kernel {kernel}|The kernel], which [{is_running}runs now and boots next|boots next], ["
     "{is_absent}has no NVIDIA module|{is_dangling}lists an NVIDIA module whose file is gone"
     "|{lacks_uvm}has NVIDIA's module but not nvidia-uvm, which CUDA needs"
-    "|has NVIDIA module {present}, but the libraries on disk are {needed}]."
+    "|has NVIDIA module {on_disk}[, but the libraries on disk are {needed}]]."
 )
+_INSTALL_MODULE = (
+    "install the module of [driver {needed}|the driver] for that kernel: its prebuilt package, or with DKMS,"
+    " [{lacks_headers}install that kernel's headers and ]run `dkms autoinstall -k [{kernel}|KERNEL]`."
+)
+_NO_MODULE = "No NVIDIA kernel module is loaded, and this node [has {present}|should have {needed}] GPU(s)."
+_REBUILD_INITRAMFS = "rebuild the initramfs (`update-initramfs -u` or `dracut -f`)"
+_EVICT_NOUVEAU = (
+    "[{needs_only_reboot}nouveau is already blacklisted, so only a reboot is missing."
+    f"|{{is_in_initramfs}}nouveau was loaded although it is blacklisted: {_REBUILD_INITRAMFS}, and reboot."
+    f"|Put `blacklist nouveau` in /etc/modprobe.d/nouveau.conf, {_REBUILD_INITRAMFS}, and reboot.]"
+)
+_MISMATCH = (
+    "The loaded kernel module is {present}, but [the libraries on disk are {needed}|NVML reports that its library is"
+    " of another version]. No new CUDA process can start."
+)
+_MANAGER_FIRST = "[{needs_manager}Install the Fabric Manager for driver {needed} first. ]"
+_DRIVER_FIRST = "{awaits_driver}Fix the driver first. Fabric Manager cannot start until then, and must match it."
+_WITHOUT_GIDS = "--feature-flag no-additional-gids-for-device-nodes"
+_CREATE_INSTANCES = (
+    "Create instances with `nvidia-smi mig -cgi PROFILE -C`, or turn MIG off with `nvidia-smi -i GPU -mig 0`."
+)
+_NO_LIBCUDA = "It has a GPU, but its loader finds no libcuda.so.1, so CUDA sees no driver."
 
 
 def _of_refused_gpu(problem: str, fix: str) -> Words:
@@ -63,7 +85,17 @@ def _of_cdi_spec(problem: str) -> Words:
     return Words(
         f"The CDI spec {{path}} {problem}. New containers that use it cannot get a working GPU.",
         "[{is_from_pod}Restart the pod that wrote it: NVIDIA's device plugin, or the GPU Operator's container toolkit."
-        "|Run `nvidia-ctk cdi generate --output={path}`, or delete the file if another spec has replaced it.]",
+        f"|Run `nvidia-ctk cdi generate[{{has_old_podman}} {_WITHOUT_GIDS}] --output={{path}}`"
+        "[{is_fallback}. Keep this file, because Podman cannot use the other spec"
+        "|, or delete the file if another spec has replaced it].]",
+    )
+
+
+def _of_uvm(who: str) -> Words:
+    return Words(
+        "[{is_loaded}/dev/nvidia-uvm does not exist|The nvidia-uvm module is not loaded]. CUDA needs it, and"
+        f" {who} cannot set it up.",
+        "Run `nvidia-modprobe -u -c 0` as root, now and from a unit at every boot.",
     )
 
 
@@ -99,33 +131,69 @@ class Reason(enum.Enum):
     DRIVER_MISSING = ReasonRow(
         _HOST,
         _FATAL,
-        Words(
-            "No NVIDIA kernel module is loaded, and this node [has {present}|should have {needed}] GPU(s).",
-            "[Driver {installed} is installed: run `modprobe nvidia` and read `dmesg`. A new kernel without its module,"
-            " or Secure Boot, is the usual cause.|Install the NVIDIA driver.]",
-        ),
+        {
+            "not_loaded": Words(
+                _NO_MODULE,
+                "[Driver {installed} is installed: run `modprobe nvidia` and read `dmesg`. A new kernel without its"
+                " module, or Secure Boot, is the usual cause.|Install the NVIDIA driver.]",
+            ),
+            "nouveau": Words(
+                f"{_NO_MODULE} The nouveau driver holds the GPU, so NVIDIA's cannot load.",
+                f"[Driver {{installed}} is installed.|Install the NVIDIA driver.] {_EVICT_NOUVEAU}",
+            ),
+            "refused": Words(
+                f"{_NO_MODULE} The module does not load, because it supports none of them.",
+                "Install a driver that supports the GPU, and reboot.",
+            ),
+            "no_gpu": Words(
+                f"{_NO_MODULE} The module does not load, because no GPU answers on the bus.",
+                "Bring the GPUs back first: look for them in `lspci`, and power-cycle the node.",
+            ),
+        },
         alerts={_FATAL: "CudaDriverMissing"},
         advice="Install and load the NVIDIA driver.",
     )
     DRIVER_MISMATCH = ReasonRow(
         _HOST,
         _FATAL,
-        Words(
-            "The loaded kernel module is {present}, but [the libraries on disk are {needed}|NVML reports that its"
-            " library is of another version]. No new CUDA process can start.",
-            "Drain and reboot the node. Hold the driver's packages, so that unattended upgrades leave them alone.",
-        ),
+        {
+            "reboot": Words(
+                _MISMATCH,
+                f"{_MANAGER_FIRST}Drain and reboot the node. Hold the driver's packages, so that unattended upgrades"
+                " leave them alone.",
+            ),
+            "outlasts_reboot": Words(
+                f"{_MISMATCH} A reboot alone will not help. {_NEXT_KERNEL}",
+                f"{_MANAGER_FIRST}Drain the node, and {_INSTALL_MODULE} Then reboot.",
+            ),
+        },
         alerts={_FATAL: "CudaDriverMismatch"},
         advice="Reboot, so that the kernel module matches the libraries.",
     )
     DRIVER_INCOMPLETE = ReasonRow(
         _HOST,
         _FATAL,
-        Words(
-            "The driver's libcuda.so.1 is missing or damaged. nvidia-smi works, but CUDA cannot start.",
-            "Install the package with libcuda[ {needed}], and run `ldconfig`. It is libnvidia-compute on Ubuntu,"
-            " libcuda1 on Debian, and nvidia-driver-cuda-libs on RHEL.",
-        ),
+        {
+            "libcuda": Words(
+                "The driver's libcuda.so.1 is missing or damaged. nvidia-smi works, but CUDA cannot start.",
+                "Install the package with libcuda[ {needed}], and run `ldconfig`. It is libnvidia-compute on Ubuntu,"
+                " libcuda1 on Debian, and nvidia-driver-cuda-libs on RHEL.",
+            ),
+            "not_installed": Words(
+                "The running kernel has no nvidia-uvm module. nvidia-smi works, but CUDA cannot start.",
+                "Install all the kernel modules of driver {needed}, then run `nvidia-modprobe -u -c 0`.",
+            ),
+            "modules_disabled": Words(
+                "The nvidia-uvm module is not loaded, and kernel.modules_disabled forbids loading it. CUDA cannot"
+                " start.",
+                "Put `nvidia-uvm` in /etc/modules-load.d/nvidia.conf, and reboot.",
+            ),
+            "enroot": _of_uvm("Enroot's containers"),
+            "apptainer": _of_uvm("Apptainer's or Singularity's containers"),
+            "rootless_podman": _of_uvm("rootless Podman's containers"),
+            "cdi": _of_uvm("containers that get their GPU from a CDI spec"),
+            "no_setuid_helper": _of_uvm("without a setuid nvidia-modprobe, users other than root"),
+        },
         predictable=False,
         advice="Install the driver's package that has libcuda.so.1, and run `ldconfig`.",
     )
@@ -163,7 +231,8 @@ class Reason(enum.Enum):
                 "on_bus": "[{lost: } ]{needed} GPUs are on the bus, and the driver has {present}.",
                 "unusable": "[{needed} GPUs are expected, and {present} are usable.|No GPU is usable.]",
             }.items()
-        },
+        }
+        | {"nouveau": Words("{lost: }", _EVICT_NOUVEAU)},
         alerts={_FATAL: "CudaGpuLost"},
         advice="Check CUDA_VISIBLE_DEVICES and the container's devices, then look for Xid errors in `dmesg`.",
     )
@@ -202,8 +271,8 @@ class Reason(enum.Enum):
         {
             "version_mismatch": Words(
                 "Fabric Manager is built for driver {present}, but {needed} is loaded: CUDA error 802.",
-                "Install [{has_library}libnvidia-fmdrv|Fabric Manager] {needed}, then run"
-                " `systemctl restart nvidia-fabricmanager`.",
+                f"[{_DRIVER_FIRST}|Install [{{has_library}}libnvidia-fmdrv|Fabric Manager] {{needed}}, then run"
+                " `systemctl restart nvidia-fabricmanager`.]",
             ),
             "absent": Words(
                 "This node has NVSwitches, and Fabric Manager is not installed: CUDA error 802.",
@@ -211,7 +280,8 @@ class Reason(enum.Enum):
             ),
             "stopped": Words(
                 "This node has NVSwitches, and Fabric Manager is not running: CUDA error 802.",
-                "Run `systemctl enable --now nvidia-fabricmanager`; its journal says why it stopped.",
+                f"[{_DRIVER_FIRST}|Run `systemctl enable --now nvidia-fabricmanager`; its journal says why it"
+                " stopped.]",
             ),
             "not_joined": Words(
                 "{count} GPU(s) have not joined the NVLink fabric (state: {present}): CUDA error 802.",
@@ -235,8 +305,26 @@ class Reason(enum.Enum):
             "file": _of_cdi_spec("names {file}, which does not exist"),
             "uvm": _of_cdi_spec("gives /dev/nvidia-uvm the major number {present}, and the kernel now uses {needed}"),
             "gpu": _of_cdi_spec("names {file}, and the driver has no such GPU"),
+            "clash": Words(
+                "The CDI specs {other} and {path} define the same device, so Podman drops it: `unresolvable CDI"
+                " devices`.",
+                "Delete the older of the two files.",
+            ),
+            "too_new": Words(
+                "The CDI spec {path} has version {present}, which this host's Podman is too old to read: `unresolvable"
+                " CDI devices`.",
+                f"Upgrade Podman, or run `nvidia-ctk cdi generate {_WITHOUT_GIDS} --output={{path}}`. For"
+                " nvidia-cdi-refresh, set NVIDIA_CTK_CDI_GENERATE_FEATURE_FLAGS to that flag in"
+                " /etc/nvidia-container-toolkit/nvidia-cdi-refresh.env.",
+            ),
+            "unseen": Words(
+                "Podman {present} reads only /etc/cdi, so it does not see the CDI spec {path}: `unresolvable CDI"
+                " devices`.",
+                "Upgrade Podman, or add /var/run/cdi to `cdi_spec_dirs` in /etc/containers/containers.conf.",
+            ),
         },
         predictable=False,
+        follows_from=("driver_mismatch",),  # no spec can be generated until that is fixed
     )
     NEXT_BOOT_NO_DRIVER = ReasonRow(
         _HOST,
@@ -249,18 +337,34 @@ class Reason(enum.Enum):
             ),
             "will_fail": Words(
                 f"{_NEXT_KERNEL} After a reboot, CUDA will not work on this node.",
-                "Before you reboot, install the module of [driver {needed}|the driver] for that kernel: its prebuilt"
-                " package, or with DKMS, [{lacks_headers}install that kernel's headers and ]run"
-                " `dkms autoinstall -k [{kernel}|KERNEL]`."
+                f"Before you reboot, {_INSTALL_MODULE}"
                 "[{is_running}| Or make a kernel that has the module the boot loader's default.]",
             ),
         },
         predictable=False,
+        follows_from=("driver_mismatch",),  # whose fix includes this one's
     )
     DRIVER_KNOWN_DEFECT = ReasonRow(
         _HOST,
         _RISK,
         Words("Driver {present} has a known defect that applies here: {problem}.[ Source: {source}]", "[{fix}]"),
+    )
+    MIG_WITHOUT_INSTANCE = ReasonRow(
+        _HOST,
+        _FATAL,
+        {
+            "host": Words(
+                "{count} GPU(s) are in MIG mode and have no instance, so CUDA does not see them.",
+                f"{_CREATE_INSTANCES} No action is needed if instances are made on demand.",
+            ),
+            "workload": Words(
+                "Each GPU that it was given is in MIG mode and has no instance, so CUDA sees no device.",
+                f"{_CREATE_INSTANCES} Then start it again.",
+            ),
+        },
+        predictable=False,
+        # It is fatal only for a workload. On a host that makes instances on demand, it is the idle state.
+        alerts={_FATAL: "CudaWorkloadCannotUseGpu", _RISK: None},
     )
     VGPU_UNLICENSED = ReasonRow(
         _HOST,
@@ -670,11 +774,35 @@ class Reason(enum.Enum):
     LIBCUDA_NOT_FOUND = ReasonRow(
         _WORKLOAD,
         _FATAL,
-        Words(
-            "It has a GPU, but its loader finds no libcuda.so.1, so CUDA sees no driver.",
-            "Add the directory with the driver's libraries to LD_LIBRARY_PATH: on GKE, /usr/local/nvidia/lib64."
-            " If none is mounted, start it through NVIDIA's runtime with the `compute` capability.",
-        ),
+        {
+            "off_path": Words(
+                f"{_NO_LIBCUDA} It is in {{directory}}, where the loader does not look.",
+                "Add {directory} to LD_LIBRARY_PATH.",
+            ),
+            "no_link": Words(
+                f"{_NO_LIBCUDA} It has {{directory}}/{{file}}, but no link of that name.",
+                "Run `ldconfig {directory}` when it starts. If it uses a CDI spec, regenerate that with its hooks.",
+            ),
+            "not_on_host": Words(
+                f"{_NO_LIBCUDA} The host has none either.",
+                "Install the driver's package with libcuda on the host, then start it again.",
+            ),
+            "no_compute": Words(
+                f"{_NO_LIBCUDA} The driver's NVML was mounted, and its libcuda was not.",
+                "Add `compute` to NVIDIA_DRIVER_CAPABILITIES, and recreate it.",
+            ),
+            "not_mounted": Words(
+                f"{_NO_LIBCUDA} It got the device files, but the driver's libraries were not mounted.",
+                "Start it through NVIDIA's runtime or CDI, not with --device /dev/nvidia* alone. In Kubernetes, set"
+                " `runtimeClassName: nvidia`, or use a runtime that honours CDI: containerd ignores it before 1.7, and"
+                " needs enable_cdi before 2.0. With Apptainer, pass --nv.",
+            ),
+            "not_searched": Words(
+                _NO_LIBCUDA,
+                "If the driver's libraries are mounted in it, put their directory on LD_LIBRARY_PATH. Otherwise start"
+                " it through NVIDIA's runtime with the `compute` capability.",
+            ),
+        },
         predictable=False,
         alerts=_WARNS_OF_RISK,
         advice="Put the driver's libcuda.so.1 on the loader's path. In a container, ask for a GPU.",
@@ -691,7 +819,8 @@ class Reason(enum.Enum):
             "version": Words(
                 "It [{is_mapped}has loaded|would load] [{path}|libcuda {present}], and the kernel module is {needed}:"
                 " CUDA error 803.",
-                f"{_REGENERATE} and recreate it. If the library is in its image, remove it from there.",
+                "[{host_is_mismatched}Fix the host's driver_mismatch first, then start it again."
+                f"|{_REGENERATE} and recreate it. If the library is in its image, remove it from there.]",
             ),
         },
         predictable=False,

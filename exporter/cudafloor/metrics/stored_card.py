@@ -17,6 +17,7 @@ from typing import NamedTuple, TypeVar
 from msgspec.structs import replace
 
 from cudafloor.checks.finding import Gap
+from cudafloor.checks.path.devices import has_only_empty_mig_gpus
 from cudafloor.checks.situation import given_gpus
 from cudafloor.facts.as_json import compact_json, workload_from
 from cudafloor.facts.host import Gpu, Host
@@ -176,6 +177,8 @@ def _bundle(workload: Workload, host: Host) -> Workload:
     models = given and given.certain and tuple(Gpu(g.name, g.compute_capability, g.brand) for g in given.gpus)
     if given and models and given.total > len(models) == 1:  # some defects show only with several GPUs
         models *= 2
+    if models and has_only_empty_mig_gpus(workload, host):
+        models = tuple(replace(gpu, mig_mode=True, has_mig_instance=False) for gpu in models)
     return replace(workload.anonymous(), gpus=models or None)
 
 

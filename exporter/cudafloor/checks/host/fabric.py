@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from cudafloor.checks.finding import Finding, Gap, Result
+from cudafloor.checks.host.driver import is_mismatched
 from cudafloor.checks.situation import HostSituation
 from cudafloor.facts.host import FabricManager, Host
 from cudafloor.facts.value import Word
-from cudafloor.facts.versions import DriverVersion
 from cudafloor.knowledge.gap_causes import GapCause, Link
 from cudafloor.knowledge.gpu_models import is_rack_scale
 from cudafloor.knowledge.reasons import Reason
@@ -32,7 +32,7 @@ def manager_state(host: Host) -> ManagerState:
         return ManagerState.RUNNING if manager.running else ManagerState.UNKNOWN
     if not manager.required:
         return ManagerState.NOT_REQUIRED
-    built_for = _built_for(manager)
+    built_for = manager.built_for
     if host.driver and built_for and not host.driver.could_be(built_for):
         return ManagerState.VERSION_MISMATCH
     if manager.running is None:
@@ -56,7 +56,8 @@ def fabric_ready(host: Host) -> bool | None:
 def fabric_is_ready(situation: HostSituation) -> Iterator[Result]:
     host = situation.host
     if fault := _fault(host):
-        yield fault
+        # The finding remains, or a plan would take it for a fault that the new driver brings.
+        yield fault.with_details(awaits_driver=host.driver is None or is_mismatched(host))
     elif fabric_ready(host) is None and not host.assumed:
         yield Gap.of(Link.FABRIC, GapCause.FABRIC_UNKNOWN)
 
@@ -70,7 +71,7 @@ def _fault(host: Host) -> Finding | None:
             Reason.FABRIC_NOT_READY,
             str(state),
             needed=host.loaded_driver,
-            present=_built_for(manager),
+            present=manager.built_for,
             has_library=bool(manager.driver_library),
         )
     if state in (ManagerState.ABSENT, ManagerState.STOPPED):
@@ -84,8 +85,3 @@ def _fault(host: Host) -> Finding | None:
     return Finding.of(
         Reason.FABRIC_NOT_READY, "not_joined", present=states[0], count=len(states), is_elsewhere=is_elsewhere
     )
-
-
-def _built_for(manager: FabricManager) -> DriverVersion | None:
-    """Up to R615 its own version is a driver's. From R620 that is 2.0.0, and its library's counts."""
-    return DriverVersion.maybe(manager.version) or manager.driver_library

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 
 from cudafloor.checks.finding import Finding, Gap
 from cudafloor.checks.situation import HostSituation
-from cudafloor.facts.host import Flavor, Gpu, Host, Platform
+from cudafloor.facts.host import NOUVEAU, Blacklisting, Flavor, Gpu, Host, Platform
 from cudafloor.knowledge.gap_causes import GapCause, Link
 from cudafloor.knowledge.gpu_models import compute_gpus, is_display_card
+from cudafloor.knowledge.reason_row import Severity
 from cudafloor.knowledge.reasons import Reason
 from cudafloor.knowledge.tables import Tables
 
@@ -73,8 +74,18 @@ def gpus_are_present(situation: HostSituation) -> Iterator[Finding]:
         )
     elif host.usable_gpus is not None and host.driver is not None and len(gpus) < (on_bus or 0):
         yield Finding.of(Reason.GPU_MISSING, "on_bus", needed=on_bus, present=len(gpus), lost=lost)
+    elif lost and all(gpu.bound_to == NOUVEAU for gpu in gpus if gpu.lost):
+        yield with_nouveau(Finding.of(Reason.GPU_MISSING, "nouveau", lost=lost), host)
     elif lost:
         yield Finding.of(Reason.GPU_MISSING, "lost", lost=lost)
+
+
+def with_nouveau(finding: Finding, host: Host) -> Finding:
+    """Return the finding with what it takes to get nouveau off the GPUs."""
+    return finding.with_details(
+        needs_only_reboot=host.nouveau_blacklisted is Blacklisting.SINCE_BOOT,
+        is_in_initramfs=host.nouveau_blacklisted is Blacklisting.BEFORE_BOOT,
+    )
 
 
 def gpus_are_counted(situation: HostSituation) -> Iterator[Gap]:
@@ -93,6 +104,11 @@ def gpus_need_no_recovery(situation: HostSituation) -> Iterator[Finding]:
     for gpu in situation.host.gpus or ():
         if gpu.recovery_action and not gpu.lost:
             yield Finding.of(Reason.GPU_NEEDS_RECOVERY, gpu=_located(gpu), needed=gpu.recovery_action)
+
+
+def mig_gpus_have_instances(situation: HostSituation) -> Iterator[Finding]:
+    if count := sum(gpu.lacks_mig_instance and not gpu.lost for gpu in situation.host.gpus or ()):
+        yield Finding.of(Reason.MIG_WITHOUT_INSTANCE, "host", count=count).at_most(Severity.RISK)
 
 
 def vgpus_are_licensed(situation: HostSituation) -> Iterator[Finding]:

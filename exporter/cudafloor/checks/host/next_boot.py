@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from cudafloor.checks.finding import Finding
 from cudafloor.checks.situation import HostSituation
+from cudafloor.facts.host import Host
 from cudafloor.facts.next_boot import Builder, ModuleState
 from cudafloor.facts.versions import DriverVersion
 from cudafloor.knowledge.reason_row import Severity
@@ -13,10 +14,16 @@ from cudafloor.knowledge.reasons import Reason
 
 
 def next_boot_has_driver(situation: HostSituation) -> Iterator[Finding]:
+    if finding := next_boot_fault(situation.host):
+        yield finding
+
+
+def next_boot_fault(host: Host) -> Finding | None:
+    """Return what will be wrong with the driver after a reboot, or None."""
     # The libraries on disk outlast the loaded module.
-    boot, installed = situation.host.next_boot, situation.host.installed_driver
+    boot, installed = host.next_boot, host.installed_driver
     if not boot or (boot.module in (None, ModuleState.PRESENT) and not _differ(boot.module_version, installed)):
-        return
+        return None
     will_build = boot.builder and not _differ(boot.builder_version, installed)
     finding = Finding.of(
         Reason.NEXT_BOOT_NO_DRIVER,
@@ -24,6 +31,7 @@ def next_boot_has_driver(situation: HostSituation) -> Iterator[Finding]:
         needed=installed,
         present=boot.module_version,
         kernel=boot.kernel,
+        on_disk=boot.module_version,
         is_running=boot.is_running,
         is_absent=boot.module is ModuleState.ABSENT,
         is_dangling=boot.module is ModuleState.DANGLING,
@@ -32,7 +40,7 @@ def next_boot_has_driver(situation: HostSituation) -> Iterator[Finding]:
         builder=boot.builder,
         is_dkms=boot.builder is Builder.DKMS,
     )
-    yield finding.at_most(Severity.NOTE) if will_build else finding
+    return finding.at_most(Severity.NOTE) if will_build else finding
 
 
 def _differ(one: DriverVersion | None, other: DriverVersion | None) -> bool:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import posixpath
 from collections.abc import Iterator
 
 from cudafloor.checks.finding import Finding
+from cudafloor.checks.host.driver import is_mismatched
 from cudafloor.checks.situation import Situation
 from cudafloor.facts.path_to_gpu import Libcuda
 from cudafloor.facts.versions import DriverVersion
@@ -16,7 +18,7 @@ def libcuda_is_the_drivers(situation: Situation) -> Iterator[Finding]:
     if found is None or not driver or workload.gpu_in_use:
         return
     if not found:
-        yield Finding.of(Reason.LIBCUDA_NOT_FOUND).fatal_only_if(workload.has_loaded_runtime)
+        yield _not_found(situation).fatal_only_if(workload.has_loaded_runtime)
     elif wrong := [each for each in found if _is_wrong(each, driver)]:
         first = wrong[0]
         yield Finding.of(
@@ -26,7 +28,21 @@ def libcuda_is_the_drivers(situation: Situation) -> Iterator[Finding]:
             present=first.version,
             path=first.path,
             is_mapped=first.mapped,
+            host_is_mismatched=is_mismatched(situation.host),
         ).fatal_only_if(first.mapped and len(wrong) == len(found) and not _may_accept(first, driver))
+
+
+def _not_found(situation: Situation) -> Finding:
+    path = situation.path_to_driver
+    if path.libcuda_off_path:
+        directory, name = posixpath.split(path.libcuda_off_path[0])
+        case = "off_path" if name == "libcuda.so.1" else "no_link"
+        return Finding.of(Reason.LIBCUDA_NOT_FOUND, case, directory=directory, file=name)
+    if situation.host.has_libcuda is False:
+        return Finding.of(Reason.LIBCUDA_NOT_FOUND, "not_on_host")
+    if path.libcuda_off_path is None:
+        return Finding.of(Reason.LIBCUDA_NOT_FOUND, "not_searched")
+    return Finding.of(Reason.LIBCUDA_NOT_FOUND, "no_compute" if path.has_nvml else "not_mounted")
 
 
 def _is_wrong(library: Libcuda, driver: DriverVersion) -> bool:

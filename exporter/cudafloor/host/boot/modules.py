@@ -23,12 +23,17 @@ class ModuleFiles(NamedTuple):
     uvm: str | None
 
 
+def modprobe_configs(files: WatchedFiles) -> list[str]:
+    """Return the paths of modprobe's config files, in the order in which it reads them."""
+    configs = {name: f"{folder}/{name}" for folder in reversed(_CONFIG_FOLDERS) for name in files.names(folder)}
+    return [configs[name] for name in sorted(configs) if name.endswith(".conf")]
+
+
 def renamed_modules(files: WatchedFiles) -> dict[str, str]:
     """Debian's module is nvidia-current or the like, reached by `install nvidia modprobe -i nvidia-current`."""
-    configs = {name: f"{folder}/{name}" for folder in reversed(_CONFIG_FOLDERS) for name in files.names(folder)}
     renamed: dict[str, str] = {}
-    for name in sorted(name for name in configs if name.endswith(".conf")):
-        for asked, loaded in _INSTALL.findall(files.text(configs[name]) or ""):
+    for path in modprobe_configs(files):
+        for asked, loaded in _INSTALL.findall(files.text(path) or ""):
             renamed.setdefault(_canonical(asked), _canonical(loaded))
     return renamed
 
