@@ -14,6 +14,7 @@ groups:
                   "reason", "driver_below_floor", "", ""
                 )
               or ignoring (reason, impact) cudafloor_workload_finding{impact="fatal", reason="driver_below_floor"} == 1
+              or ignoring (reason, impact) cudafloor_workload_finding{impact="fatal", reason="mig_without_instance"} == 1
               or ignoring (reason, impact) cudafloor_workload_finding{impact="fatal", reason="gpu_unsupported_by_cuda"} == 1
               or ignoring (reason, impact) cudafloor_workload_finding{impact="fatal", reason="no_kernel_image"} == 1
               or ignoring (reason, impact) cudafloor_workload_finding{impact="fatal", reason="gpu_unsupported_by_library"} == 1
@@ -280,8 +281,10 @@ groups:
             {{- with $labels.package_cuda }}, built for CUDA {{ . }}{{ end }}. {{- else if $labels.framework }} It has
             {{ $labels.framework }} {{- with $labels.framework_version }} {{ . }}{{ end }} {{- with $labels.cuda }} with
             CUDA {{ . }}{{ end }}. {{- else if $labels.cuda }} It has CUDA
-            {{ $labels.cuda }}.{{ end }}{{ with $labels.branch_needed }} Its CUDA needs driver branch R{{ . }} or
-            newer.{{ end }} {{- with $labels.branch_present }} The node runs R{{ . }}.{{ end }}
+            {{ $labels.cuda }}.{{ end }}{{ if match "^(driver_below_floor|compat_in_use)$" $labels.reason }}
+            {{- with $labels.branch_needed }} Its CUDA needs driver branch R{{ . }} or newer.{{ end }}{{ end }}
+            {{- if match "^(driver_|compat_|require_)|_too_new$" $labels.reason }} {{- with $labels.branch_present }}
+            The node runs R{{ . }}.{{ end }}{{ end }}
             Runbook: cudafloor explain CudaFloorViolated
 
       - alert: CudaWorkloadCannotUseGpu
@@ -315,8 +318,10 @@ groups:
             {{- with $labels.package_cuda }}, built for CUDA {{ . }}{{ end }}. {{- else if $labels.framework }} It has
             {{ $labels.framework }} {{- with $labels.framework_version }} {{ . }}{{ end }} {{- with $labels.cuda }} with
             CUDA {{ . }}{{ end }}. {{- else if $labels.cuda }} It has CUDA
-            {{ $labels.cuda }}.{{ end }}{{ with $labels.branch_needed }} Its CUDA needs driver branch R{{ . }} or
-            newer.{{ end }} {{- with $labels.branch_present }} The node runs R{{ . }}.{{ end }}
+            {{ $labels.cuda }}.{{ end }}{{ if match "^(driver_below_floor|compat_in_use)$" $labels.reason }}
+            {{- with $labels.branch_needed }} Its CUDA needs driver branch R{{ . }} or newer.{{ end }}{{ end }}
+            {{- if match "^(driver_|compat_|require_)|_too_new$" $labels.reason }} {{- with $labels.branch_present }}
+            The node runs R{{ . }}.{{ end }}{{ end }}
             Runbook: cudafloor explain CudaWorkloadCannotUseGpu
 
       - alert: CudaWorkloadFailed
@@ -353,8 +358,10 @@ groups:
             {{- with $labels.package_cuda }}, built for CUDA {{ . }}{{ end }}. {{- else if $labels.framework }} It has
             {{ $labels.framework }} {{- with $labels.framework_version }} {{ . }}{{ end }} {{- with $labels.cuda }} with
             CUDA {{ . }}{{ end }}. {{- else if $labels.cuda }} It has CUDA
-            {{ $labels.cuda }}.{{ end }}{{ with $labels.branch_needed }} Its CUDA needs driver branch R{{ . }} or
-            newer.{{ end }} {{- with $labels.branch_present }} The node runs R{{ . }}.{{ end }}
+            {{ $labels.cuda }}.{{ end }}{{ if match "^(driver_below_floor|compat_in_use)$" $labels.reason }}
+            {{- with $labels.branch_needed }} Its CUDA needs driver branch R{{ . }} or newer.{{ end }}{{ end }}
+            {{- if match "^(driver_|compat_|require_)|_too_new$" $labels.reason }} {{- with $labels.branch_present }}
+            The node runs R{{ . }}.{{ end }}{{ end }}
             Runbook: cudafloor explain CudaWorkloadFailed
 
       - alert: CudaWorkloadAtRisk
@@ -412,8 +419,10 @@ groups:
             {{- with $labels.package_cuda }}, built for CUDA {{ . }}{{ end }}. {{- else if $labels.framework }} It has
             {{ $labels.framework }} {{- with $labels.framework_version }} {{ . }}{{ end }} {{- with $labels.cuda }} with
             CUDA {{ . }}{{ end }}. {{- else if $labels.cuda }} It has CUDA
-            {{ $labels.cuda }}.{{ end }}{{ with $labels.branch_needed }} Its CUDA needs driver branch R{{ . }} or
-            newer.{{ end }} {{- with $labels.branch_present }} The node runs R{{ . }}.{{ end }}
+            {{ $labels.cuda }}.{{ end }}{{ if match "^(driver_below_floor|compat_in_use)$" $labels.reason }}
+            {{- with $labels.branch_needed }} Its CUDA needs driver branch R{{ . }} or newer.{{ end }}{{ end }}
+            {{- if match "^(driver_|compat_|require_)|_too_new$" $labels.reason }} {{- with $labels.branch_present }}
+            The node runs R{{ . }}.{{ end }}{{ end }}
             Runbook: cudafloor explain CudaCpuOnlyBuild
 
       - alert: CudaForwardCompatInUse
@@ -446,7 +455,9 @@ groups:
             {{- with $labels.package_cuda }}, built for CUDA {{ . }}{{ end }}. {{- else if $labels.framework }} It has
             {{ $labels.framework }} {{- with $labels.framework_version }} {{ . }}{{ end }} {{- with $labels.cuda }} with
             CUDA {{ . }}{{ end }}. {{- else if $labels.cuda }} It has CUDA
-            {{ $labels.cuda }}.{{ end }}{{ with $labels.branch_needed }} Its CUDA needs driver branch R{{ . }} or
-            newer.{{ end }} {{- with $labels.branch_present }} The node runs R{{ . }}.{{ end }}
+            {{ $labels.cuda }}.{{ end }}{{ if match "^(driver_below_floor|compat_in_use)$" $labels.reason }}
+            {{- with $labels.branch_needed }} Its CUDA needs driver branch R{{ . }} or newer.{{ end }}{{ end }}
+            {{- if match "^(driver_|compat_|require_)|_too_new$" $labels.reason }} {{- with $labels.branch_present }}
+            The node runs R{{ . }}.{{ end }}{{ end }}
             Runbook: cudafloor explain CudaForwardCompatInUse
-# cudafloor replaces this file only if it is unedited. Checksum: a9634af2cf9a552a
+# cudafloor replaces this file only if it is unedited. Checksum: 83f76c169bd4a3c8

@@ -96,6 +96,25 @@ def test_a_page_names_the_package_at_fault_and_never_another(tmp_path, bundle, s
     assert_alert(tmp_path, RULE_FILES, series, "5m", "CudaFloorViolated", labels, annotations)
 
 
+@pytest.mark.parametrize(
+    ("host", "path", "reason"),
+    [
+        (R580, {"libcuda": [], "runtime_mapped": True}, "libcuda_not_found"),
+        (R580 | {"gpus": [H100 | {"mig_mode": True, "has_mig_instance": False}]}, {}, "mig_without_instance"),
+    ],
+)
+def test_a_page_leaves_the_branches_out_unless_the_driver_is_the_cause(tmp_path, host, path, reason):
+    workload = {"name": "app", "runtime": "docker", "cuda": "13.0", "path_to_gpu": path}
+    series = scraped({"host": host, "workloads": [workload]})
+    labels = {"severity": "critical", "job": "cudafloor", "instance": "a", "runtime": "docker", "workload": "app"}
+    annotations = {
+        "summary": "A GPU workload cannot use its GPU.",
+        "description": f"app on a cannot use its GPU: {reason}. It has CUDA 13.0."
+        " Runbook: cudafloor explain CudaWorkloadCannotUseGpu",
+    }
+    assert_alert(tmp_path, RULE_FILES, series, "5m", "CudaWorkloadCannotUseGpu", labels, annotations)
+
+
 def test_nothing_pages_while_a_booting_node_waits_for_its_driver(tmp_path):
     host = {"driver": None, "installed_driver": "595.45.04", "gpus": [H100, V100], "gpus_expected": 4}
     host["fabric_manager"] = NVSWITCH | {"running": False}
