@@ -62,7 +62,5 @@ def upgrade(node, version, **given):
 
 def apt_state(node):
     """Every installed package with its version and its hold, and which are marked automatic."""
-    listing = node(
-        "dpkg-query -W -f '${Package} ${Version} ${Status}\n' | grep -v 'config-files$\\|not-installed$'"
-    )
+    listing = node("dpkg-query -W -f '${Package} ${Version} ${Status}\n' | grep -v 'config-files$\\|not-installed$'")
     return listing.splitlines(), node("apt-mark showauto").split()

@@ -69,9 +69,7 @@ def test_torch_needs_its_symbols_of_nccl(root, site, style, defined, status):
     root.file(f"{site}/nvidia/nccl/lib/libnccl.so.2", defining("libnccl.so.2", defined, style=style))
     verdict = checked(root)
     assert verdict.status == status
-    assert ["'nvidia-nccl-cu12==2.27.5'" in each.fix for each in verdict.findings] == [True] * (
-        status != "ok"
-    )
+    assert ["'nvidia-nccl-cu12==2.27.5'" in each.fix for each in verdict.findings] == [True] * (status != "ok")
 
 
 def test_a_library_that_cannot_be_read_is_not_blamed(root, site):
