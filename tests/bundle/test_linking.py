@@ -72,9 +72,10 @@ def test_torch_needs_its_symbols_of_nccl(root, site, style, defined, status):
     assert ["'nvidia-nccl-cu12==2.27.5'" in each.fix for each in verdict.findings] == [True] * (status != "ok")
 
 
-def test_a_library_that_cannot_be_read_is_not_blamed(root, site):
+@pytest.mark.parametrize("is_linked", [False, True], ids=["no table", "a placeholder"])
+def test_a_library_that_shows_no_interface_is_not_blamed(root, site, is_linked):
     root.torch(site, "12.8", "2.9.1", calling("ncclCommWindowRegister", "libnccl.so.2"))
-    root.nvidia(site, "libnccl.so.2")
+    root.file(f"{site}/nvidia/nccl/lib/libnccl.so.2", defining("libnccl.so.2", "other") if is_linked else library())
     assert findings(checked(root)) == {}
 
 

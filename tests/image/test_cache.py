@@ -86,7 +86,7 @@ def test_no_secret_is_kept(layout, read):
 
 def test_symbols_are_looked_up_without_reading_a_layer_again(layout, read):
     name = "_ZN3c104cuda9SetDeviceEa"
-    core = compiled("sm_90", source="void f() {}", flags=["-Wl,-soname,libtorch_cuda.so"])
+    core = compiled("sm_90", source="void torch_other() {}", flags=["-Wl,-soname,libtorch_cuda.so"])
     extension = compiled("sm_90", source=f"void {name}(); void *p = {name};", needed=["libtorch_cuda.so"])
     ops = {"site/ops/_C.so": extension, "site/ops-1.0.dist-info/RECORD": f"ops/_C.so,,{len(extension)}\n"}
     image = layout.image(torch("site", "12.8") | {"site/torch/lib/libtorch_cuda.so": core}, ops)

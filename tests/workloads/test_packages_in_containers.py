@@ -65,7 +65,9 @@ def test_an_application_for_another_cuda_is_fatal_once_it_has_failed_to_load(tmp
 
 def test_an_application_that_lacks_a_symbol_of_torch_is_fatal(docker, exporter, image):
     symbol = "_ZNK3c106SymInt6sym_neERKS0_"
-    image.torch(SITE, "12.8", library=compiled("sm_90", source="void f() {}", flags=["-Wl,-soname,libtorch_cuda.so"]))
+    image.torch(
+        SITE, "12.8", library=compiled("sm_90", source="void torch_other() {}", flags=["-Wl,-soname,libtorch_cuda.so"])
+    )
     image.nvidia(SITE, "libcudart.so.12")
     extension = compiled("sm_90", source=f"void {symbol}(); void *p = {symbol};", needed=["libtorch_cuda.so"])
     image.package(SITE, "vllm", "0.11.0", {"vllm/_C.abi3.so": extension})

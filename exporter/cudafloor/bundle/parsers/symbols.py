@@ -24,6 +24,7 @@ _HASH_HEADER = struct.Struct("<III4x")  # buckets, index of the first hashed sym
 _GLOBAL = 1
 _MAX_UNHASHED = 100_000
 _MAX_HASH_BYTES = 8 << 20
+_MAX_PLACEHOLDER_BYTES = 1024
 _NAME = re.compile(rb"[\w.$]{1,2000}(?=\0)")
 
 
@@ -48,7 +49,7 @@ def gnu_hash(name: str) -> int:
 def defined_symbols(blob: Blob) -> bytes | None:
     """Return the input of `Definitions`. None for a library that has no table, or nothing to do with CUDA."""
     elf = Elf(blob)
-    if not _is_related(elf):
+    if not _is_related(elf) or _is_placeholder(elf):
         return None
     if table := elf.section(".gnu.hash"):
         data = elf.contents(table, _MAX_HASH_BYTES)
@@ -83,6 +84,15 @@ def _prefixes(of_frameworks: bool) -> tuple[bytes, ...]:
 
 def _is_related(elf: Elf) -> bool:
     return any(name.startswith(LIBRARY_PREFIXES) for _, name in elf.dynamic_strings(DT_NEEDED, DT_SONAME))
+
+
+def _is_placeholder(elf: Elf) -> bool:
+    """A library that names none of the interface is no release of it, and says nothing of what gets loaded."""
+    strings = elf.section(".dynstr")
+    if not strings or strings.size > _MAX_PLACEHOLDER_BYTES:
+        return False
+    prefixes = _prefixes(of_frameworks=True) + _prefixes(of_frameworks=False)
+    return not any(name.startswith(prefixes) for name in elf.contents(strings, _MAX_PLACEHOLDER_BYTES).split(b"\0"))
 
 
 def _hash_header(blob: Blob, table: ElfSection) -> tuple[int, int, int]:
