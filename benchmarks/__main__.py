@@ -15,9 +15,9 @@ _ON_A_NODE = ("small", "rest", "scrape", "discovery", "render", "churn", "restar
 _NAMES = ("check", "plan", *_ON_A_NODE)
 
 
-def _figures(names: tuple[str, ...], starts: int) -> Iterator[Figure]:
+def _figures(names: tuple[str, ...], starts: int, released: str | None) -> Iterator[Figure]:
     yield from check_time.figures() if "check" in names else ()
-    yield from plan_time.figures() if "plan" in names else ()
+    yield from plan_time.figures(released) if "plan" in names else ()
     if set(names).isdisjoint(_ON_A_NODE):
         return
     with busy_node() as node:
@@ -39,10 +39,11 @@ def _figures(names: tuple[str, ...], starts: int) -> Iterator[Figure]:
 @click.command()
 @click.argument("names", nargs=-1, type=click.Choice(_NAMES))
 @click.option("--starts", type=click.IntRange(10), default=10_000, help="How many containers `churn` starts.")
-def main(names: tuple[str, ...], starts: int) -> None:
+@click.option("--released", metavar="COMMAND", help="The `cudafloor` of 0.2.0, to compare `plan` with.")
+def main(names: tuple[str, ...], starts: int, released: str | None) -> None:
     """Run these benchmarks, or all. They need root, and an otherwise idle machine."""
     try:
-        for figure in _figures(names or _NAMES, starts):
+        for figure in _figures(names or _NAMES, starts, released):
             click.echo(figure.row())
     except pytest.skip.Exception as lack:
         raise click.ClickException(f"this benchmark {lack}") from lack

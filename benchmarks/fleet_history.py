@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 
 import requests
 
+from tests.fleet.past import as_format_1
 from tests.support.cards import H100, card, exposition
 from tests.support.exporter import Metrics
 
@@ -20,15 +21,17 @@ _BRANDS = ("unknown", "grid", "tesla", "nvidia", "quadro", "quadrortx", "nvidiar
 _REQUIRE = " ".join(f"brand={b},driver>={d},driver<{d + 1}" for d in (470, 535, 550, 560, 565) for b in _BRANDS)
 
 
-def fill(url: str, nodes: int, replaced: int = 0) -> None:
-    """On each node, `replaced` of the pods give way to new ones every two hours."""
+def fill(url: str, nodes: int, replaced: int = 0, is_old: bool = False) -> None:
+    """On each node, `replaced` of the pods give way to new ones every two hours. `is_old` is for 0.2.0."""
     now = int(time.time())
     for began in range(now - 86400, now + _AHEAD, _BATCH):
         times = range(began, min(began + _BATCH, now + _AHEAD), _STEP)
         points = {name: _points(times, value) for name, value in _VALUES.items()}
         generation = min((began - now + 86400) // 7200, 11)
         for first in range(0, nodes, 100):
-            series = (each for n in range(first, min(first + 100, nodes)) for each in _series(n, replaced, generation))
+            series = (
+                each for n in range(first, min(first + 100, nodes)) for each in _series(n, replaced, generation, is_old)
+            )
             body = b"".join(_field(1, labels + points[kind]) for labels, kind in dict.fromkeys(series))
             snappy = _varint(len(body)) + bytes([63 << 2]) + struct.pack("<I", len(body) - 1) + body  # one literal
             requests.post(f"{url}/api/v1/write", data=snappy, timeout=120).raise_for_status()
@@ -37,12 +40,12 @@ def fill(url: str, nodes: int, replaced: int = 0) -> None:
 _VALUES: dict[str, Callable[[int], float]] = {"one": lambda _: 1, "count": lambda _: PODS, "time": lambda at: at - 1}
 
 
-def _series(node: int, replaced: int, generation: int) -> Iterator[tuple[bytes, str]]:
+def _series(node: int, replaced: int, generation: int, is_old: bool) -> Iterator[tuple[bytes, str]]:
     target = {"job": "cudafloor", "instance": f"gpu-{node:04}.example:10835"}
     for pod in range(PODS):
         name = f"ml/job-{node}-{pod}-{generation if pod < replaced else 0}/main"
-        for metric, labels in _stored(node % 8, (node * 7 + pod % 10) % _IMAGES):
-            named = {"card_runtime": "kubernetes", "card_workload": name} if metric.endswith("workload") else {}
+        for metric, labels in _stored(node % 8, (node * 7 + pod % 10) % _IMAGES, is_old):
+            named = {"card_workload": name} if metric.endswith("workload") else {}
             yield _labels(metric, labels | target | named), "count" if metric.endswith("host") else "one"
     yield _labels("cudafloor_build_info", target), "one"
     for collector in _COLLECTORS:
@@ -50,10 +53,12 @@ def _series(node: int, replaced: int, generation: int) -> Iterator[tuple[bytes, 
 
 
 @functools.cache
-def _stored(kind: int, image: int) -> list[tuple[str, dict[str, str]]]:
+def _stored(kind: int, image: int, is_old: bool) -> list[tuple[str, dict[str, str]]]:
     gpus = [H100 | {"name": ("H100", "H200")[kind // 4]}] * 8
     code = {"cubin": ["sm_75", "sm_80", "sm_86", "sm_90", "sm_100"], "ptx": ["compute_120"], "ptx_isa": "8.7"}
     workload = {
+        "runtime": "kubernetes",
+        "namespace": "ml",
         "image": f"registry.example/team/app-{image}:v7",
         "cuda": ("12.4", "12.8", "13.0")[image % 3],
         "framework": "torch",
@@ -63,8 +68,8 @@ def _stored(kind: int, image: int) -> list[tuple[str, dict[str, str]]]:
         "require": {"expressions": [f"cuda>=12.4 {_REQUIRE}"], "enforced": True},
     }
     host = {"driver": _DRIVERS[kind % 4], "gpus": gpus, "fabric_manager": {"required": False}}
-    samples = Metrics(exposition(card(host, workload))).samples
-    return [(sample.name, sample.labels) for sample in samples if sample.name.startswith("cudafloor_card_")]
+    samples = [each[:3] for each in Metrics(exposition(card(host, workload))).samples if "_card_" in each.name]
+    return [(name, labels) for name, labels, _ in (as_format_1(samples) if is_old else samples)]
 
 
 def _labels(metric: str, labels: dict[str, str]) -> bytes:

@@ -144,3 +144,44 @@ def test_damage_to_a_symbol_table_gives_names_or_a_clear_error(sample, changes):
         blob = Blob(file.fileno(), file.write(data))
         assert len(symbols.defined_symbols(blob) or b"") % 4 == 0
         assert all(name.startswith(("_Z", "aoti_", "torch_")) for name in symbols.framework_symbols(blob))
+
+
+def cudnn(root, site, cuda, version, size):
+    root.package(site, f"nvidia_cudnn_cu{cuda}", version, {"nvidia/cudnn/lib/libcudnn.so.9": library() + bytes(size)})
+
+
+@pytest.fixture
+def torch_with_cudnn(root, site):
+    root.torch(site, "12.8", "2.9.1", library(container("sm_70", "sm_90"), needed=["libcudnn.so.9"]))
+    requires(root, site, "torch-2.9.1", "nvidia-cudnn-cu12==9.10.2.21")
+    cudnn(root, site, 12, "9.10.2.21", 0)
+
+
+@pytest.mark.parametrize(
+    ("version", "capability", "expected"),
+    [
+        ("9.29.0", "7.0", ["gpu_unsupported_by_library"]),
+        ("9.5.1", "9.0", ["built_for_another_release"]),
+        ("9.29.0", "9.0", []),
+    ],
+)
+def test_the_wheel_that_wrote_cudnn_last_is_judged(root, site, torch_with_cudnn, version, capability, expected):
+    cudnn(root, site, 13, version, 1)
+    assert list(findings(checked(root, capability))) == expected
+
+
+def test_a_wheel_that_has_lost_its_files_must_be_installed_again(root, site, torch_with_cudnn):
+    (root.path / site[1:] / "nvidia/cudnn/lib/libcudnn.so.9").unlink()
+    (finding,) = checked(root).findings
+    assert (finding.severity, "--force-reinstall --no-deps nvidia-cudnn-cu12==9.10.2.21" in finding.fix) == (
+        "fatal",
+        True,
+    )
+
+
+def test_a_preloaded_library_is_the_one_that_must_have_the_symbol(root, site):
+    root.torch(site, "12.8", "2.9.1", calling("ncclCommWindowRegister", "libnccl.so.2"))
+    root.file(f"{site}/nvidia/nccl/lib/libnccl.so.2", defining("libnccl.so.2", "ncclCommWindowRegister"))
+    root.file("/opt/nccl/libnccl.so.2", defining("libnccl.so.2", "ncclCommInitRank"))
+    workload = root.read(program(PYTHON, LD_PRELOAD="/opt/nccl/libnccl.so.2"))
+    assert findings(on("580", "9.0", workload)) == {"symbol_missing": "fatal"}

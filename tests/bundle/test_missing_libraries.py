@@ -38,7 +38,8 @@ def test_a_cuda_12_build_beside_a_cuda_13_torch(root, site, as_path, name, expec
     (finding,) = on("580", "9.0", as_path()).findings
     assert (finding.severity, finding.package) == (expected, name)
     assert finding.message == (
-        f"{name} 0.11 needs libcudart.so.12: it is built for CUDA 12, and torch 2.9.0 loads only the libraries of CUDA 13."
+        f"{name} 0.11 needs libcudart.so.12: it is built for CUDA 12,"
+        " and torch 2.9.0 loads only the libraries of CUDA 13."
     )
     assert "nvidia-cuda-runtime" not in finding.fix
     root.nvidia(site, "libcudart.so.12")  # nothing would load it

@@ -1,53 +1,58 @@
 """A fleet's past, as its exporters would have served it, for a real Prometheus to hold."""
 
+import base64
 import contextlib
-import json
+import hashlib
 import time
 
-from cudafloor import parse_card
 from cudafloor.fleet.prometheus.client import Client
 from cudafloor.fleet.prometheus.connection import Connection
 from cudafloor.metrics.from_health import health_series
 from cudafloor.system.health import Health
-from tests.support.cards import H100, exposition
+from tests.decisions.in_memory import COLLECTORS
+from tests.support import downloads
+from tests.support.cards import exposition
 from tests.support.exporter import Metrics
+from tests.support.managed_prometheus import in_lower_case, with_managed_limits
 from tests.support.prometheus import backfill, started, victoria_metrics
 
-R570, R580 = "570.133.20", "580.95.05"
-CU12 = {"name": "old", "image": "cu12:1", "runtime": "docker", "cuda": "12.8"}
-CU13 = {"name": "new", "image": "cu13:1", "runtime": "docker", "cuda": "13.0"}
-_COMPAT = {"driver": "575.57.08", "active": True, "activation": "forced", "branches": [570]}
-FORCED_COMPAT = CU12 | {"image": "compat:1", "compat": _COMPAT}
-UNREADABLE = {"name": "odd", "image": "odd:1", "runtime": "docker", "error": "its files did not answer"}
-SERVERS = ("prometheus", "victoria-metrics")
-COLLECTORS = ("driver", "nvml", "workloads")
+SERVERS = ("prometheus", "prometheus-3", "victoria-metrics", "managed")
+_NEW_LABELS = ("card_owner", "card_grouped")
 
 
-def node(driver, *workloads, **host):
-    host = {"driver": driver, "gpus": [H100, H100], "fabric_manager": {"required": False}} | host
-    return {"format": 1, "host": host, "workloads": list(workloads)}
+def as_format_1(samples):
+    """The same series as 0.2.0 stored them: in base64, with no owners and no groups."""
+    chunks, keys = [sample for sample in samples if sample[0] == "cudafloor_card_chunk"], {}
+    for key in {labels["card_hash"] for _, labels, _ in chunks}:
+        data = "".join(labels["card_data"] for _, labels, _ in chunks if labels["card_hash"] == key)
+        data = base64.b64encode(base64.b32decode(data.upper())).decode()
+        keys[key] = hashlib.sha256(data.encode()).hexdigest()[:24]
+        yield "cudafloor_card_chunk", {"card_hash": keys[key], "card_part": "1/1", "card_data": data}, 1
+    for metric, labels, value in samples:
+        if metric not in ("cudafloor_card_chunk", "cudafloor_card_group"):
+            changed = {"card_format": "1", "card_hash": keys.get(labels.get("card_hash"))}
+            yield metric, {k: changed.get(k, v) for k, v in labels.items() if k not in _NEW_LABELS}, value
 
 
-def as_format_1(metric, labels, *rest):
-    return metric, labels | ({"card_format": "1"} if "card_format" in labels else {}), *rest
+def _samples_of(card):
+    kept = ("_card_", "_in_use", "_running", "_recent_failures", "_failed_runs", "_gpu_info")
+    return [sample[:3] for sample in Metrics(exposition(card)).samples if any(word in sample.name for word in kept)]
 
 
 class Past:
     """Times are given as seconds before `now`."""
 
-    def __init__(self, on_the_hour=False):
+    def __init__(self, on_the_hour=False, server="prometheus"):
         """A subquery's steps fall on whole minutes, so what depends on them needs `on_the_hour`."""
         self.now = int(time.time()) - 1
         self.now -= self.now % 3600 if on_the_hour else 0
-        self.samples = []
+        self.samples, self.server = [], server
 
-    def scrape(self, name, card, *agos, collected=None, edit=None, **target):
+    def scrape(self, name, card, *agos, collected=None, edit=None, is_old=False, **target):
         """`collected(collector, ago)` is how long ago that data is from; `edit` may change or drop a sample."""
         target = {"job": "cudafloor", "instance": name, **target}
-        card = parse_card(json.dumps(card)) if isinstance(card, dict) else card
-        stored = (
-            [s for s in Metrics(exposition(card)).samples if "_card_" in s.name or "_in_use" in s.name] if card else []
-        )
+        stored = _samples_of(card) if card else []
+        stored = list(as_format_1(stored)) if is_old and self.server != "managed" else stored  # it needs the case
         for ago in agos:
             health = {
                 each: Health(
@@ -71,11 +76,16 @@ class Past:
         self.samples += [("cudafloor_card_host", dict(labels), 0, self.now - ago) for labels in targets]
 
     @contextlib.contextmanager
-    def served(self, folder, server="prometheus"):
-        if server == "prometheus":
-            backfill(folder, self.samples)
-        with started(folder, {}) if server == "prometheus" else victoria_metrics(folder, self.samples) as running:
-            self.url = running.url
+    def served(self, folder):
+        server = self.server
+        with contextlib.ExitStack() as stack:
+            if server == "victoria-metrics":
+                running = stack.enter_context(victoria_metrics(folder, self.samples))
+            else:
+                backfill(folder, in_lower_case(self.samples) if server == "managed" else self.samples)
+                program = downloads.prometheus_3() / "prometheus" if server == "prometheus-3" else None
+                running = stack.enter_context(started(folder, {}, program=program))
+            self.url = stack.enter_context(with_managed_limits(running.url)) if server == "managed" else running.url
             yield self
 
     def client(self):

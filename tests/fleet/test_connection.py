@@ -15,7 +15,8 @@ from click.testing import CliRunner
 from cudafloor.cli.main import main
 from cudafloor.fleet.prometheus.client import Client, NoAnswer
 from cudafloor.fleet.prometheus.connection import Connection
-from tests.fleet.past import CU12, R570, R580, Past, node
+from tests.decisions.in_memory import CU12, R570, R580, node
+from tests.fleet.past import Past
 from tests.support import needs
 from tests.support.processes import cudafloor, free_port
 from tests.support.prometheus import backfill, started

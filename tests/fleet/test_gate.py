@@ -4,45 +4,22 @@ import pytest
 
 from cudafloor.decisions.fitness import Wanted
 from cudafloor.decisions.plan.planner import Planner
-from cudafloor.decisions.report import Plan, Waiver, dump_report, load_baseline
+from cudafloor.decisions.report import Plan, dump_report, load_baseline
 from cudafloor.facts.versions import DriverVersion
 from cudafloor.fleet.gatekeeper import Gatekeeper
 from cudafloor.fleet.prometheus.nodes import DOUBLED, read_fleet
 from cudafloor.fleet.prometheus.scope import Scope
 from cudafloor.knowledge.tables import builtin_tables
-from tests.fleet.past import (
-    CU12,
-    CU13,
-    FORCED_COMPAT,
-    R570,
-    R580,
-    SERVERS,
-    UNREADABLE,
-    Past,
-    as_format_1,
-    node,
-    without,
-)
+from tests.decisions.in_memory import CU12, CU13, FORCED_COMPAT, R570, R580, UNREADABLE, node
+from tests.fleet.past import SERVERS, Past, without
 from tests.support.cards import H100, TODAY
 
 pytestmark = pytest.mark.slow
 SINCE = 300
 LAST_THREE = (35, 20, 5)
+BEFORE = (1200, 1140, 1080, 1020)
 CPU_ONLY = {"name": "cpu", "image": "cpu:1", "cpu_only": True}
-NO_DEVICES = CU12 | {"path_to_gpu": {"not_injected": True}}
-SWITCHES = {"required": True, "running": True}
 GOOD = node(R580, CU12, CU13)
-MISMATCH = {"installed_driver": "595.58.03", "errors": ["nvml"], "gpus_counted": False}
-FAULTS = {
-    "old-driver": (node(R570), "wrong_driver"),
-    "point-release": (node("580.65.06"), "wrong_driver"),
-    "no-driver": (node(None), "driver_missing"),
-    "mismatch": (node(R580, **MISMATCH), "driver_mismatch"),
-    "gpu-gone": (node(R580, gpus=[H100]), "gpu_missing"),
-    "gpu-lost": (node(R580, gpus=[H100, H100, H100 | {"lost": "fell off the bus"}]), "gpu_missing"),
-    "manager-dead": (node(R580, fabric_manager=SWITCHES | {"running": False}), "fabric_not_ready"),
-    "workload": (node(R580, FORCED_COMPAT), "compat_older_than_driver"),
-}
 DOUBTS = {
     "absent": "no scrape",
     "only-before": "no scrape",
@@ -62,14 +39,12 @@ DOUBTS = {
     "no-chunks": "a part of its card is missing",
     "no-health": "no metric shows that its collectors are working",
     "blind": "workloads collector failed",
-    "uncounted": "GPUs could not be counted",
-    "fabric-untold": "whether the NVLink fabric is ready",
 }
 
 
 @pytest.fixture(scope="module", params=SERVERS)
 def past(request, tmp_path_factory):
-    past = Past()
+    past = Past(server=request.param)
 
     def recently(name, card, **options):
         past.scrape(name, card, *LAST_THREE, **options)
@@ -80,10 +55,8 @@ def past(request, tmp_path_factory):
     def from_another_replica(name, labels, value, at):
         return name, labels, value, at + 7 * (labels.get("card_workload") == "new")
 
-    for name, (card, _) in FAULTS.items():
-        recently(name, card)
     recently("good", GOOD)
-    recently("old-exporter", GOOD, edit=as_format_1)
+    recently("old-exporter", GOOD, is_old=True)
     past.failed_scrape("good", 3, job="node")
     recently("unreadable", node(R580, UNREADABLE))
     recently("ahead", GOOD, collected=hour_ahead)
@@ -116,52 +89,54 @@ def past(request, tmp_path_factory):
     recently("no-chunks", GOOD, edit=without("card_chunk"))
     recently("no-health", GOOD, edit=without("collector"))
     recently("blind", node(R580, errors=["workloads"]))
-    recently("uncounted", node(R580, gpus_counted=False))
-    recently("fabric-untold", node(R580, fabric_manager={}))
 
     recently("before", node(R570, CU13, CPU_ONLY, FORCED_COMPAT))
-    recently("before-with-switches", node(R570, fabric_manager=SWITCHES))
-    recently("renamed", node(R580, CPU_ONLY | {"name": "cpu-2"}))
-    recently("other-image", node(R580, CPU_ONLY | {"image": "cpu:2"}))
-    recently("other-reason", node(R580, FORCED_COMPAT | {"image": "cpu:1"}))
     past.scrape("soaked", node(R580, CU13 | {"name": "earlier"}), SINCE + 10)
     past.scrape("soaked", node(R580, CU13, CPU_ONLY | {"image": "cpu:2", "running": False}), 200)
     recently("soaked", node(R580, CU12, CU12 | {"name": "web", "gpu_access": False}))
     past.scrape("crashed-in-soak", node(R580, FORCED_COMPAT | {"running": False}), 200)
     recently("crashed-in-soak", node(R580))
-    past.scrape("refused-in-soak", node(R580, CU12 | {"running": False, "path_to_gpu": {"refusal": {}}}), 200)
-    recently("refused-in-soak", node(R580))
-
-    recently("no-devices", node(R580, NO_DEVICES))
-    recently("before-no-devices", node(R570, NO_DEVICES))
-    recently("never-worked", node(R580, CU13 | {"image": "cu14:1", "kernels": [{"cubin": ["sm_70"], "ptx": []}]}))
     past.scrape("seldom", GOOD, 890, 590, 290)
     past.scrape("slow-reboot", node(R570), 2090, 1790, 1490, 1190)
     past.scrape("slow-reboot", GOOD, 5)
-    using, idle = {"gpu_in_use": True}, {"gpu_in_use": False}
-    past.scrape("fell-back", node(R570, CU12 | using, CU13 | using, CU12 | idle | {"name": "shell"}), SINCE + 600)
-    recently("fell-back", node(R580, CU12 | idle, CU13 | using))
-    with past.served(tmp_path_factory.mktemp("gate"), request.param):
+    using, idle, looping = {"gpu_in_use": True}, {"gpu_in_use": False}, {"running": False, "recent_failures": 3}
+    pod = CU12 | {"runtime": "kubernetes", "name": "ML/web-5d8f7c9b6-b7n2x/main", "image": "web:1"}
+    for name, is_old in {"fell-back": False, "fell-back-old": True}.items():
+        past.scrape(name, node(R570, CU12 | using, CU13 | using), *BEFORE, is_old=is_old)
+        recently(name, node(R580, CU12 | idle, CU13 | using), is_old=is_old)
+    past.scrape("now-and-then", node(R570, CU12 | using), *BEFORE[::2])
+    past.scrape("now-and-then", node(R570, CU12 | idle), *BEFORE[1::2])
+    recently("now-and-then", node(R580, CU12 | idle))
+    past.scrape("Crashes", node(R570, CU12, pod), *BEFORE)
+    past.scrape("Crashes", node(R580, CU12 | looping), SINCE + 60, *LAST_THREE)
+    recently("new-in-the-pool", node(R580, pod | looping | {"name": "ML/web-5d8f7c9b6-zz2xq/main"}))
+    past.scrape("redeployed", node(R570, CU12), *BEFORE)
+    past.scrape("redeployed", node(R580, CU12), 200)
+    recently("redeployed", node(R580, CU12 | looping | {"image": "cu12:2"}))
+    gpus = [H100 | {"pci_bus_id": f"00000000:0{number}:00.0", "index": number} for number in range(2)]
+    past.scrape("gpu-gone", node(R570, gpus=gpus), *BEFORE)
+    recently("gpu-gone", node(R580, gpus=gpus[:1], gpus_on_bus=1))
+    with past.served(tmp_path_factory.mktemp("gate")):
         yield past
 
 
 @pytest.fixture
 def gate(past):
-    def gate(name, driver=R580, since=SINCE, replica=None, **wanted):
+    def gate(name, driver=R580, since=SINCE, replica=None, timeout=0, **wanted):
         scope, wanted = Scope.of("instance", "", [name], replica), Wanted(DriverVersion(driver), **wanted)
-        return Gatekeeper(past.client(), scope, wanted, past.now - since, builtin_tables()).wait(0)
+        return Gatekeeper(past.client(), scope, wanted, past.now - since, builtin_tables()).wait(timeout)
 
     return gate
 
 
 @pytest.fixture
 def baseline(past, tmp_path):
-    def baseline(name="before", waivers=()):
+    def baseline(name="before"):
         fleet = read_fleet(past.client(), Scope.of("instance", "", [name]), 0, 300)
-        nodes = Planner(fleet, waivers, builtin_tables(), TODAY).nodes_on(DriverVersion(R580))
+        nodes = Planner(fleet, (), builtin_tables(), TODAY).nodes_on(DriverVersion(R580))
         plan = Plan(status=nodes[name].status, node_label="instance", look_back_seconds=0, nodes=nodes)
         (tmp_path / "plan.json").write_bytes(dump_report(plan))
-        return load_baseline(str(tmp_path / "plan.json"), name)
+        return load_baseline(str(tmp_path / "plan.json"))[name]
 
     return baseline
 
@@ -170,13 +145,6 @@ def baseline(past, tmp_path):
 def test_it_passes(gate, name):
     report = gate(name, gpus=2)
     assert (report.status, report.why, report.gpus) == ("ok", f"healthy on {R580} in 3 scrapes", 2)
-
-
-@pytest.mark.parametrize("name", FAULTS)
-def test_fresh_bad_data_is_no(gate, name):
-    report = gate(name, gpus=2)
-    assert report.status == "fails"
-    assert FAULTS[name][1] in [problem.reason for problem in report.problems]
 
 
 @pytest.mark.parametrize("name", DOUBTS)
@@ -192,10 +160,6 @@ def test_the_wrong_driver_is_certain_without_waiting_for_nvml(gate):
 
 def test_a_since_in_the_future_is_not_known(gate):
     assert "future" in gate("good", since=-60).why
-
-
-def test_a_branch_takes_any_of_its_releases(gate):
-    assert [gate("point-release", branch).status for branch in ("R580", "570", "595")] == ["ok", "fails", "fails"]
 
 
 def test_the_number_of_scrapes_can_be_set(gate):
@@ -222,49 +186,8 @@ def test_a_timeout_that_is_too_short_for_the_scrape_interval_is_named(gate, capl
     assert "it is scraped every 5m" in caplog.text
 
 
-@pytest.mark.parametrize("name", ["renamed", "other-image", "never-worked"])
-def test_a_tenants_own_fault_counts_only_without_a_baseline(gate, baseline, name):
-    assert gate(name).status == "fails"
-    assert gate(name, baseline=baseline()).status == "ok"
-
-
-def test_a_new_fault_counts_though_its_image_had_another_one(gate, baseline):
-    assert gate("other-reason", baseline=baseline()).status == "fails"
-
-
-def test_a_fault_in_the_path_to_the_gpu_counts_unless_the_baseline_lists_it(gate, baseline):
-    assert [problem.reason for problem in gate("no-devices", baseline=baseline()).problems] == ["gpu_not_injected"]
-    assert gate("no-devices", baseline=baseline("before-no-devices")).status == "ok"
-
-
-def test_it_reports_the_use_of_gpus_and_the_images_that_stopped_using_one(gate):
-    report = gate("fell-back")
-    assert (report.status, report.gpu_workloads, report.gpu_workloads_in_use) == ("ok", 2, 1)
-    assert report.idle_images == ("cu12:1",)
-
-
 def test_use_that_the_exporter_cannot_see_is_not_counted_as_none(gate):
     assert gate("good").gpu_workloads_in_use is None
-
-
-def test_what_the_plan_said_would_break_is_excused_only_if_waived(gate, baseline):
-    waived = baseline(waivers=[Waiver("compat:1", "compat_older_than_driver")])
-    assert [gate("workload", baseline=each).status for each in (baseline(), waived)] == ["fails", "ok"]
-
-
-def test_a_rollback_passes_against_the_same_baseline(gate, baseline):
-    assert [gate("before", R570, baseline=each).status for each in (baseline(), None)] == ["ok", "fails"]
-
-
-def test_the_baseline_gives_the_gpus_and_switches_to_expect(gate, baseline):
-    assert [gate("gpu-gone", baseline=baseline(), gpus=gpus).status for gpus in (None, 1)] == ["fails", "ok"]
-    assert (
-        gate("good", baseline=baseline("before-with-switches")).why == "This node had NVSwitches, and now shows none."
-    )
-
-
-def test_the_baseline_excuses_no_fault_of_the_host(gate, baseline):
-    assert gate("manager-dead", baseline=baseline("manager-dead")).status == "fails"
 
 
 def test_it_counts_the_gpu_workloads_that_ran_since(gate, baseline):
@@ -279,5 +202,33 @@ def test_a_regression_that_came_and_went_in_the_soak_is_no(gate, baseline):
     ]
 
 
-def test_a_refusal_that_came_and_went_in_the_soak_is_no(gate, baseline):
-    assert [problem.reason for problem in gate("refused-in-soak", baseline=baseline()).problems] == ["start_refused"]
+@pytest.mark.parametrize(
+    ("name", "image", "reason"),
+    [
+        ("fell-back", "cu12:1", "gpu_no_longer_used"),
+        ("fell-back-old", "cu12:1", "gpu_no_longer_used"),
+        ("Crashes", "cu12:1", "keeps_failing"),
+        ("new-in-the-pool", "web:1", "keeps_failing"),
+    ],
+)
+def test_what_worked_before_must_work_now(gate, name, image, reason):
+    report = gate(name)
+    assert (report.status, [(problem.image, problem.reason) for problem in report.problems]) == (
+        "fails",
+        [(image, reason)],
+    )
+
+
+def test_a_new_image_under_an_old_name_is_the_tenants_own(gate):
+    assert gate("redeployed").status == "ok"
+
+
+def test_a_service_that_uses_its_gpu_now_and_then_passes_and_is_counted_as_idle(gate):
+    report = gate("now-and-then")
+    assert (report.status, report.gpu_workloads, report.gpu_workloads_in_use) == ("ok", 1, 0)
+    assert (report.gpu_workloads_idle, report.idle_images) == (1, ("cu12:1",))
+
+
+def test_a_gpu_that_has_left_the_bus_ends_the_wait_and_is_named(gate):
+    report = gate("gpu-gone", gpus=2, timeout=3600)
+    assert (report.status, report.why.lower().endswith("it had h100 at 00000000:01:00.0.")) == ("fails", True)

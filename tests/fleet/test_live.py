@@ -7,7 +7,7 @@ import types
 
 import pytest
 
-from tests.fleet.past import CU12, CU13, FORCED_COMPAT, R570, R580, node
+from tests.decisions.in_memory import CU12, CU13, FORCED_COMPAT, R570, R580, node
 from tests.stand_in.host import Gpu, GpuHost
 from tests.support.cards import H100
 from tests.support.exporter import serving

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.fleet.past import CU12, R570, R580, Past, as_format_1, node
+from tests.decisions.in_memory import CU12, R570, R580, node
+from tests.fleet.past import Past
 from tests.image.layouts import torch
 from tests.support import binaries
 from tests.support.cards import H100, V100
@@ -29,7 +30,7 @@ def past(tmp_path_factory):
     now("blind", g=node(R580, gpus=None), h=node(None, gpus_on_bus=2))
     now("cpus", x86=node(R580, architecture="amd64"), grace=node(R580, architecture="arm64"))
     now("modes", cdi=node(R580, toolkit_modes=["cdi"]), legacy=node(R580, toolkit_modes=["legacy"]))
-    past.scrape("old", node(R580), 1, edit=as_format_1, case="old")
+    past.scrape("old", node(R580), 1, is_old=True, case="old")
     now("down", i=node(R580))
     for name in ("down", "left"):
         past.scrape(name, node(R570), 3600, case="down")

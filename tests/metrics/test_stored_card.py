@@ -94,7 +94,7 @@ def test_without_any_one_series_it_is_not_a_card():
 
 @pytest.mark.parametrize(
     ("old", "new", "complaint"),
-    [('card_data="e', 'card_data="f', "is missing"), ('card_format="2"', 'card_format="3"', "format '3'")],
+    [('card_data="p', 'card_data="q', "is missing"), ('card_format="2"', 'card_format="3"', "format '3'")],
 )
 def test_a_changed_chunk_or_a_newer_format_is_not_a_card(old, new, complaint):
     with pytest.raises(Incomplete, match=complaint):

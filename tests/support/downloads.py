@@ -80,29 +80,41 @@ def conda(*specs, dependencies=False):
     return _cached("conda-" + "+".join(specs), lambda f: _run(micromamba, "create", "-p", f, *options, *specs, env=env))
 
 
-def debian_driver():
-    """The folder with NVIDIA's real libnvidia-ml and libcuda, from Debian's non-free component."""
+def _from_debian(name, suite, component, *packages):
+    """Unpacked, and not installed. With no suite, it is this machine's."""
     apt_get = needs.program("apt-get")
 
     def fill(folder):
         (folder / "lists/partial").mkdir(parents=True)
         sources = _run(apt_get, "indextargets", "--no-release-info", "--format", "$(REPO_URI) $(RELEASE)")
-        debian = [line for line in sources.splitlines() if re.search(r"/debian/? [a-z]+$", line)]
+        debian = [line.split() for line in sources.splitlines() if re.search(r"/debian/? [a-z]+$", line)]
         if not debian:
             pytest.skip("needs Debian's package sources")
-        (folder / "sources.list").write_text(f"deb {debian[0]} non-free\n")
+        (folder / "sources.list").write_text(f"deb {debian[0][0]} {suite or debian[0][1]} {component}\n")
         own_state = [
             f"-oDir::Etc::SourceList={folder}/sources.list",
             f"-oDir::State::Lists={folder}/lists",
+            f"-oDir::State::Status={os.devnull}",
             f"-oDir::Cache={folder}",
             "-oDir::Etc::SourceParts=-",
         ]
         _run(apt_get, *own_state, "update")
-        _run(apt_get, *own_state, "download", "libnvidia-ml1", "libcuda1", cwd=folder)
+        _run(apt_get, *own_state, "download", *packages, cwd=folder)
         for package in folder.glob("*.deb"):
             _run("dpkg-deb", "--extract", package, folder / "root")
 
-    return next(_cached("debian-driver", fill).glob("root/**/libnvidia-ml.so.1")).parent
+    return _cached(name, fill) / "root"
+
+
+def debian_driver():
+    """The folder with NVIDIA's real libnvidia-ml and libcuda, from Debian's non-free component."""
+    root = _from_debian("debian-driver", None, "non-free", "libnvidia-ml1", "libcuda1")
+    return next(root.glob("**/libnvidia-ml.so.1")).parent
+
+
+def prometheus_3():
+    """The folder with Debian sid's prometheus and promtool."""
+    return _from_debian("debian-prometheus-3", "sid", "main", "prometheus", "promtool") / "usr/bin"
 
 
 def nvcc():

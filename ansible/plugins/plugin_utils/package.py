@@ -23,7 +23,7 @@ try:
     from cudafloor.cli.plan import configured_waivers
     from cudafloor.cli.prometheus_options import PrometheusFlags
     from cudafloor.decisions.fitness import Wanted
-    from cudafloor.decisions.report import Entry, Gate, NodePlan
+    from cudafloor.decisions.report import Gate, NodePlan
     from cudafloor.facts.versions import DriverVersion
     from cudafloor.fleet.gatekeeper import Gatekeeper
     from cudafloor.fleet.planning import PlanRequest, plan_fleet
@@ -53,7 +53,6 @@ __all__ = [
     "Config",
     "DriverVersion",
     "Duration",
-    "Entry",
     "Gate",
     "Gatekeeper",
     "InputError",

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from .clients.node_alerts import without_port
-from .package import Entry, NodePlan
+from .package import NodePlan
 from .state.node import Node
 from .state.node_record import AS_ASKED, Phase, Work
 from .state.run_record import NodeOutcome
@@ -106,7 +106,7 @@ def rollback_waivers(node: Node) -> list[dict[str, str]]:
     return [{"image": each["image"], "reason": each["reason"], "why": why} for each in failing if each["image"]]
 
 
-def _listed(entries: Sequence[Entry]) -> str:
+def _listed(entries: Sequence[object]) -> str:
     return "; ".join(map(str, entries[:3])) + (f"; and {len(entries) - 3} more" if entries[3:] else "")
 
 
@@ -138,7 +138,9 @@ def weigh_plan(node: Node, plan: NodePlan, may_repair: bool) -> NodeEnding | Non
 
 def remarks_on(plan: NodePlan) -> list[str]:
     kinds = {"fixes": plan.mended, "waived": plan.waived, "cannot judge": plan.not_known, "risks": plan.risks}
-    return [f"{kind} {_listed(entries)}" for kind, entries in kinds.items() if entries]
+    shown = {entry.key for entry in (*plan.mended, *plan.waived)}
+    excused = [each for each in plan.excused if (each.image, each.reason) not in shown]
+    return [f"{kind} {_listed(entries)}" for kind, entries in (*kinds.items(), ("excuses", excused)) if entries]
 
 
 def own_names(fleet: Sequence[Node]) -> dict[str, list[str]]:

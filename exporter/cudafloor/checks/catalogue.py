@@ -88,6 +88,7 @@ CHECKS: tuple[HostCheck | WorkloadCheck, ...] = (
     WorkloadCheck(Per.PACKAGE, libraries.libraries_are_found, _NOT_JETSON),
     WorkloadCheck(Per.PACKAGE, linking.symbols_are_found, _ANY),
     WorkloadCheck(Per.PACKAGE, linking.release_fits_framework, _ANY),
+    WorkloadCheck(Per.PACKAGE, library_limits.cudnn_is_new_enough, _ANY),
     WorkloadCheck(Per.PACKAGE, libraries.parts_are_of_one_release, _ANY),
     WorkloadCheck(Per.PACKAGE, library_limits.libraries_support_gpu, _NOT_JETSON),
     WorkloadCheck(Per.PACKAGE, library_limits.libraries_have_no_known_defect, _NOT_JETSON),

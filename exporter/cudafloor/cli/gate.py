@@ -26,9 +26,7 @@ _LATEST_SINCE = 1e11  # a time in milliseconds is above this
     callback=driver_version,
     help="The driver that must be loaded, such as 580.95.05 or R580.",
 )
-@click.option(
-    "--baseline", metavar="FILE", help="The output of `plan --json`. Failures that it already lists are ignored."
-)
+@click.option("--baseline", metavar="FILE", help="The output of `plan --json`. What it lists as excused is ignored.")
 @click.option(
     "--gpus",
     type=click.IntRange(0, 1024),
@@ -69,12 +67,15 @@ def gate(
 ) -> None:
     """Wait until fresh metrics show that a node is healthy on a driver.
 
-    At the timeout, the answer is "no" if fresh metrics show a fault, and otherwise "not known".
+    A definite fault, such as a lost GPU, ends the wait. At the timeout, the answer is "no" if fresh metrics show a
+    fault or a workload that has stopped working, and otherwise "not known".
     """
     if since is not None and not 0 <= since < _LATEST_SINCE:
         raise InputError(f"--since: {since:.0f} is not a Unix time in seconds")
     scope = prometheus.scope(config, [instance])
-    wanted = Wanted(driver, gpus, None if baseline is None else load_baseline(baseline, scope.nodes[0]), scrapes)
+    wanted = Wanted(driver, gpus, scrapes=scrapes)
+    if baseline is not None:
+        wanted = wanted.compared_with(load_baseline(baseline), instance)
     report = Gatekeeper(prometheus.client(config), scope, wanted, since, config.all_tables()).wait(timeout)
     if as_json:
         click.echo(dump_report(report))

@@ -16,16 +16,16 @@ from cudafloor.facts.versions import DriverVersion
 from cudafloor.fleet.planning import PlanRequest, plan_fleet
 from cudafloor.inputs.errors import InputError
 from cudafloor.inputs.text import counted, printable
-
-_NO_HOSTS = "!all"
-"""Ansible takes an empty --limit for no limit, and would then upgrade every node."""
+from cudafloor.render.plan_export import as_csv, as_limit, as_markdown
 
 
 @click.command()
 @click.option(
     "--driver", metavar="VERSION", callback=driver_version, help="The driver to move to, such as 580.95.05 or R580."
 )
-@click.option("--instance", "instances", metavar="NODE", multiple=True, help="Judge only this node. May be repeated.")
+@click.option(
+    "--instance", "instances", metavar="NODE", multiple=True, help="Plan only for this node. May be repeated."
+)
 @click.option(
     "--look-back",
     metavar="DURATION",
@@ -50,8 +50,15 @@ _NO_HOSTS = "!all"
 @click.option(
     "--format",
     "form",
-    type=click.Choice(["text", "json", "nodes"], case_sensitive=False),
+    type=click.Choice(["text", "json", "nodes", "csv", "markdown"], case_sensitive=False),
     help="The output format. `nodes` prints the nodes that can be upgraded, one per line, for Ansible's --limit.",
+)
+@click.option(
+    "--by",
+    type=click.Choice(["image", "owner"], case_sensitive=False),
+    default="image",
+    show_default=True,
+    help="With `owner`, give each namespace, Slurm account and Compose project its own rows, with their fixes.",
 )
 @click.option("--json", "as_json", is_flag=True, help="The same as --format json. `gate --baseline` reads this output.")
 @prometheus_options
@@ -65,6 +72,7 @@ def plan(
     rollback: bool,
     verbose: bool,
     form: str | None,
+    by: str,
     as_json: bool,
     prometheus: PrometheusFlags,
     config: Config,
@@ -82,7 +90,7 @@ def plan(
     scope = prometheus.scope(config, instances)
     request = PlanRequest(driver, look_back, max_age, (*configured_waivers(config), *map(_waiver, waive)), rollback)
     report = plan_fleet(prometheus.client(config), scope, request, config.all_tables())
-    _print(report, "json" if as_json else form, verbose)
+    _print(report, "json" if as_json else form, verbose, by == "owner")
     click.get_current_context().exit(exit_status(report.status))
 
 
@@ -98,7 +106,7 @@ def _waiver(text: str) -> Waiver:
     return Waiver(printable(image), reason.lower())
 
 
-def _print(report: Plan, form: str | None, is_verbose: bool) -> None:
+def _print(report: Plan, form: str | None, is_verbose: bool, by_owner: bool) -> None:
     if not report.nodes:
         empty = "Prometheus has no cudafloor metrics; check --selector, and any tenant header"
         click.echo(f"cudafloor: {report.prometheus_error or empty}", err=True)
@@ -106,9 +114,11 @@ def _print(report: Plan, form: str | None, is_verbose: bool) -> None:
         click.echo(dump_report(report))
     elif form == "nodes":
         names = by_standing(report.nodes)[Standing.CAN_GO]
-        click.echo("\n".join(map(printable, names)) or _NO_HOSTS)
+        click.echo(as_limit(names))
         click.echo(f"cudafloor: {len(names)} of {counted(len(report.nodes), 'node')} can go", err=True)
+    elif report.nodes and form in ("csv", "markdown"):
+        click.echo((as_csv if form == "csv" else as_markdown)(report, by_owner), nl=False)
     elif report.nodes:
         from cudafloor.render.plan_table import print_plan
 
-        print_plan(report, is_verbose)
+        print_plan(report, is_verbose, by_owner)

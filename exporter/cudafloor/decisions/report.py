@@ -6,6 +6,7 @@ import json
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from cudafloor.facts.value import Count
 from cudafloor.facts.versions import DriverVersion
@@ -29,6 +30,8 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
     count: int = 1
     message: str = ""
     fix: str = ""
+    owners: dict[str, int] = {}
+    """How many of the workloads each has."""
 
     @property
     def key(self) -> tuple[str | None, str]:
@@ -36,6 +39,18 @@ class Entry(msgspec.Struct, frozen=True, gc=False):
 
     def __str__(self) -> str:
         return f"{self.image or 'the host'}: {self.reason}"
+
+
+class Excuse(msgspec.Struct, frozen=True, gc=False):
+    """A fault that will not count at the gate."""
+
+    image: str
+    reason: str
+    workload: str | None = None
+    """The one workload in which it is excused. None for all of that image."""
+
+    def __str__(self) -> str:
+        return f"{self.image}: {self.reason}{f' in {self.workload}' if self.workload else ''}"
 
 
 class Waiver(msgspec.Struct, frozen=True):
@@ -53,9 +68,12 @@ class NodePlan(msgspec.Struct, frozen=True):
     broken: bool = False
     driver: DriverVersion | None = None
     change: Change | None = None
+    time: float | None = None
     gpus: Count | None = None
+    gpu_models: tuple[str, ...] = ()
     fabric_manager: bool | None = None
     history_seconds: float | None = None
+    history_gap_seconds: float | None = None
     status_now: Status = Status.UNKNOWN
     status_after: Status = Status.UNKNOWN
     breaks: tuple[Entry, ...] = ()
@@ -65,6 +83,7 @@ class NodePlan(msgspec.Struct, frozen=True):
     risks: tuple[Entry, ...] = ()
     failing_now: tuple[Entry, ...] = ()
     still_failing: tuple[Entry, ...] = ()
+    excused: tuple[Excuse, ...] = ()
     gaps: tuple[WordedGap, ...] = ()
     """What was not checked of the node itself."""
 
@@ -94,6 +113,7 @@ class Problem(msgspec.Struct, frozen=True):
     reason: str
     image: str | None
     message: str
+    workload: str | None = None
 
 
 class Gate(msgspec.Struct, frozen=True, kw_only=True):
@@ -109,16 +129,22 @@ class Gate(msgspec.Struct, frozen=True, kw_only=True):
     good_scrapes: int = 0
     gpu_workloads: int | None = None
     gpu_workloads_in_use: int | None = None
+    gpu_workloads_idle: int = 0
     idle_images: tuple[str, ...] = ()
     problems: tuple[Problem, ...] = ()
+
+
+class _Saved(msgspec.Struct):
+    nodes: dict[str, NodePlan]
+    time: float | None = None
 
 
 def dump_report(report: Plan | Gate) -> bytes:
     return msgspec.json.format(msgspec.json.encode(report, enc_hook=str), indent=1)
 
 
-def load_baseline(path: str, node: str) -> NodePlan:
-    """That node's part of a saved plan. Raises InputError."""
+def load_baseline(path: str) -> dict[str, NodePlan]:
+    """Return the nodes of a saved plan. Raises InputError."""
     with naming(path):
         text = read_text(path)
         try:
@@ -131,6 +157,5 @@ def load_baseline(path: str, node: str) -> NodePlan:
             raise InputError("is not the JSON that `cudafloor plan --json` writes")
         if data.get("format") != str(FORMAT):
             raise InputError(f"has format {str(data.get('format'))[:20]!r}; this cudafloor reads format {FORMAT}")
-        if node not in data["nodes"]:
-            raise InputError(f"has no node {node!r}; its nodes are named by the label {data.get('node_label')}")
-        return convert(data["nodes"][node], NodePlan)
+        saved = convert({key: data[key] for key in ("time", "nodes") if data.get(key) is not None}, _Saved)
+        return {name: replace(node, time=node.time or saved.time) for name, node in saved.nodes.items()}

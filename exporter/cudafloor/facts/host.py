@@ -174,6 +174,10 @@ class Host(Value, frozen=True):
         return replace(self, errors=tuple(name for name in self.errors if name != "workloads"))
 
     @property
+    def gpu_models(self) -> tuple[str, ...]:
+        return tuple(sorted({gpu.name for gpu in self.gpus or () if gpu.name}))
+
+    @property
     def usable_gpus(self) -> int | None:
         if self.gpus is None or not self.gpus_counted:
             return None

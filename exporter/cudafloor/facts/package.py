@@ -38,6 +38,10 @@ class MissingLibrary(Value, frozen=True):
     """Another major of the same library that is installed."""
     off_path: str | None = None
     """A directory that has it, and that the loader does not search."""
+    requirement: str | None = None
+    """The wheel of that library that the package pins, as pip takes it."""
+    was_removed: bool = False
+    """That wheel is installed, and has lost the file."""
 
 
 class MissingSymbol(Value, frozen=True):
@@ -81,13 +85,15 @@ class Package(Value, frozen=True, cache_hash=True):
     missing_symbols: tuple[MissingSymbol, ...] = ()
     mixed: tuple[MixedLibrary, ...] = ()
     uses: tuple[str, ...] | None = None
-    """Which of `cudnn` and `nccl` it links or opens. None if that is not known."""
+    """Which of `cudnn`, `nccl` and `cutensor` it links or opens. None if that is not known."""
     requires: tuple[str, ...] = ()
     """The other packages of its bundle that its metadata requires."""
     extends: str | None = None
     """The framework whose libraries it links."""
     pin: str | None = None
     """The exact release of that framework that its metadata requires."""
+    cudnn_pin: str | None = None
+    """The same for cuDNN."""
     from_conda: bool = False
     cpu_build: str | None = None
     """The build without CUDA that has overwritten it, or that it extends."""

@@ -4,25 +4,30 @@ from __future__ import annotations
 
 import contextlib
 import datetime
-import itertools
 import logging
 import time
 from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from cudafloor.decisions.fitness import Examiner, Fitness, Wanted
+from cudafloor.decisions.comparison import Comparison
+from cudafloor.decisions.evidence import Record
+from cudafloor.decisions.fitness import Examiner, Wanted, decided
 from cudafloor.decisions.report import Gate
-from cudafloor.fleet.gpu_use import GpuUse, gpu_use
+from cudafloor.facts.host import Host
+from cudafloor.facts.versions import DriverVersion
+from cudafloor.fleet import before
 from cudafloor.fleet.prometheus.chunks import fetch_lacking
 from cudafloor.fleet.prometheus.client import Client, NoAnswer
 from cudafloor.fleet.prometheus.history import departed, seen_within
 from cudafloor.fleet.prometheus.nodes import DOUBLED
+from cudafloor.fleet.prometheus.records import gpus_gone, last_on_another_driver, records_of
 from cudafloor.fleet.prometheus.scope import Scope
 from cudafloor.fleet.prometheus.scrapes import last_answer, read_scrapes, scrape_interval
 from cudafloor.inputs.duration import spelled
 from cudafloor.inputs.spelling import Spelling, as_flag
 from cudafloor.inputs.text import printable
+from cudafloor.knowledge.reasons import Reason
 from cudafloor.knowledge.tables import Tables
 from cudafloor.metrics.stored_card import Contents, Incomplete
 from cudafloor.verdict.status import Status
@@ -31,7 +36,6 @@ _log = logging.getLogger(__name__)
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.5, 5.0
 _USUAL_SCRAPE_INTERVAL = 60.0
 _SHORTEST_WINDOW_SECONDS = 150.0  # for each scrape that is wanted
-_BEFORE_THE_CHANGE_SECONDS = 86400.0
 _DELIVERY_SECONDS = 30.0  # a scrape's own duration, and remote write
 _LAST_LOOK_SECONDS = 15.0
 _LONGEST_SOAK = 7 * 86400.0
@@ -61,11 +65,17 @@ class Gatekeeper:
         self._contents = Contents()
         self._examiner = Examiner(wanted, self._contents, tables, datetime.date.today())
         self._interval: float | None = None
+        self._befores: dict[float, before.Before] = {}
+        self._changes: dict[DriverVersion | None, float] = {}
+        self._is_final = False
         self._shortfall: str | None = None
         """Why the timeout cannot be enough, if it cannot."""
 
     def wait(self, timeout: float, on_wait: Callable[[str], None] = _log_wait) -> Gate:
-        """Return the first report that passes, or else the last. `on_wait` hears each new thing that it waits for."""
+        """Return the first report that passes or has a definite fault, or else the last.
+
+        `on_wait` hears each new thing that it waits for.
+        """
         deadline, pause, logged = time.monotonic() + timeout, _FIRST_PAUSE_SECONDS, ""
         client = self._client.within(timeout + _LAST_LOOK_SECONDS)
         while True:
@@ -74,7 +84,7 @@ class Gatekeeper:
             left = deadline - time.monotonic()
             if not had_interval and report.status is not Status.OK:
                 self._check_timeout(report, timeout)
-            if report.status is Status.OK or left <= 0:
+            if report.status is Status.OK or self._is_final or left <= 0:
                 return self._concluded(client, report)
             if report.why != logged:
                 on_wait(logged := report.why)
@@ -94,19 +104,17 @@ class Gatekeeper:
             _log.warning("%s", self._shortfall)
 
     def _concluded(self, client: Client, report: Gate) -> Gate:
-        """Adds the facts that are only reported and not judged, which are queried just once."""
+        """Adds what is only reported and not judged."""
         lacks_scrapes = report.good_scrapes > 0 or report.why == _NO_SCRAPE
         if report.status is Status.UNKNOWN and self._shortfall and lacks_scrapes:
-            report = replace(report, why=f"{report.why}: {self._shortfall}")
-        if report.time is None or report.since is None or report.gpu_workloads is None:
-            return report
-        with contextlib.suppress(NoAnswer, Incomplete):
-            soak = min(report.time - report.since, _LONGEST_SOAK)
-            since = gpu_use(client, self._scope, self._contents, soak, report.time)
-            if since := since or (None if report.gpu_workloads else GpuUse(0, frozenset())):
-                before = gpu_use(client, self._scope, self._contents, _BEFORE_THE_CHANGE_SECONDS, report.since)
-                idle = tuple(sorted(before.images - since.images)) if before else ()
-                report = replace(report, gpu_workloads_in_use=since.workloads, idle_images=idle)
+            return replace(report, why=f"{report.why}: {self._shortfall}")
+        missing = next((each for each in report.problems if each.reason == str(Reason.GPU_MISSING)), None)
+        with contextlib.suppress(NoAnswer):
+            gone = gpus_gone(client, self._scope, before.SECONDS, report.time) if missing and report.time else ()
+            if missing and (unnamed := [gpu for gpu in gone if gpu.rpartition(" ")[2] not in missing.message]):
+                named = replace(missing, message=printable(f"{missing.message} It had {', '.join(unnamed)}."))
+                problems = tuple(named if each is missing else each for each in report.problems)
+                return replace(report, why=problems[0].message, problems=problems)
         return report
 
     def _look(self, client: Client) -> Gate:
@@ -147,20 +155,34 @@ class Gatekeeper:
             ran = (workload for (_, workload), is_running in seen.items() if is_running)
             names = {(w.runtime, w.name) for w in ran if self._contents.bundle(w.hash).gpu_access}
             report = replace(report, gpu_workloads=len(names))
-            if last.host and last.is_healthy:
-                gone = departed(client, scope, seen, ((self._node, w) for w in recent[-1].running), soak, now)
-                run[0] = last._replace(problems=self._examiner.regressions(last.host, (g.workload for g in gone)))
+            if last.host:
+                present = [(node, workload) for node, workload in seen if workload in recent[-1].running]
+                gone = [(each.node, each.workload) for each in departed(client, scope, seen, present, soak, now)]
+                records = records_of(client, scope, present + gone, soak, now)
+                comparison = self._comparison(client, last.host, records, since)
+                in_use, idle, images = comparison.gpu_use(records)
+                report = replace(report, gpu_workloads_in_use=in_use, gpu_workloads_idle=idle, idle_images=images)
+                if last.is_healthy:
+                    left = (workload for _, workload in gone)
+                    problems = self._examiner.regressions(last.host, left, comparison.regressions(records))
+                    run[0] = last._replace(problems=problems)
         except Incomplete as error:
             run[0] = last._replace(doubt=last.doubt or str(error))
-        return self._decided(report, run)
+        self._is_final = last.is_final
+        return decided(report, run, self._wanted.scrapes)
 
-    def _decided(self, report: Gate, newest_first: list[Fitness]) -> Gate:
-        last, wanted = newest_first[0], self._wanted.scrapes
-        good = len(list(itertools.takewhile(lambda fitness: fitness.is_healthy, newest_first)))
-        if last.problems:
-            return replace(report, status=Status.FAILS, why=last.problems[0].message, problems=last.problems)
-        if good < wanted:
-            why = last.doubt or f"only {good} of {wanted} good scrapes in a row"
-            return replace(report, good_scrapes=good, why=printable(why))
-        why = f"healthy on {report.driver} in {good} scrape{'s' if good > 1 else ''}"
-        return replace(report, status=Status.OK, good_scrapes=good, why=why)
+    def _comparison(self, client: Client, host: Host, records: list[Record], since: float) -> Comparison:
+        """The past ends with the baseline, or else when the node last had another driver."""
+        scope, contents, baseline = self._scope, self._contents, self._examiner.baseline_for(host)
+        until = (baseline and baseline.time) or self._changed_at(client, host, since)
+        if until not in self._befores:
+            self._befores[until] = before.Before(scope, contents, min(until, since))
+        earlier = self._befores[until].records_for(client, records)
+        return Comparison(self._node, earlier, contents, self._interval or _USUAL_SCRAPE_INTERVAL)
+
+    def _changed_at(self, client: Client, host: Host, since: float) -> float:
+        driver = host.loaded_driver
+        if driver not in self._changes:
+            last = last_on_another_driver(client, self._scope, self._contents, driver, before.SECONDS, since)
+            self._changes[driver] = last or since
+        return self._changes[driver]

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from cudafloor.decisions.plan.earlier import groups_that_matter
 from cudafloor.decisions.plan.planner import Planner, fleet_status, marked_if_used
 from cudafloor.decisions.plan.recommend import ranked
 from cudafloor.decisions.report import Plan, Waiver
 from cudafloor.facts.versions import DriverVersion
 from cudafloor.fleet.prometheus.client import Client, NoAnswer
-from cudafloor.fleet.prometheus.nodes import read_fleet
+from cudafloor.fleet.prometheus.nodes import add_departed, read_fleet
 from cudafloor.fleet.prometheus.scope import Scope
 from cudafloor.inputs.errors import InputError
 from cudafloor.inputs.spelling import Spelling, as_flag
@@ -46,10 +47,12 @@ def plan_fleet(client: Client, scope: Scope, request: PlanRequest, tables: Table
         nodes={},
     )
     try:
-        fleet = read_fleet(client, scope, request.look_back, request.max_age)
+        fleet = read_fleet(client, scope.whole, request.look_back, request.max_age)
+        drivers = [request.driver] if request.driver else [DriverVersion(str(row.branch)) for row in branches]
+        add_departed(client, scope.whole, fleet, groups_that_matter(fleet, drivers, tables))
     except NoAnswer as error:
         return replace(report, prometheus_error=str(error))
-    planner = Planner(fleet, request.waivers, tables, today, request.is_rollback, named)
+    planner = Planner(fleet, request.waivers, tables, today, request.is_rollback, named, scope.nodes)
     if request.driver:
         nodes = planner.nodes_on(request.driver)
     else:

@@ -110,6 +110,9 @@ def _of_device(problem: str) -> Words:
     )
 
 
+_READ_ITS_LOG = "Read its log. Roll the node back, or waive this if the change is not the cause."
+
+
 class Reason(enum.Enum):
     """Why a host or a workload does not work, or may not."""
 
@@ -552,6 +555,10 @@ class Reason(enum.Enum):
         _FATAL,
         {
             "release": Words("{subject} is built for {built_for}, and {framework} is installed.", f"{_REPLACE}."),
+            "cudnn": Words(
+                "{subject} asks for cuDNN {needed}, and may refuse the {present} that is installed.",
+                "Install the release that it asks for: pip install --force-reinstall --no-deps '{requirement}'.",
+            ),
             "cuda": Words(
                 "{subject} is built for CUDA {needed}, and refuses to load beside {framework}, which has CUDA"
                 " {present}.",
@@ -873,6 +880,23 @@ class Reason(enum.Enum):
 
     # A failed workload's log.
 
+    KEEPS_FAILING = ReasonRow(
+        _WORKLOAD,
+        _FATAL,
+        {
+            "service": Words("It ran without failing before the change, and now keeps failing.", _READ_ITS_LOG),
+            "runs": Words(
+                "Runs of its image worked before the change, and all {runs} have failed since.", _READ_ITS_LOG
+            ),
+        },
+        predictable=False,
+    )
+    GPU_NO_LONGER_USED = ReasonRow(
+        _WORKLOAD,
+        _FATAL,
+        Words("It always held a CUDA context before the change, and now runs without one.", _READ_ITS_LOG),
+        predictable=False,
+    )
     GPU_ERROR_LOGGED = ReasonRow(
         _WORKLOAD,
         _FATAL,

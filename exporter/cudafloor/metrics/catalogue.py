@@ -67,8 +67,12 @@ class Metric(enum.Enum):
     BUILD_INFO = ("version", "The exporter's version.")
     CARD_HOST = ("card_format card_hash", "For plan and gate: the host, and how many workloads it has.")
     CARD_WORKLOAD = (
-        "card_runtime card_workload card_image card_hash",
+        "card_runtime card_workload card_image card_hash card_owner card_grouped",
         "For plan and gate: a workload's bundle, and 1 while it runs.",
+    )
+    CARD_GROUP = (
+        "card_runtime card_workload card_image card_hash card_owner",
+        "For plan: how many workloads share an owner, an image and a bundle.",
     )
     CARD_CHUNK = ("card_hash card_part card_data", "For plan and gate: one part of the data that a hash identifies.")
 

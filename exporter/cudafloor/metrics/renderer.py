@@ -16,7 +16,7 @@ from cudafloor.metrics.assessment import Assessment, Assessor
 from cudafloor.metrics.catalogue import Metric
 from cudafloor.metrics.from_card import host_series, total_series, workload_labels, workload_series
 from cudafloor.metrics.series import families
-from cudafloor.metrics.stored_card import StoredWorkload, store_frame, store_host, store_workload
+from cudafloor.metrics.stored_card import StoredWorkload, store_frame, store_groups, store_host, store_workload
 from cudafloor.verdict.judge import judge_frame
 from cudafloor.verdict.model import JudgedNode, WorkloadVerdict
 
@@ -118,6 +118,7 @@ class _NodeRenderer:
         fates = {branch: [e.assessment.fates[at] for e in listed] for at, branch in enumerate(self._branches)}
         totals = total_series(self._frame, [entry.judged for entry in listed], fates, limits)
         store_host(totals, self._host_hash, len(stored))
+        store_groups(totals, stored)
 
         columns = zip(*rows.values(), strict=True)  # none, if there are no rows
         samples: dict[Metric, Collection[bytes]] = dict(zip(_PER_WORKLOAD, columns, strict=False))

@@ -2,14 +2,16 @@
 
 A host or a bundle is stored as compressed JSON, in chunks under its hash. What distinguishes otherwise identical nodes
 or containers (UUIDs, names) is left out, so a fleet has few distinct hashes. Every label starts with `card_`, so that
-no target label replaces it.
+no target label replaces it. The data is in lower-case base32, since Azure does not keep the case of a label's value.
 """
 
 from __future__ import annotations
 
 import base64
+import collections
 import hashlib
 import json
+import re
 import zlib
 from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import NamedTuple, TypeVar
@@ -31,11 +33,18 @@ from cudafloor.metrics.series import Series
 
 FORMAT = 2
 """Raise it when an older reader would misjudge the series, and keep reading the formats before it."""
-FORMAT_LABEL, HASH_LABEL, NAME_LABEL = "card_format", "card_hash", "card_workload"
+FORMAT_LABEL, HASH_LABEL, NAME_LABEL, IMAGE_LABEL = "card_format", "card_hash", "card_workload", "card_image"
+GROUPED_LABEL = "card_grouped"
+"""On each workload that a group counts. Format 1 has no groups."""
+_BASE64_START = "eJ"
+"""How zlib's header begins in format 1."""
+# What Kubernetes appends to the name of a controller: a template's hash or a CronJob's time, and five random
+# characters (k8s.io/apimachinery/pkg/util/rand).
+_POD_SUFFIX = re.compile(r"(-[bcdfghjklmnpqrstvwxz24-9]{6,10}|-\d+)?-[bcdfghjklmnpqrstvwxz24-9]{5}(?=/[^/]*$)")
 _CHUNK_BYTES = 880
 _MAX_JSON_BYTES = 16 << 20
 _T = TypeVar("_T", NodeFacts, Workload)
-_WORKLOAD_LABELS = Metric.CARD_WORKLOAD.labels
+_LABELS = Metric.CARD_GROUP.labels
 
 
 class Incomplete(Exception):
@@ -65,14 +74,34 @@ class StoredWorkload(NamedTuple):
     name: str
     image: str
     hash: str
+    owner: str = ""
 
     @classmethod
     def read(cls, labels: Mapping[str, str]) -> StoredWorkload:
-        return cls(*[labels.get(name, "") for name in _WORKLOAD_LABELS])
+        runtime, name, image, key, owner = [labels.get(name, "") for name in _LABELS]
+        if not owner and runtime == "kubernetes" and "/" in name:  # format 1 has no owners
+            owner = name.partition("/")[0]
+        return cls(runtime, name, image, key, owner)
+
+    @property
+    def group(self) -> StoredWorkload:
+        """What it shares with its replicas and its later runs. Its name stays only if that is all it has."""
+        name = "" if self.image or self.runtime == "slurm" else self.name
+        return StoredWorkload(self.runtime, name, self.image, self.hash, self.owner)
+
+    @property
+    def can_move(self) -> bool:
+        """Whether a scheduler may start it on another node next time."""
+        return self.runtime in ("kubernetes", "slurm")
 
     def image_of(self, bundle: Workload) -> str:
         """The name that waivers and baselines use for it. A job's name is its id, which no later job shares."""
         return printable(self.image or (self.runtime == "slurm" and bundle.bundle.location) or self.name)
+
+
+def service_name(name: str) -> str:
+    """Return a workload's name without what changes when Kubernetes replaces its pod."""
+    return _POD_SUFFIX.sub("", name) if name.count("/") == 2 else name
 
 
 def store_frame(series: Series, facts: NodeFacts) -> str:
@@ -91,9 +120,14 @@ def store_host(series: Series, frame_hash: str, workloads: int) -> None:
 
 def store_workload(series: Series, workload: Workload, bundle_hash: str) -> StoredWorkload:
     runtime, name, image = map(printable, (workload.runtime or "other", workload.name, workload.image or ""))
-    stored = StoredWorkload(runtime, name, image, bundle_hash)
-    series.add(Metric.CARD_WORKLOAD, workload.running, dict(zip(_WORKLOAD_LABELS, stored, strict=True)))
+    stored = StoredWorkload(runtime, name, image, bundle_hash, printable(workload.owner or workload.namespace or ""))
+    series.add(Metric.CARD_WORKLOAD, workload.running, dict(zip(_LABELS, stored, strict=True)), card_grouped=1)
     return stored
+
+
+def store_groups(series: Series, workloads: Iterable[StoredWorkload]) -> None:
+    for group, size in collections.Counter(workload.group for workload in workloads).items():
+        series.add(Metric.CARD_GROUP, size, dict(zip(_LABELS, group, strict=True)))
 
 
 class Contents:
@@ -138,16 +172,17 @@ class Contents:
         frame = self.host(host)
         if frame.workloads is None:
             return frame
-        workloads = (
-            replace(self.bundle(w.hash), name=w.name, runtime=w.runtime, image=w.image or None, running=is_running)
-            for w, is_running in sorted(running.items())
-        )
-        return replace(frame, workloads=tuple(workloads))
+        return replace(frame, workloads=tuple(self._named(*each) for each in sorted(running.items())))
+
+    def _named(self, stored: StoredWorkload, is_running: bool) -> Workload:
+        runtime, name, image, key, owner = stored
+        bundle = self.bundle(key)
+        return replace(bundle, name=name, runtime=runtime, image=image or None, owner=owner or None, running=is_running)
 
     def _text(self, key: str) -> str | None:
         parts = self._chunks.get(key, {})
         text = "".join(parts.get(f"{number}/{len(parts)}", "") for number in range(1, len(parts) + 1))
-        return text if _hash(text) == key else None
+        return next((each for each in (text, text.lower()) if _hash(each) == key), None)
 
     def _read(self, key: str, decode: Callable[[object], _T], known: dict[str, _T]) -> _T:
         if key not in known:
@@ -155,7 +190,8 @@ class Contents:
             if text is None:
                 raise Incomplete(f"a part of its card is missing from {Metric.CARD_CHUNK.full_name}")
             try:
-                data = zlib.decompressobj().decompress(base64.b64decode(text), _MAX_JSON_BYTES)
+                packed = base64.b64decode(text) if text.startswith(_BASE64_START) else base64.b32decode(text, True)
+                data = zlib.decompressobj().decompress(packed, _MAX_JSON_BYTES)
                 known[key] = decode(json.loads(data))
             except (ValueError, zlib.error, RecursionError) as error:
                 raise Incomplete(f"this cudafloor cannot read a part of its card: {error}") from error
@@ -184,7 +220,7 @@ def _bundle(workload: Workload, host: Host) -> Workload:
 
 def _store_chunks(series: Series, value: NodeFacts | Workload) -> str:
     # The hash is of the compressed text, since two builds of zlib may compress differently.
-    packed = base64.b64encode(zlib.compress(compact_json(value).encode())).decode()
+    packed = base64.b32encode(zlib.compress(compact_json(value).encode())).decode().lower()
     key = _hash(packed)
     chunks = [packed[at : at + _CHUNK_BYTES] for at in range(0, len(packed), _CHUNK_BYTES)]
     for number, chunk in enumerate(chunks, 1):

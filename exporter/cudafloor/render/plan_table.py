@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -11,8 +12,9 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from cudafloor.decisions.plan.rows import Row, rows_of
 from cudafloor.decisions.plan.totals import Standing, by_standing
-from cudafloor.decisions.report import Entry, NodePlan, Plan
+from cudafloor.decisions.report import Entry, Excuse, NodePlan, Plan
 from cudafloor.inputs.duration import spelled
 from cudafloor.inputs.text import counted, first_few, printable
 from cudafloor.knowledge.gap_causes import GapCause
@@ -51,6 +53,7 @@ class _Row(NamedTuple):
     reason: str
     nodes: list[str]
     entry: Entry | None = None
+    owners: tuple[str, ...] = ()
 
 
 class _Section(NamedTuple):
@@ -59,24 +62,45 @@ class _Section(NamedTuple):
     rows: list[_Row]
 
 
-def print_plan(plan: Plan, is_verbose: bool) -> None:
-    sections = [_Section(*heading, _findings(plan, name)) for name, heading in _LISTS.items()]
-    sections.insert(1, _Section("Nodes", "bold", _nodes(plan, is_verbose)))
-    filled = [section for section in sections if section.rows]
-    body = _in_full(filled, plan) if is_verbose else _in_short(filled)
-    show(*body, *_remarks(plan, is_verbose), *([Text()] if filled else []), *_verdict(plan))
+def print_plan(plan: Plan, is_verbose: bool, by_owner: bool = False) -> None:
+    rows, nodes = rows_of(plan, by_owner), _Section("Nodes", "bold", _nodes(plan, is_verbose))
+    if by_owner:
+        body = [*_by_owner(rows), *(_in_short([nodes]) if nodes.rows else ())]
+    else:
+        sections = [_Section(*heading, _findings(rows, name)) for name, heading in _LISTS.items()]
+        sections.insert(1, nodes)
+        sections.append(_Section("Excused at the gate", "bold", _excused(plan)))
+        filled = [section for section in sections if section.rows]
+        body = list(_in_full(filled, plan) if is_verbose else _in_short(filled))
+    show(*body, *_remarks(plan, is_verbose), *([Text()] if body else []), *_verdict(plan))
 
 
-def _findings(plan: Plan, name: str) -> list[_Row]:
-    like: dict[tuple[str | None, str], list[tuple[str, Entry]]] = {}
-    for node_name, node in plan.nodes.items():
-        for entry in getattr(node, name):
-            like.setdefault(entry.key, []).append((node_name, entry))
-    rows = []
-    for (image, reason), places in like.items():
-        latest = max((entry for _, entry in places), key=lambda entry: entry.last_seen or 0)
-        rows.append(_Row(image or "the host", reason, [node for node, _ in places], latest))
-    return sorted(rows, key=lambda row: (-len(row.nodes), row.subject, row.reason))
+def _findings(rows: Sequence[Row], effect: str) -> list[_Row]:
+    return [_Row(r.image or "the host", r.reason, r.nodes, r.latest, r.owners) for r in rows if r.effect == effect]
+
+
+def _excused(plan: Plan) -> list[_Row]:
+    """Those that no other section shows."""
+    like: dict[Excuse, list[str]] = {}
+    for name, node in plan.nodes.items():
+        shown = {entry.key for entry in (*node.waived, *node.still_failing, *node.mended)}
+        for excuse in (each for each in node.excused if (each.image, each.reason) not in shown):
+            like.setdefault(excuse, []).append(name)
+    return [
+        _Row(f"{each.workload} ({each.image})" if each.workload else each.image, each.reason, names)
+        for each, names in like.items()
+    ]
+
+
+def _by_owner(rows: Sequence[Row]) -> Iterator[_Part]:
+    """Nobody need act on what would be fixed."""
+    for owners, own in itertools.groupby((row for row in rows if row.effect != "mended"), lambda row: row.owners):
+        yield Text(printable(owners[0]) if owners else "No owner", "bold underline")
+        for row in own:
+            where = f"{row.reason} on {counted(len(row.nodes), 'node')}"
+            subject = (printable(row.image or "the host"), "bold")
+            yield Padding.indent(Text.assemble(_LISTS[row.effect], ": ", subject, f", {where}"), 2)
+            yield from (Padding.indent(line, 4) for line in _explained(_Row("", row.reason, row.nodes, row.latest)))
 
 
 def _nodes(plan: Plan, is_verbose: bool) -> list[_Row]:
@@ -150,6 +174,8 @@ def _in_full(sections: Sequence[_Section], plan: Plan) -> Iterator[_Part]:
             nodes = first_few(row.nodes, len(row.nodes))
             lines = [Text(f"{row.reason} on {nodes}" if row.entry else f"{row.reason}\n{nodes}".strip())]
             lines += _explained(row) if section.title != _LISTS["mended"][0] else ()
+            if row.owners:
+                lines.append(Text.assemble(("Owners: ", "bold"), printable(", ".join(row.owners))))
             if why := waived_for.get((row.subject, row.reason)):
                 lines.append(Text.assemble(("Why: ", "bold"), printable(why)))
             if row.entry and row.entry.workload and row.entry.last_seen:
@@ -184,6 +210,9 @@ def _remarks(plan: Plan, is_verbose: bool) -> Iterator[Text]:
         wanted = spelled(plan.look_back_seconds)
         text = f"On {counted(len(short), 'node')} the data goes back {reach} of the {wanted} look-back."
         yield Text(f"{text} Workloads from before that were not seen.", "yellow")
+    if holes := [node.history_gap_seconds for node in plan.nodes.values() if node.history_gap_seconds]:
+        text = f"On {counted(len(holes), 'node')} the data has gaps of up to {spelled(max(holes))} in all."
+        yield Text(f"{text} Workloads that ran only then were not seen.", "yellow")
 
 
 def _verdict(plan: Plan) -> Iterator[Text]:

@@ -83,6 +83,11 @@ class DriverChange:
             results += [("risks", finding) for finding in _new_risks(predicted, after)]
         return Effect(_WITHOUT_CRASHES.counted(now), USUAL.status(after), tuple(results))
 
+    def on_new_start(self, workload: Workload) -> Effect:
+        """For a workload that is not on this host now."""
+        restarted = restarted_on(self.before, workload, self._tables)
+        return self.on_workload(restarted, judge_workload(restarted, self.before, self._tables))
+
     def verdict_after(self, workload: Workload) -> Verdict:
         return judge_workload(restarted_on(self.after, workload, self._tables), self.after, self._tables)
 

@@ -10,7 +10,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ..package import first_few
+from ..package import Duration, first_few, spelled
 from ..settings import PREFIX
 from ..state.ledger import plain
 from ..state.node import Node
@@ -31,6 +31,8 @@ def describe(run: RunRecord, fleet: Sequence[Node]) -> str:
         "Order": _order(run),
         "Packages": _packages(fleet),
         "Kernels": _kernels(fleet),
+        "Excused at the gate": _excused(fleet),
+        "Workloads may have been missed": _thin_histories(fleet),
         "A drain would now wait for": _blockers(fleet),
     }
     parts = ("\n  ".join([title, *lines]) for title, each in sections.items() if (lines := list(map(as_text, each))))
@@ -70,6 +72,21 @@ def _value(value: Any) -> str:
 
 def _wrapped(words: Sequence[str]) -> list[str]:
     return textwrap.wrap(" ".join(words), _WIDTH - 2, break_long_words=False, break_on_hyphens=False)
+
+
+def _excused(fleet: Sequence[Node]) -> Iterator[str]:
+    excuses = ((node.host, str(each)) for node in fleet if node.plan for each in node.plan.excused)
+    return (f"{node_list(hosts)}: {excuse}" for excuse, hosts in grouped(excuses).items())
+
+
+def _thin_histories(fleet: Sequence[Node]) -> Iterator[str]:
+    plans = [(node.host, node.plan, Duration(node.settings.look_back).seconds) for node in fleet if node.plan]
+    short = {host: p.history_seconds for host, p, wanted in plans if (p.history_seconds or 0) < wanted}
+    if short:
+        reach = spelled(min(length or 0 for length in short.values()))
+        yield f"{node_list(list(short))}: the data goes back as little as {reach} of the look-back"
+    if holes := {host: plan.history_gap_seconds for host, plan, _ in plans if plan.history_gap_seconds}:
+        yield f"{node_list(list(holes))}: the data has gaps of up to {spelled(max(holes.values()))} in all"
 
 
 def _order(run: RunRecord) -> Iterator[str]:

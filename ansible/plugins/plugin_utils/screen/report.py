@@ -58,6 +58,7 @@ def _row(name: str, place: Place, node: Node | None) -> dict[str, Any]:
         "gpu_workloads": node and node.gpu_workloads,
         "gpu_workloads_in_use": node and node.gpu_workloads_in_use,
         "waived": plain(plan.waived) if plan else [],
+        "excused": plain(plan.excused) if plan else [],
         "waivers": node.settings.waivers if node and plan and plan.waived else [],
     }
 

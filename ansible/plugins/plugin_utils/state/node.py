@@ -69,5 +69,6 @@ class Node(msgspec.Struct):
     returned_at: float | None = None
     """On Prometheus's clock."""
     gpu_workloads: int | None = None
+    idle_workloads: int = 0
     gpu_workloads_in_use: int | None = None
     remarks: list[str] = []

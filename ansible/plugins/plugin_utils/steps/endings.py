@@ -52,7 +52,7 @@ def weigh_canary(run: RunRecord, node: Node, work: Work) -> None:
         node.remarks.append(_use_of_gpus(node))
     doubt = None
     if not node.gpu_workloads:
-        doubt = "ran no GPU workload"
+        doubt = _nothing_proving(node)
     elif node.settings.require_gpu_use and not node.gpu_workloads_in_use:
         doubt = "had no workload that was seen using a GPU"
     if not doubt or node.settings.allow_idle_canary or work.is_reverting:
@@ -64,9 +64,13 @@ def weigh_canary(run: RunRecord, node: Node, work: Work) -> None:
         run.stop(f"the canary {node.host} {doubt}, so little is proven. {advice}")
 
 
+def _nothing_proving(node: Node) -> str:
+    return "ran only workloads that have not used their GPUs since" if node.idle_workloads else "ran no GPU workload"
+
+
 def _use_of_gpus(node: Node) -> str:
     if not node.gpu_workloads:
-        return "as the canary it ran no GPU workload"
+        return f"as the canary it {_nothing_proving(node)}"
     ran = f"as the canary it ran {counted(node.gpu_workloads, 'GPU workload')}"
     if node.gpu_workloads_in_use is None:
         return f"{ran}, whose use of a GPU cannot be seen"

@@ -15,7 +15,7 @@ from ..state.run_record import NodeOutcome
 from ..triage import NodeEnding
 from .claim import ClaimedNode
 
-_EXCUSES = ("failing_now", "still_failing", "waived")
+_EXCUSES = ("failing_now", "still_failing", "waived", "excused")
 
 
 def take_turn(claimed: ClaimedNode, work: Work) -> bool:
@@ -59,6 +59,9 @@ def _last_checks(claimed: ClaimedNode, work: Work) -> NodeEnding | None:
     config = verdicts.question(settings, triage.rollback_waivers(node) if is_rollback else ())
     fresh = verdicts.plan(config, work.version, settings.look_back, [settings.instance], is_rollback)[settings.instance]
     add_excuses(work, fresh)
+    if not is_rollback:  # the gate compares with what worked until now
+        work.baseline["time"] = fresh.time
+        node.plan = fresh
     work.was_broken |= fresh.broken and not is_rollback
     return triage.weigh_plan(node, fresh, settings.repair or is_rollback)
 

@@ -167,6 +167,7 @@ class Environment:
             framework_version=version,
             cudnn=self._library_version("cudnn", cuda),
             nccl=self._library_version("nccl", cuda),
+            cutensor=installed.nvidia_version("cutensor", cuda),
             evidence=evidence,
             location=self._location,
             kernels=_all_kernels(packages),

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from cudafloor.bundle.environment.unlisted import SiteRecords
 from cudafloor.bundle.files.index import Index
 from cudafloor.bundle.parsers.cuda_use import cuda_use
-from cudafloor.bundle.parsers.metadata import Requirement, conda_record, requirements
+from cudafloor.bundle.parsers.metadata import Requirement, conda_record, requirements, wheel_record
 from cudafloor.facts.versions import CudaVersion
 from cudafloor.knowledge.tables import Tables
 from cudafloor.knowledge.tables.packages import is_named, normalized, release_numbers
@@ -107,10 +107,24 @@ class Installed:
         return self.runtimes or sorted(set(filter(None, map(CudaVersion.maybe, stated))))
 
     def nvidia_version(self, component: str, cuda: CudaVersion | None) -> str | None:
-        """The version of `cudnn`, `nccl` or `cuda-nvrtc` that goes with this CUDA."""
-        names = [f"nvidia-{component}-cu{cuda.major}"] if cuda else []
-        candidates = (*map(self.pip.get, (*names, f"nvidia-{component}")), self.conda.get(component))
-        return next((distribution.version for distribution in candidates if distribution), None)
+        """The version of a library, such as `cudnn`, that goes with this CUDA."""
+        names = [f"{maker}{component}-cu{cuda.major}" for maker in ("nvidia-", "")] if cuda else []
+        wheels = map(self.pip.get, (*names, f"nvidia-{component}"))
+        found = next(filter(None, (*wheels, *map(self.conda.get, (component, f"lib{component}")))), None)
+        return found and self._owner_of_files(found, self.matching((f"nvidia-{component}-cu1*",))).version
+
+    def _owner_of_files(self, wheel: Distribution, rivals: Sequence[Distribution]) -> Distribution:
+        """The wheels of cuDNN and NCCL for two CUDAs have the same paths, so the later one overwrites the other."""
+
+        def has_its_files(each: Distribution) -> bool:
+            record = self.index.facts(f"{each.metadata}/RECORD", wheel_record)
+            found = (
+                (self.index.find(f"{each.base}/{name}"), size)
+                for name, size in (record.sizes if record else {}).items()
+            )
+            return all(entry and entry.node.size == size for entry, size in found)
+
+        return next(filter(has_its_files, (wheel, *rivals)), wheel) if len(rivals) > 1 else wheel
 
     def requirements_of(self, distributions: Iterable[Distribution]) -> list[Requirement]:
         lists = (self.index.facts(f"{each.metadata}/METADATA", requirements) for each in distributions)

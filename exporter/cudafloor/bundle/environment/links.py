@@ -17,10 +17,10 @@ from cudafloor.bundle.libraries.missing import Caller, LibraryFinder, Resolution
 from cudafloor.bundle.libraries.releases import mixed_releases
 from cudafloor.bundle.loader.context import ReadContext
 from cudafloor.bundle.parsers.metadata import Requirement
-from cudafloor.facts.package import MissingSymbol, Package
+from cudafloor.facts.package import MissingLibrary, MissingSymbol, Package
 from cudafloor.knowledge.tables.packages import Role
 
-_WITH_LIMITS = ("cudnn", "nccl")
+_WITH_LIMITS = ("cudnn", "nccl", "cutensor")
 
 
 class EnvironmentLinks:
@@ -57,12 +57,14 @@ class EnvironmentLinks:
         return replace(
             package,
             missing=tuple(
-                missing[name] for name in dict.fromkeys(m.name for each in resolutions for m in each.missing)
+                self._with_wheel(missing[name], required)
+                for name in dict.fromkeys(m.name for each in resolutions for m in each.missing)
             ),
             missing_symbols=self._missing_symbols(build, resolutions, framework, required),
             mixed=() if is_loaded else mixed_releases(self._index, self._context.tables, found.values()),
             uses=tuple(sorted({row.short_name for row in rows}.intersection(_WITH_LIMITS))),
             pin=_pin(required, package.extends),
+            cudnn_pin=_pin(required, f"nvidia-cudnn-cu{package.cuda.major}") if package.cuda else None,
         )
 
     def _loads_wheels(self, package: Package, required: Sequence[Requirement]) -> bool:
@@ -70,7 +72,14 @@ class EnvironmentLinks:
         major = package.cuda and package.cuda.major
         if self._framework_majors and (not major or not self._framework_majors.isdisjoint({major, None})):
             return True
-        return not package.extends and any(each.name.startswith(("nvidia-", "cuda-")) for each in required)
+        # Beside a framework, the wheels of an extra were more likely added by hand, and nothing loads those.
+        own = (each for each in required if not (each.is_extra and self._framework_majors))
+        return not package.extends and any(each.name.startswith(("nvidia-", "cuda-")) for each in own)
+
+    def _with_wheel(self, library: MissingLibrary, required: Sequence[Requirement]) -> MissingLibrary:
+        requirement = None if library.off_path else self._wheel_for(library.name, required)
+        is_installed = bool(requirement and requirement.partition("==")[0] in self._installed.pip)
+        return replace(library, requirement=requirement, was_removed=is_installed)
 
     def _missing_symbols(
         self, build: Build, resolutions: Sequence[Resolution], framework: Build | None, required: Sequence[Requirement]
@@ -83,7 +92,9 @@ class EnvironmentLinks:
             if framework and (symbol := self._linker.missing_of_framework(resolution, framework.row, libraries)):
                 first.setdefault(None, symbol)
             for symbol in self._linker.missing_of_cuda(resolution, preloaded):
-                first.setdefault(symbol.library, replace(symbol, requirement=self._wheel_for(symbol, required)))
+                first.setdefault(
+                    symbol.library, replace(symbol, requirement=self._wheel_for(symbol.library or "", required))
+                )
         return tuple(first.values())
 
     def _libraries_of(self, framework: Build) -> dict[str, str]:
@@ -93,8 +104,8 @@ class EnvironmentLinks:
         paths = ((name, f"{each}/{name}") for each in directories for name in self._index.names(each))
         return {name: path for name, path in paths if framework.row.symbols and framework.row.is_extended_through(name)}
 
-    def _wheel_for(self, symbol: MissingSymbol, required: Iterable[Requirement]) -> str | None:
-        row = self._context.tables.library(plain_name(symbol.library or ""))
+    def _wheel_for(self, library: str, required: Iterable[Requirement]) -> str | None:
+        row = self._context.tables.library(plain_name(library))
         pinned = (each for each in required if each.pin and not each.is_extra)
         ours = (each for each in pinned if row and row.wheel in (each.name, each.name.rpartition("-cu")[0]))
         return next((f"{each.name}=={each.pin}" for each in ours), None)

@@ -87,7 +87,7 @@ class PackageReader:
             name=name,
             version=version or None,
             nvvm=nvvm,
-            from_conda=bool(owner and owner.is_conda),
+            from_conda=any(each.is_conda for each in build.distributions),
             mapped=self._context.was_mapped(is_mapped),
             command=row.role is Role.APPLICATION and program.starts((row.name, *row.commands)),
         )

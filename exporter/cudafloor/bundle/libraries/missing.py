@@ -90,8 +90,8 @@ class LibraryFinder:
         # For `check PATH`, the answer must not depend on the machine that is asked.
         has_system = self._context.uses_image or program.is_running
         mapped = program.maps(f"{name}.") or [path for path in program.maps(name) if path.endswith(f"/{name}")]
-        if mapped:
-            return mapped[0]
+        if loaded := mapped or [path for path in program.preloaded(name) if has_system and index.file(path)]:
+            return loaded[0]
         for each in dict.fromkeys((needer, caller.path)):
             if found := find_library(index, program, name, each, has_system):
                 return found

@@ -63,7 +63,7 @@ def _severity(situation: Situation, library: MissingLibrary) -> Severity:
     bundle = situation.bundle
     if bundle.setting is Setting.WHEEL:  # its dependencies have yet to be installed
         return Severity.NOTE
-    if bundle.setting is Setting.ENVIRONMENT and not library.instead:  # the host may supply it
+    if bundle.setting is Setting.ENVIRONMENT and not (library.instead or library.was_removed):  # the host may supply it
         is_framework = situation.tables.package(situation.package.name).role is Role.FRAMEWORK
         return Severity.RISK if is_framework and not library.off_path else Severity.NOTE
     # A start-up script may yet set LD_LIBRARY_PATH, and a program that a search came across often has such a script.
@@ -75,15 +75,21 @@ def _with_supply(finding: Finding, situation: Situation, libraries: list[Missing
     """Add where the libraries are missing from, and how to get them."""
     cuda, setting = situation.package.cuda, situation.bundle.setting
     rows = {library.name: row for library in libraries if (row := situation.tables.library(library.name))}
-    wheels = dict.fromkeys(filter(None, (row.requirement(name, cuda.major) for name, row in rows.items() if cuda)))
+    pinned = {library.name: library.requirement for library in libraries}
+    wanted = (pinned[name] or row.requirement(name, cuda.major) for name, row in rows.items() if cuda)
+    wheels = list(dict.fromkeys(filter(None, wanted)))
+    package, own = situation.package, situation.tables.package(situation.package.name)
+    if any(library.was_removed for library in libraries):
+        wheels.insert(0, "--force-reinstall --no-deps")
+    elif own.with_libraries and cuda and not package.from_conda:  # we know only some of the libraries that it opens
+        wheels = [f"'{own.with_libraries.replace('{major}', str(cuda.major))}=={package.version}'"]
     other_cuda = _other_cuda(situation) if finding.present or finding.case == "other_cuda" else None
     is_on_host = setting in (Setting.ENVIRONMENT, Setting.WHEEL)
     return finding.with_details(
         cuda=cuda,
         wheels=tuple(wheels) if situation.package.version else (),
         other_cuda=other_cuda,
-        is_not_preloaded=bool(other_cuda and wheels)
-        and not situation.tables.package(situation.package.name).is_framework,
+        is_not_preloaded=bool(other_cuda and wheels) and own.role is not Role.FRAMEWORK,
         setting=setting if is_on_host else None,
         is_on_host=is_on_host,
     )

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 from cudafloor.checks.finding import Finding
 from cudafloor.checks.situation import Situation
+from cudafloor.knowledge.reason_row import Severity
 from cudafloor.knowledge.reasons import Reason
-from cudafloor.knowledge.tables.packages import CudaLibrary, oldest_gpu_of
+from cudafloor.knowledge.tables.packages import CudaLibrary, oldest_gpu_of, release_numbers
 
 
 def libraries_support_gpu(situation: Situation) -> Iterator[Finding]:
@@ -29,6 +30,20 @@ def libraries_support_gpu(situation: Situation) -> Iterator[Finding]:
                 break
 
 
+def cudnn_is_new_enough(situation: Situation) -> Iterator[Finding]:
+    """torch refuses a cuDNN older than the one it was compiled with. That may be a little older than its pin."""
+    package, present = situation.package, situation.bundle.cudnn
+    if (
+        package.cudnn_pin
+        and present
+        and package.cuda
+        and release_numbers(present)[:2] < release_numbers(package.cudnn_pin)[:2]
+    ):
+        requirement = f"nvidia-cudnn-cu{package.cuda.major}=={package.cudnn_pin}"
+        values = {"needed": package.cudnn_pin, "present": present, "requirement": requirement}
+        yield situation.finding(Reason.BUILT_FOR_ANOTHER_RELEASE, "cudnn", **values).at_most(Severity.RISK)
+
+
 def libraries_have_no_known_defect(situation: Situation) -> Iterator[Finding]:
     for row, version in _libraries_used(situation):
         for defect in situation.tables.library_defects:
@@ -48,9 +63,9 @@ def libraries_have_no_known_defect(situation: Situation) -> Iterator[Finding]:
 
 
 def _libraries_used(situation: Situation) -> Iterator[tuple[CudaLibrary, str]]:
-    """Where a card does not say, a framework is taken to use both."""
+    """Where a card does not say, a framework is taken to use them all."""
     bundle, package, tables = situation.bundle, situation.package, situation.tables
-    for name, version in {"cudnn": bundle.cudnn, "nccl": bundle.nccl}.items():
+    for name, version in {"cudnn": bundle.cudnn, "nccl": bundle.nccl, "cutensor": bundle.cutensor}.items():
         is_used = tables.package(package.name).is_framework if package.uses is None else name in package.uses
         is_its_own = not package.cuda or not bundle.cuda or package.cuda.major == bundle.cuda.major
         if version and is_used and is_its_own and (row := tables.library(f"lib{name}.so")):

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 
 from cudafloor.checks.finding import Finding
 from cudafloor.checks.situation import Situation
-from cudafloor.facts.package import Package
+from cudafloor.facts.package import MissingLibrary, MissingSymbol, Package
 from cudafloor.facts.workload import Outcome
+from cudafloor.knowledge.reason_row import Severity
 from cudafloor.knowledge.reasons import Reason
 from cudafloor.knowledge.tables.packages import BuiltFor
 
@@ -38,7 +39,8 @@ def symbols_are_found(situation: Situation) -> Iterator[Finding]:
 def release_fits_framework(situation: Situation) -> Iterator[Finding]:
     """Some releases crash as they load, with every symbol found. One that a process has loaded evidently does not."""
     package, framework = situation.package, situation.framework
-    if not framework or not framework.version or package.missing_symbols or package.missing:
+    lacks = (situation.library_severity(each.needed_by, each.required) for each in _lacking(package))
+    if not framework or not framework.version or any(each is not Severity.NOTE for each in lacks):
         return
     row, built_for = situation.tables.package(package.name), _built_for(situation)
     if row.checks_cuda and package.cuda and framework.cuda and package.cuda.major != framework.cuda.major:
@@ -65,6 +67,10 @@ def with_replacement(finding: Finding, situation: Situation) -> Finding:
         built_for=_described(built_for, situation.package) if built_for and is_other else None,
         replacement=_replacement(situation, framework, is_other),
     )
+
+
+def _lacking(package: Package) -> tuple[MissingLibrary | MissingSymbol, ...]:
+    return (*package.missing, *package.missing_symbols)
 
 
 def _built_for(situation: Situation) -> BuiltFor | None:

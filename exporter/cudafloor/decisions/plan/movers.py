@@ -10,27 +10,58 @@ from typing import NamedTuple
 from cudafloor.decisions.evidence import Fleet, FleetNode, Seen
 from cudafloor.facts.host import Gpu, Host
 from cudafloor.facts.versions import Capability
-from cudafloor.metrics.stored_card import Incomplete, StoredHost
-
-_MOVING_RUNTIMES = ("kubernetes", "slurm")
-_Models = frozenset[tuple[str | None, Capability | None]]
+from cudafloor.metrics.stored_card import Incomplete, StoredWorkload
 
 
-class Movers(NamedTuple):
-    """The workloads of one image and bundle that ran on one kind of GPU."""
+class Models(frozenset[tuple[str | None, Capability | None]]):
+    """The names and capabilities of some GPUs."""
 
-    latest: Seen
-    image: str
-    models: _Models
-    size: int
+    @classmethod
+    def of(cls, gpus: Iterable[Gpu]) -> Models:
+        return cls((gpu.name, gpu.compute_capability) for gpu in gpus if gpu.name or gpu.compute_capability)
 
     def fit(self, host: Host) -> bool:
         """A node whose driver is not loaded may know its GPUs' capability and not their name."""
-        theirs = _models(host.gpus or ())
+        theirs = Models.of(host.gpus or ())
         return all(
             any(ours == capability and (called == name or not called or not name) for called, ours in theirs)
-            for name, capability in self.models
+            for name, capability in self
         )
+
+
+class Movers(NamedTuple):
+    """The workloads of one owner, image and bundle that ran on one kind of GPU."""
+
+    latest: Seen
+    models: Models
+    size: int
+
+
+class Mobility:
+    """On which GPUs each workload of a fleet may start next."""
+
+    def __init__(self, fleet: Fleet) -> None:
+        self._fleet = fleet
+        self._of_node = functools.cache(self._models_of_node)
+        self._given = functools.cache(self._models_given)
+
+    def models_of(self, seen: Seen) -> Models | None:
+        """None for one that stays on its node, or has no GPU."""
+        given = self._given(seen.workload.hash) if seen.workload.can_move else None
+        return None if given is None else given or self._of_node(seen.node) or None
+
+    def _models_given(self, key: str) -> Models | None:
+        with contextlib.suppress(Incomplete):  # its own node is not known, and says why
+            bundle = self._fleet.contents.bundle(key)
+            return Models.of(gpu for gpu in bundle.gpus or () if isinstance(gpu, Gpu)) if bundle.gpu_access else None
+        return None
+
+    def _models_of_node(self, name: str) -> Models:
+        node, gpus = self._fleet.nodes[name], list[Gpu]()
+        for host in [node.host] if node.host else node.earlier_hosts:
+            with contextlib.suppress(Incomplete):
+                gpus += self._fleet.contents.host(host).host.gpus or ()
+        return Models.of(gpus)
 
 
 def on_card(node: FleetNode, now: float) -> Iterator[Seen]:
@@ -55,31 +86,13 @@ def still_counting(fleet: Fleet) -> dict[str, list[Seen]]:
 
 def movers_of(fleet: Fleet, departed: dict[str, list[Seen]]) -> list[Movers]:
     """Those of a node that is down count too: they are the likeliest to turn up elsewhere."""
-    groups: dict[tuple[str, str, _Models], list[Seen]] = {}
-    given: dict[str, _Models] = {}
-    models_of = functools.cache(lambda hosts: _models(_gpus_of(hosts, fleet)))
+    groups: dict[tuple[StoredWorkload, Models], list[Seen]] = {}
+    mobility = Mobility(fleet)
     for node in fleet.nodes.values():
-        everywhere = models_of((node.host,) if node.host else tuple(node.earlier_hosts))
         for seen in (*on_card(node, fleet.time), *departed[node.name]):
-            if seen.workload.runtime not in _MOVING_RUNTIMES:
-                continue
-            with contextlib.suppress(Incomplete):  # its own node is not known, and says why
-                key, bundle = seen.workload.hash, fleet.contents.bundle(seen.workload.hash)
-                if key not in given:
-                    given[key] = _models(gpu for gpu in bundle.gpus or () if isinstance(gpu, Gpu))
-                if bundle.gpu_access and (models := given[key] or everywhere):
-                    groups.setdefault((seen.workload.image_of(bundle), key, models), []).append(seen)
+            if models := mobility.models_of(seen):
+                groups.setdefault((seen.workload.group, models), []).append(seen)
     return [
-        Movers(max(group, key=lambda seen: seen.at), image, models, len({seen.workload for seen in group}))
-        for (image, _, models), group in groups.items()
+        Movers(max(group, key=lambda seen: seen.at), models, len({seen.workload for seen in group}))
+        for (_, models), group in groups.items()
     ]
-
-
-def _gpus_of(hosts: Iterable[StoredHost], fleet: Fleet) -> Iterator[Gpu]:
-    for host in hosts:
-        with contextlib.suppress(Incomplete):
-            yield from fleet.contents.host(host).host.gpus or ()
-
-
-def _models(gpus: Iterable[Gpu]) -> _Models:
-    return frozenset((gpu.name, gpu.compute_capability) for gpu in gpus if gpu.name or gpu.compute_capability)

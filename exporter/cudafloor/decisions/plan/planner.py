@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import datetime
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 
 from msgspec.structs import replace
 
 from cudafloor.checks.finding import Gap, Result
 from cudafloor.decisions.evidence import Fleet, FleetNode, Seen
+from cudafloor.decisions.excuses import OF_THE_GATE, is_of_one_start, of_whole_images
 from cudafloor.decisions.plan.movers import movers_of, on_card, still_counting
-from cudafloor.decisions.report import Change, Entry, NodePlan, Waiver
+from cudafloor.decisions.report import Change, Entry, Excuse, NodePlan, Waiver
 from cudafloor.facts.host import Host
 from cudafloor.facts.node import NodeFacts
 from cudafloor.facts.versions import DriverVersion
@@ -45,9 +46,13 @@ class Planner:
         today: datetime.date,
         is_rollback: bool = False,
         named: Spelling = as_flag,
+        only: Collection[str] = (),
     ) -> None:
+        """With `only`, the other nodes get no plan, but their pods and jobs still count."""
         self.fleet, self.tables, self.today, self.is_rollback = fleet, tables, today, is_rollback
         self.named = named
+        self.planned = {name: fleet.node(name) for name in sorted(only)} or fleet.nodes
+        self.for_the_gate = [Excuse(each.image, each.reason) for each in waivers if each.reason in OF_THE_GATE]
         self.policy = Policy(_MUST_CHECK, tuple(IgnoreRule(each.reason, image=each.image) for each in waivers))
         self.departed = still_counting(fleet)
         self.movers = movers_of(fleet, self.departed)
@@ -55,7 +60,7 @@ class Planner:
     def nodes_on(self, driver: DriverVersion) -> dict[str, NodePlan]:
         kinds: dict[StoredHost, _HostKind] = {}
         plans = {}
-        for name, node in self.fleet.nodes.items():
+        for name, node in self.planned.items():
             if node.problem or not node.host:
                 plans[name] = NodePlan(Status.UNKNOWN, printable(node.problem or ""))
                 continue
@@ -70,8 +75,9 @@ def fleet_status(nodes: dict[str, NodePlan]) -> Status:
     return Status.worst(node.status for node in nodes.values()) if nodes else Status.UNKNOWN
 
 
-def marked_if_used(waivers: Iterable[Waiver], nodes: dict[str, NodePlan]) -> tuple[Waiver, ...]:
+def marked_if_used(waivers: Collection[Waiver], nodes: dict[str, NodePlan]) -> tuple[Waiver, ...]:
     used = {entry.key for node in nodes.values() for entry in node.waived}
+    used |= {(waiver.image, waiver.reason) for waiver in waivers if waiver.reason in OF_THE_GATE}
     return tuple(replace(waiver, used=(waiver.image, waiver.reason) in used) for waiver in waivers)
 
 
@@ -92,7 +98,7 @@ class _HostKind:
         self._effects: dict[tuple[str, bool], Effect] = {}
         self._visitors: _Entries = {}
         for movers in planner.movers:
-            if movers.fit(self._host):
+            if movers.models.fit(self._host):
                 self._note(self._visitors, movers.latest, is_here=False, count=movers.size)
         # A fix on a node where they have never run is not worth reporting.
         self._visitors = {key: entry for key, entry in self._visitors.items() if key[0] != "mended"}
@@ -102,13 +108,13 @@ class _HostKind:
             (kind, None, f.name): Entry(None, f.name, None, node.name, node.scraped_at, 1, *self._texts(kind, f))
             for kind, f in self._effect.results
         }
-        effects = [self._effect]
-        effects += [self._note(entries, seen, is_here=True) for seen in on_card(node, self._planner.fleet.time)]
-        for seen in self._planner.departed[node.name]:
+        here = {seen: self._note(entries, seen, is_here=True) for seen in on_card(node, self._planner.fleet.time)}
+        effects = [self._effect, *here.values()]
+        for seen in self._planner.departed.get(node.name, ()):
             self._note(entries, seen, is_here=False)
         for key, visitor in self._visitors.items():
             own = entries.get(key)
-            entries[key] = replace(own, count=max(own.count, visitor.count)) if own else visitor
+            entries[key] = _with_visitors(own, visitor) if own else visitor
         lists = self._lists(entries)
         hesitation = self._hesitation(node, lists.get("not_known", ()))
         if breaks := lists.get("breaks"):
@@ -127,14 +133,29 @@ class _HostKind:
             broken=self._effect.now is Status.FAILS,
             driver=self._host.loaded_driver,
             change=self._direction,
-            history_seconds=round(node.history, 3),
+            time=self._planner.fleet.time,
+            history_seconds=round(node.history.length, 3),
+            history_gap_seconds=node.history.gaps,
             gpus=self._host.usable_gpus,
+            gpu_models=self._host.gpu_models,
             fabric_manager=self._host.fabric_manager.required if self._host.fabric_manager else None,
             status_now=Status.worst({effect.now for effect in effects}),
             status_after=Status.worst({effect.after for effect in effects}),
+            excused=self._excused(lists, here),
             gaps=self._gaps,
             **lists,
         )
+
+    def _excused(self, lists: dict[str, tuple[Entry, ...]], here: dict[Seen, Effect]) -> tuple[Excuse, ...]:
+        failing = (*lists.get("failing_now", ()), *lists.get("still_failing", ()))
+        named = (
+            Excuse(stored.image_of(self._planner.fleet.contents.bundle(stored.hash)), result.name, stored.name)
+            for (_, stored, _), effect in here.items()
+            for kind, result in effect.results
+            if kind == "failing_now" and is_of_one_start(result.name)
+        )
+        excuses = {*of_whole_images(failing, lists.get("waived", ())), *named, *self._planner.for_the_gate}
+        return tuple(sorted(excuses, key=str))
 
     def _gaps_of(self, frame: NodeFacts) -> Iterator[Gap]:
         """A failure that the new driver fixes leaves no gap, but the change cannot be judged without the old driver."""
@@ -149,11 +170,13 @@ class _HostKind:
             return f"a downgrade, with {_one_line(not_known)}"
         if self._planner.is_rollback:
             return None
+        if self._direction != "none" and not_known:
+            return f"{_one_line(not_known)}, so it cannot be judged; fix that, or waive it"
         if not self._planner.tables.lists(self._driver.branch):
             advice = f"check the version, or add it to `branches` and `cuda` in {self._planner.named('tables')}"
             return f"R{self._driver.branch} is not a driver branch that cudafloor knows; {advice}"
-        if is_downgrade and node.history < look_back and not self._has_run_target(node):
-            reach = f"its data goes back only {spelled(node.history)} of the {spelled(look_back)} look-back"
+        if is_downgrade and node.history.length < look_back and not self._has_run_target(node):
+            reach = f"its data goes back only {spelled(node.history.length)} of the {spelled(look_back)} look-back"
             return f"a downgrade, and {reach}; wait, or shorten {self._planner.named('look_back')}"
         return None
 
@@ -178,23 +201,24 @@ class _HostKind:
         bundle = self._planner.fleet.contents.bundle(seen.workload.hash)
         case = (seen.workload.hash, is_here)
         if case not in self._effects:
-            tables = self._planner.tables
-            # One that is not on this host now is judged as a new start here would leave it.
-            restarted = restarted_on(self._host, bundle, tables)
-            workload = bundle if is_here else restarted
-            self._effects[case] = self._change.on_workload(workload, judge_workload(workload, self._host, tables))
-            if restarted == bundle:
+            tables, change = self._planner.tables, self._change
+            now = judge_workload(bundle, self._host, tables) if is_here else None
+            self._effects[case] = change.on_workload(bundle, now) if now else change.on_new_start(bundle)
+            if restarted_on(self._host, bundle, tables) == bundle:
                 self._effects[seen.workload.hash, not is_here] = self._effects[case]
         for found_as, result in self._effects[case].results:
             image = seen.workload.image_of(bundle)
             is_waived = found_as in _WAIVABLE and self._planner.policy.ignores(result, image)
             earlier = entries.get(key := ("waived" if is_waived else found_as, image, result.name))
             total = count + (earlier.count if earlier else 0)
+            owners, owner = dict(earlier.owners if earlier else {}), printable(seen.workload.owner)
+            if owner:
+                owners[owner] = owners.get(owner, 0) + count
             if earlier and (earlier.last_seen or 0) >= seen.at:
-                entries[key] = replace(earlier, count=total)
+                entries[key] = replace(earlier, count=total, owners=owners)
             else:
                 texts = self._texts(found_as, result)
-                entries[key] = Entry(image, result.name, seen.workload.name, seen.node, seen.at, total, *texts)
+                entries[key] = Entry(image, result.name, seen.workload.name, seen.node, seen.at, total, *texts, owners)
         return self._effects[case]
 
     def _lists(self, entries: _Entries) -> dict[str, tuple[Entry, ...]]:
@@ -202,6 +226,13 @@ class _HostKind:
         for (kind, _, _), entry in entries.items():
             lists.setdefault(kind, []).append(entry)
         return {name: tuple(sorted(found, key=lambda e: (e.image or "", e.reason))) for name, found in lists.items()}
+
+
+def _with_visitors(own: Entry, visitors: Entry) -> Entry:
+    """The node's own pods and jobs are among the visitors too."""
+    owners = {name: max(own.owners.get(name, 0), visitors.owners.get(name, 0)) for name in own.owners | visitors.owners}
+    unowned = max(each.count - sum(each.owners.values()) for each in (own, visitors))
+    return replace(own, count=unowned + sum(owners.values()), owners=owners)
 
 
 def _change(host: Host, target: DriverVersion) -> Change | None:

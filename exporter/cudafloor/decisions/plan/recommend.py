@@ -19,7 +19,7 @@ def ranked(planner: Planner, branches: list[Branch]) -> list[tuple[Candidate, di
     plans = [planner.nodes_on(DriverVersion(str(row.branch))) for row in branches]
     fewest = {
         name: min((len(nodes[name].still_failing) for nodes in plans if nodes[name].status is Status.OK), default=0)
-        for name in planner.fleet.nodes
+        for name in planner.planned
     }
 
     def suited(nodes: dict[str, NodePlan]) -> list[NodePlan]:

@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from cudafloor.fleet.prometheus.client import Client
-from cudafloor.fleet.prometheus.scope import MAX_PATTERN_BYTES, Scope, window
+from cudafloor.fleet.prometheus.scope import Scope, batches, window
 from cudafloor.metrics.catalogue import Metric
 from cudafloor.metrics.stored_card import HASH_LABEL, Contents
 
-_HASHES_A_QUERY = MAX_PATTERN_BYTES // 25
 _DISTINCT = f"count by ({','.join(Metric.CARD_CHUNK.labels)})"
 
 
@@ -22,8 +21,7 @@ def fetch_lacking(
     client: Client, scope: Scope, contents: Contents, hashes: Iterable[str], seconds: float, now: float
 ) -> None:
     """Only by hash: every node holds the same chunks, and a day of all of them is slow to read."""
-    lacking = sorted(contents.lacking(hashes))
-    for first in range(0, len(lacking), _HASHES_A_QUERY):
-        series = scope.select(Metric.CARD_CHUNK, **{HASH_LABEL: lacking[first : first + _HASHES_A_QUERY]})
+    for lacking in batches(contents.lacking(hashes)):
+        series = scope.select(Metric.CARD_CHUNK, **{HASH_LABEL: lacking})
         for sample in client.vector(f"{_DISTINCT} (last_over_time({series}[{window(seconds)}]))", now):
             contents.add(sample.labels)

@@ -18,6 +18,8 @@ from cudafloor.inputs.text import printable
 _log = logging.getLogger(__name__)
 _T = TypeVar("_T")
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.5, 8.0
+_SERIES_SECONDS = 12 * 3600
+"""Azure lists only the series of that long, and does not say so."""
 # Each server ignores the parameters of the others.
 _EXACT_ANSWERS = {
     "partial_response": "false",  # Thanos would answer from whichever stores are up
@@ -99,9 +101,13 @@ class Client:
         return self._query(expression, at, _Data[list[Samples]]).result
 
     def series(self, selector: str, start: float, end: float) -> list[dict[str, str]]:
-        """From the index alone, so it may also list series that have no sample in that time."""
-        form = {"match[]": selector, "start": f"{start:.3f}", "end": f"{end:.3f}"}
-        return self._request("series", form, list[dict[str, str]])
+        """From the index alone, so it may also list series that have no sample in that time, and some twice."""
+        found = []
+        while start < end:
+            form = {"match[]": selector, "start": f"{start:.3f}", "end": f"{min(start + _SERIES_SECONDS, end):.3f}"}
+            found += self._request("series", form, list[dict[str, str]])
+            start += _SERIES_SECONDS
+        return found
 
     def _query(self, expression: str, at: float | None, kind: type[_T]) -> _T:
         return self._request("query", {"query": expression} | ({} if at is None else {"time": f"{at:.3f}"}), kind)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from cudafloor.inputs.errors import InputError
@@ -15,7 +15,7 @@ _LABEL = r"[a-zA-Z_][a-zA-Z0-9_]*"
 _STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`[^`]*`"""
 _MATCHER = re.compile(rf"\s*({_LABEL}\s*(?:=~|!~|!=|=)\s*(?:{_STRING}))\s*(?:,\s*|$)")
 _EXAMPLE = 'job="cudafloor",zone=~"eu.*"'
-MAX_PATTERN_BYTES = 10_000
+_MAX_PATTERN_BYTES = 10_000
 """For one label's values, since VictoriaMetrics takes only 16 KiB of query."""
 _REGEX_SYNTAX = re.compile(r"[\\.+*?()|\[\]{}^$]")
 
@@ -52,17 +52,24 @@ class Scope(NamedTuple):
             raise InputError(f"{named('selector')}: {selector[:80]!r} is not a list of matchers such as '{_EXAMPLE}'")
         return cls(node_label, tuple(_MATCHER.findall(text)), tuple(dict.fromkeys(nodes)), replica_label)
 
-    def select(self, *metrics: Metric | str, **one_of: Collection[str]) -> str:
-        """A series selector. Each keyword is a label, with the values that it may have."""
-        names = [metric if isinstance(metric, str) else metric.full_name for metric in metrics]
-        choices = {"__name__": names, self.node_label: self.nodes, **one_of}
-        own = (_any_of(label, values) for label, values in choices.items() if values)
-        return f"{{{','.join((*own, *self.matchers))}}}"
+    def select(self, metric: Metric | str, **one_of: Collection[str]) -> str:
+        """A series selector. Each keyword is a label, with the values that it may have.
 
-    def by(self, *metrics: Metric, per_replica: bool = False) -> str:
-        """A grouping that keeps the node and those metrics' own labels."""
+        It takes one metric, since Google's managed Prometheus refuses a regex on the name.
+        """
+        choices = {self.node_label: self.nodes, **one_of}
+        own = (_any_of(label, values) for label, values in choices.items() if values)
+        return f"{metric if isinstance(metric, str) else metric.full_name}{{{','.join((*own, *self.matchers))}}}"
+
+    @property
+    def whole(self) -> Scope:
+        """Every node that the matchers select."""
+        return self._replace(nodes=())
+
+    def by(self, metric: Metric | None = None, per_replica: bool = False) -> str:
+        """A grouping that keeps the node and that metric's own labels."""
         replica = [self.replica_label] if per_replica and self.replica_label else []
-        labels = dict.fromkeys(label for metric in metrics for label in metric.labels)
+        labels = metric.labels if metric else ()
         return f"by ({','.join((self.node_label, *replica, *labels))})"
 
     def replica(self, labels: Mapping[str, str]) -> str:
@@ -81,9 +88,19 @@ def window(seconds: float) -> str:
     return f"{max(round(seconds * 1000), 1)}ms"
 
 
-def pattern_bytes(value: str) -> int:
-    """What one more value adds to a selector."""
-    return len(json.dumps(_escaped(value), ensure_ascii=False).encode())
+def batches(values: Iterable[str]) -> Iterator[list[str]]:
+    """Split a label's values into lists that each fit in one selector."""
+    batch: list[str] = []
+    size = 0
+    for value in sorted(set(values)):
+        needed = len(json.dumps(_escaped(value), ensure_ascii=False).encode())
+        if batch and size + needed > _MAX_PATTERN_BYTES:
+            yield batch
+            batch, size = [], 0
+        batch.append(value)
+        size += needed
+    if batch:
+        yield batch
 
 
 def _escaped(value: str) -> str:

@@ -28,7 +28,8 @@ def read_scrapes(client: Client, scope: Scope, after: float, now: float) -> list
 
     Only raw samples have their own times: any function gives them the query's.
     """
-    answer = client.matrix(f"{scope.select(_UP, _HOST, _WORKLOAD, _COLLECTED, _SUCCESS)}[{window(now - after)}]", now)
+    names = (_UP, _HOST, _WORKLOAD, _COLLECTED, _SUCCESS)  # `up` first, so that it shows which scrapes are complete
+    answer = [each for name in names for each in client.matrix(f"{scope.select(name)}[{window(now - after)}]", now)]
     targets: dict[_Target, list[Samples]] = {}
     for series in answer:
         series.points = [(at, value) for at, value in series.points if at > after and math.isfinite(value)]
@@ -61,12 +62,15 @@ def _scrapes(target: list[Samples]) -> list[Scrape]:
     cards = sorted(at for series in target if _name(series) == _HOST for at, _ in series.points)
     interval = min((b - a for a, b in itertools.pairwise(cards)), default=0.0)
     scrapes: dict[float, Scrape] = {}
+    with_up: set[float] = set()
     for series in target:
         name, collector = _name(series), own_label(series.labels, "collector")
         for taken, value in series.points:
             at = taken if name == _UP and not value else _scrape_time(taken, cards, interval)
             scrape = scrapes.get(at) or scrapes.setdefault(at, Scrape(at))
-            if name == _WORKLOAD:
+            if name == _UP:
+                with_up.add(at)
+            elif name == _WORKLOAD:
                 scrape.running[StoredWorkload.read(series.labels)] = value > 0
             elif name == _HOST:
                 scrape.host = StoredHost.read(series.labels, value)
@@ -75,8 +79,10 @@ def _scrapes(target: list[Samples]) -> list[Scrape]:
             elif name == _COLLECTED:
                 scrape.collected[collector] = value
     in_order = [scrapes[at] for at in sorted(scrapes)]
-    if len(in_order) > 1 and in_order[-2].host and in_order[-1].running and not in_order[-1].answered:
-        in_order.pop()  # the rest of that scrape is on its way
+    if len(in_order) > 1 and in_order[-2].host:
+        *_, previous, last = in_order
+        if (last.running and not last.answered) or (previous.at in with_up and last.at not in with_up):
+            in_order.pop()  # the rest of that scrape is on its way
     _set_clock(in_order)
     return in_order
 

@@ -62,6 +62,7 @@ class KnownPackage(Row, frozen=True):
     main: tuple[_Text, ...] = ()
     optional: tuple[_Text, ...] = ()
     opens: tuple[_Text, ...] = ()
+    with_libraries: str | None = None
     extended_through: tuple[_Text, ...] = ()
     symbols: tuple[_Text, ...] = ()
     built_for: tuple[BuiltFor, ...] = ()

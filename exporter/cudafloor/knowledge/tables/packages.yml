@@ -51,6 +51,7 @@ packages:
     cuda_marks: [jax_plugins/xla_cuda*, jaxlib/cuda] # before 0.4.26 the CUDA build was jaxlib itself
     main: [jax_plugins/xla_cuda*/xla_cuda_plugin.so]
     opens: ["libcublas.so.{major}", libcudnn.so.9 or libcudnn.so.8]
+    with_libraries: "jax-cuda{major}-plugin[with-cuda]"
     version_variable: JAX_VERSION
     source: jax-cuda12-pjrt 0.10.2, jax_plugins/xla_cuda12/__init__.py
 
@@ -62,6 +63,7 @@ packages:
       [tensorflow/python/platform/build_info.py, tensorflow/include/third_party/gpus/cuda/cuda_config.h]
     main: [tensorflow/libtensorflow_cc.so*]
     opens: ["libcublas.so.{major}", libcudnn.so.9 or libcudnn.so.8 or libcudnn.so.7]
+    with_libraries: "tensorflow[and-cuda]"
     extended_through: [libtensorflow_framework.so*]
     version_variable: TENSORFLOW_VERSION
     loaded_idly: true # TensorBoard loads it into many a PyTorch process
@@ -238,7 +240,10 @@ libraries:
   - {name: libcusparse, wheel: nvidia-cusparse, symbols: [cusparse]}
   - {name: libcusparseLt, wheel: nvidia-cusparselt, has_own_versions: true, symbols: [cusparseLt]}
   - {name: libcustatevec}
-  - {name: libcutensor*, title: cuTENSOR, symbols: [cutensor]}
+  - name: libcutensor*
+    title: cuTENSOR
+    symbols: [cutensor]
+    oldest_gpus: [{since: "2.9", capability: "7.5"}] # cutensor-cu12 2.9.0; the releases before it were not read
   - {name: libnccl, title: NCCL, wheel: nvidia-nccl, has_own_versions: true, symbols: [nccl]}
   - {name: libnpp*, title: NPP, symbols: [npp]}
   - {name: libnvcomp}

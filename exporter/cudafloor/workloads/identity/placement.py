@@ -13,6 +13,7 @@ from cudafloor.workloads.linux import process
 from cudafloor.workloads.linux.journal import Invocation, invocation_of
 from cudafloor.workloads.linux.maps import may_have_cuda_loaded
 from cudafloor.workloads.linux.mounts import Root, root_of
+from cudafloor.workloads.linux.process import variables_of
 from cudafloor.workloads.model.sighting import Identity
 
 _STARTERS = tuple(f"/{name}/bin/starter{kind}" for name in ("apptainer", "singularity") for kind in ("", "-suid"))
@@ -57,9 +58,9 @@ class Placer:
         job = slurm.job_of(self._paths, pid, ancestors_of(self._procfs, pid))
         if job and name_of(self._procfs, pid) != slurm.STEP_DAEMON:
             image = naming.apptainer_image(self._procfs, pid) if root else None
-            return ProcessPlace(
-                Identity("slurm", job, image=image, hpc_job=job), root, self._monitor_of(pid) if root else None
-            )
+            account = dict(variables_of(self._procfs, pid)).get("SLURM_JOB_ACCOUNT")
+            identity = Identity("slurm", job, image=image, hpc_job=job, owner=account)
+            return ProcessPlace(identity, root, self._monitor_of(pid) if root else None)
         if root:
             first = self._first_in(namespace, pid)
             return ProcessPlace(naming.in_container(self._paths, first, root), root, self._monitor_of(pid))

@@ -103,7 +103,10 @@ class ProcessGroup:
                 self._unsampled_since = self._context.clock.now()
             self._invocation = place.invocation or self._invocation
             self._started = self._started or started_at(born)
-            self._identity = self._identity._replace(image=place.identity.image or self._identity.image)
+            known = self._identity
+            self._identity = known._replace(
+                image=place.identity.image or known.image, owner=known.owner or place.identity.owner
+            )
         self._sample_soon()
 
     def release(self, pid: int) -> None:

@@ -23,6 +23,7 @@ class Identity(NamedTuple):
     namespace: str | None = None
     pod: str | None = None
     hpc_job: str | None = None
+    owner: str | None = None
 
 
 class Ending(enum.Enum):

@@ -63,8 +63,10 @@ class DockerRecord:
         name, config = self.name, self._record.get("Config") or {}
         layers = self._layers() or next(filter(None, (store.layers("moby", self.id) for store in stores)), None)
         host_config = read_json(f"{self._folder}/hostconfig.json")
+        labels = config.get("Labels") or {}
+        project = labels.get("com.docker.compose.project") or labels.get("com.docker.stack.namespace")
         description = Description(
-            Identity("docker", name, name, self._image_name(config.get("Image"))),
+            Identity("docker", name, name, self._image_name(config.get("Image")), owner=project and str(project)),
             spec._replace(asked_for_gpu=spec.asked_for_gpu or _asked_for_gpu(host_config, spec)),
             layers and layers._replace(binds=spec.binds),
             is_restart=bool(self._record.get("RestartCount")),
@@ -72,7 +74,7 @@ class DockerRecord:
             has_gpu_request=bool(_GPU_REQUEST.search(json.dumps(host_config.get("DeviceRequests")))),
             log=self._log((host_config.get("LogConfig") or {}).get("Type")),
         ).under_runtime(str(host_config.get("Runtime")))
-        return kubernetes.in_pod(description, config.get("Labels") or {}, self.root.host)
+        return kubernetes.in_pod(description, labels, self.root.host)
 
     def state(self) -> DockerState:
         state = self._record.get("State") or {}

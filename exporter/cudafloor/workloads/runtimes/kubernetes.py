@@ -43,7 +43,9 @@ def in_pod(description: Description, marks: Mapping[str, str], host: str) -> Des
     anchor = _pod_folder(description.spec, host)
     uid = _first(marks, _UID) or (anchor and anchor.rpartition("/")[2])
     return description._replace(
-        identity=Identity("kubernetes", f"{namespace}/{pod}/{container}", container, image, namespace, pod),
+        identity=Identity(
+            "kubernetes", f"{namespace}/{pod}/{container}", container, image, namespace, pod, owner=namespace
+        ),
         anchor=anchor,
         is_kept=False,
         log=description.log or _newest_log(host, f"{_POD_LOGS}/{namespace}_{pod}_{uid}/{container}"),
