@@ -1,6 +1,7 @@
 """The committed rule files: current, valid, tested both ways, and documented."""
 
 import re
+import subprocess
 
 import pytest
 import yaml
@@ -9,6 +10,7 @@ from cudafloor.metrics.catalogue import Metric
 from cudafloor.monitoring.rule_files import rule_files
 from cudafloor.monitoring.settings import AlertSettings, load_settings
 from tests.alerts.promtool import ALERTS, RULE_FILES, TEST_FILES, promtool
+from tests.support import downloads
 
 RULES = [rule for path in RULE_FILES for group in yaml.safe_load(path.read_text())["groups"] for rule in group["rules"]]
 BY_NAME = {rule["alert"]: rule for rule in RULES if "alert" in rule}
@@ -26,6 +28,13 @@ def test_promtool_accepts_them():
 @pytest.mark.parametrize("path", TEST_FILES, ids=lambda path: path.name)
 def test_promtool_tests_pass(path):
     promtool("test", "rules", path)
+
+
+@pytest.mark.slow
+def test_they_pass_on_prometheus_3_too():
+    command = [downloads.prometheus_3() / "promtool", "test", "rules", *TEST_FILES]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout + result.stderr
 
 
 def test_each_alert_has_a_case_that_fires_and_one_that_is_silent():

@@ -12,6 +12,8 @@ from plugins.plugin_utils.state.node_record import NodeRecord, Phase, Queued
 from plugins.plugin_utils.state.owner import Origin, Owner
 from plugins.plugin_utils.state.run_record import NodeOutcome, Place
 
+from cudafloor.decisions.report import Excuse, NodePlan
+from cudafloor.verdict.status import Status
 from tests.ansible.records import ANN, node, run, work
 from tests.stand_in.host import R570, R580
 
@@ -105,3 +107,13 @@ def test_the_settings_in_effect_hold_no_secret():
 def test_a_nodes_status(record, phase, note):
     found = status.status_from({"stored": plain(NodeRecord(**record)), "loaded": R570, "now": 50})
     assert (found.phase, found.note) == (phase, note)
+
+
+def test_preflight_shows_what_is_excused_and_what_the_history_lacks():
+    one = node()
+    one.work, one.survey.hardware = None, {"next_kernel": ""}
+    excused = (Excuse("web:3", "libcuda_not_found", "old"),)
+    one.plan = NodePlan(Status.OK, excused=excused, history_seconds=36000, history_gap_seconds=7200)
+    text = preflight.describe(run(places={"gpu1": Place(R580)}, queue=["gpu1"]), [one])
+    assert "Excused at the gate\n  gpu1: web:3: libcuda_not_found in old" in text
+    assert "as little as 10h of the look-back\n  gpu1: the data has gaps of up to 2h" in text

@@ -6,11 +6,12 @@ from plugins.plugin_utils import triage
 from plugins.plugin_utils.branches import choose_release
 from plugins.plugin_utils.state.node_record import AS_ASKED, LastRollout, Phase, Queued
 from plugins.plugin_utils.state.run_record import NodeOutcome, Place
+from plugins.plugin_utils.steps.change import proving
 from plugins.plugin_utils.steps.endings import weigh_canary
 from plugins.plugin_utils.steps.prepare import started_over
 from plugins.plugin_utils.triage import Aim
 
-from cudafloor.decisions.report import Entry, NodePlan
+from cudafloor.decisions.report import Entry, Gate, NodePlan
 from cudafloor.facts.versions import DriverVersion
 from cudafloor.verdict.status import Status
 from tests.ansible.records import ANN, node, run, work
@@ -202,6 +203,15 @@ def test_what_a_canary_must_have_run_to_prove_its_target(ran, in_use, given, dou
     weigh_canary(rollout, canary, canary.work)
     assert rollout.proven == (set() if doubt else {R580})
     assert doubt in rollout.stopped if doubt else rollout.stopped is None
+
+
+def test_a_service_that_has_not_used_its_gpu_again_does_not_prove_a_canary():
+    canary = node()
+    canary.gpu_workloads = proving(Gate(status=Status.OK, node="gpu1", why="", gpu_workloads=1, gpu_workloads_idle=1))
+    canary.idle_workloads = 1
+    rollout = run(places={"gpu1": Place(R580, is_canary=True, outcome=NodeOutcome.UPGRADED), "gpu2": Place(R580)})
+    weigh_canary(rollout, canary, canary.work)
+    assert "ran only workloads that have not used their GPUs since" in rollout.stopped
 
 
 def test_an_address_that_two_nodes_share_silences_neither():

@@ -28,7 +28,7 @@ def test_a_job_is_judged_by_the_environment_that_it_runs(slurm, venvs, exporter)
     # Each has activated the other's environment, and starts in the folder that holds both.
     activate = f"cd {venvs['cu12'].parent}; . {{}}/bin/activate; ".format
     sleeps = "{}/bin/python -c 'import time; time.sleep(600)'".format(venvs["cu12"])
-    good = slurm.submit(activate(venvs["cu13"]) + sleeps, "--gres=gpu:1")
+    good = slurm.submit(activate(venvs["cu13"]) + sleeps, "--gres=gpu:1", "--account=physics")
     crashes = shlex.join(loading_cuda(venvs["cu13"], then="time.sleep(1.5); sys.exit(1)"))
     bad = slurm.submit(activate(venvs["cu12"]) + f"srun {crashes}", "--gres=gpu:1")
     exporter.wait_for("workload_floor_satisfied", 1, hpc_job=good)
@@ -36,6 +36,7 @@ def test_a_job_is_judged_by_the_environment_that_it_runs(slurm, venvs, exporter)
     assert metrics.value("workload_floor_satisfied", runtime="slurm", workload=bad, hpc_job=bad) == 0
     assert metrics.value("workload_recent_failures", hpc_job=bad) == 1
     assert {s.labels["workload"]: s.value for s in metrics.find("workload_gpu_access")} == {good: 1, bad: 1}
+    assert exporter.workload(good)["owner"] == "physics"
     given = [exporter.workload(job)["gpus"] for job in (good, bad)]
     assert given == [[metrics.labels("gpu_info", gpu=index)["uuid"]] for index in "01"]
 

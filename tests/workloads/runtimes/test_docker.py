@@ -25,6 +25,12 @@ def settle(docker, exporter):
     return metrics
 
 
+def test_a_compose_project_is_the_owner(docker, exporter):
+    docker.run("shop-web-1", "cu12:1", flags=[*docker.gpu(), "--label", "com.docker.compose.project=shop"])
+    exporter.wait_for("card_group", 1, card_owner="shop", card_image="cu12:1")
+    assert exporter.workload("shop-web-1")["owner"] == "shop"
+
+
 def test_prometheus_reads_the_floor_on_r570_and_then_on_r580(tmp_path, docker, exporter, r570_host):
     docker.run("old", "cu12:1", flags=docker.gpu())
     docker.run("new", "cu13:1", flags=docker.gpu())

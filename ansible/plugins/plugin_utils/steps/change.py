@@ -82,7 +82,7 @@ class Change:
     def gate(self) -> None:
         gate = self._passed_gate(None, "the gate")
         self._node.clock_offset = gate.time - time.time() if gate.time else None
-        self._work.agents, self._work.agents_in_use = _proving(gate), gate.gpu_workloads_in_use or 0
+        self._work.agents, self._work.agents_in_use = proving(gate), gate.gpu_workloads_in_use or 0
 
     def _passed_gate(self, since: float | None, name: str) -> Gate:
         def on_wait(why: str) -> None:
@@ -155,7 +155,7 @@ class Change:
     def gate_again(self) -> None:
         node, work = self._node, self._work
         gate = self._passed_gate(node.returned_at, "the gate after the soak")
-        node.gpu_workloads = max(_proving(gate) - work.agents, 0)
+        node.gpu_workloads = max(proving(gate) - work.agents, 0)
         if gate.gpu_workloads_in_use is not None:
             node.gpu_workloads_in_use = max(gate.gpu_workloads_in_use - work.agents_in_use, 0)
         node.idle_workloads = gate.gpu_workloads_idle
@@ -166,7 +166,7 @@ class Change:
         endings.finish(self._claimed, self._work)
 
 
-def _proving(gate: Gate) -> int:
+def proving(gate: Gate) -> int:
     """A workload that uses its GPU only now and then proves nothing until it does."""
     return max((gate.gpu_workloads or 0) - gate.gpu_workloads_idle, 0)
 
