@@ -116,4 +116,4 @@ def test_preflight_shows_what_is_excused_and_what_the_history_lacks():
     one.plan = NodePlan(Status.OK, excused=excused, history_seconds=36000, history_gap_seconds=7200)
     text = preflight.describe(run(places={"gpu1": Place(R580)}, queue=["gpu1"]), [one])
     assert "Excused at the gate\n  gpu1: web:3: libcuda_not_found in old" in text
-    assert "as little as 10h of the look-back\n  gpu1: the data has gaps of up to 2h" in text
+    assert "as little as 10h of the look-back\n  gpu1: the data has gaps of at least 2h" in text

@@ -5,7 +5,7 @@ import pytest
 from cudafloor.decisions.comparison import Comparison
 from cudafloor.decisions.evidence import Record
 from cudafloor.decisions.report import Waiver
-from cudafloor.metrics.stored_card import Contents
+from cudafloor.metrics.stored_card import Contents, service_name
 from tests.decisions.in_memory import CU12, FORCED_COMPAT, R570, R580, node, scrape_of
 from tests.decisions.test_fitness import examiner
 
@@ -102,6 +102,42 @@ def test_a_tenants_own_failure_is_not(before, since):
 )
 def test_a_service_that_always_held_a_context_must_hold_one(before, now, is_regression):
     assert reasons([record(before)], [record(now)]) == ["gpu_no_longer_used"] * is_regression
+
+
+@pytest.mark.parametrize(
+    ("since", "expected"),
+    [
+        ([record(FAILED, f"ml/typo-{suffix}/main", **POD) for suffix in ("b7n2x", "zz2xq")], []),
+        ([record(FAILED, f"ml/night-{time}-b7n2x/main", **POD) for time in (29000000, 29000060)], ["keeps_failing"]),
+        ([record(FAILED, f"ads/job{number}/main", owner="ads", **POD) for number in (1, 2)], []),
+        ([record(FAILED | {"last_failure": 99}, f"ml/job{number}/main", **POD) for number in (1, 2)], []),
+        (
+            [
+                record(LOOPING | {"is_listed": False}, "ml/web-b7n2x/main", **POD),
+                record(STEADY, "ml/web-zz2xq/main", **POD),
+            ],
+            [],
+        ),
+    ],
+    ids=["retries of one job", "two runs of a CronJob", "another owner", "in the drain", "replaced by one that works"],
+)
+def test_which_failed_pods_count(since, expected):
+    comparison = Comparison("a", [record(STEADY, "ml/web-k4k4k/main", **POD)], CONTENTS, 60)
+    assert [finding.name for _, finding in comparison.regressions(since, changed_at=100)] == expected
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "is_same"),
+    [
+        ("ml/web-5d8f7c9b6-b7n2x/main", "ml/web-7c4d9f8b5-zz2xq/main", True),
+        (f"ml/{'a' * 58}b7n2x/main", f"ml/{'a' * 58}zz2xq/main", True),
+        (f"web.1.{'a1' * 12}a", f"web.1.{'b2' * 12}b", True),
+        ("ml/web-0/main", "ml/web-1/main", False),
+        ("ml/web-b7n2x/main", "ml/web-b7n2x/proxy", False),
+    ],
+)
+def test_which_names_are_one_service(one, other, is_same):
+    assert (service_name(one) == service_name(other)) == is_same
 
 
 def test_a_service_that_has_not_used_its_gpu_again_is_counted_as_idle():

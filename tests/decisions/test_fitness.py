@@ -181,6 +181,20 @@ def test_a_node_that_is_not_in_the_baseline_is_compared_with_its_pool(now, expec
     assert reasons(now, pool=pool) == expected
 
 
+def test_a_pool_hands_on_neither_a_lost_gpu_nor_one_nodes_excuse():
+    pool = {"b": node(R570, NO_DEVICES), "c": node(R570, CU12), "d": node(R570, gpus=[H100, LOST])}
+    assert reasons(node(R580, NO_DEVICES, gpus=[H100]), pool=pool) == ["gpu_missing", "gpu_not_injected"]
+
+
+@pytest.mark.parametrize(("replica", "expected"), [(NO_DEVICES, []), (CU12, ["gpu_not_injected"])])
+def test_a_fault_that_all_the_pods_of_a_service_have_is_excused_on_any_node(replica, expected):
+    def pod(workload, suffix):
+        return workload | {"name": f"ml/web-{suffix}/main", "runtime": "kubernetes"}
+
+    pool = {"a": node(R570), "b": node(R570, pod(NO_DEVICES, "b7n2x"), pod(replica, "k4k4k"))}
+    assert reasons(node(R580, pod(NO_DEVICES, "zz2xq")), pool=pool) == expected
+
+
 def test_a_node_with_no_pool_is_not_known_and_an_empty_baseline_is_refused():
     assert "neither this node nor another" in fitness(node(R580, gpus=[V100]), pool={"b": BEFORE}).doubt
     with pytest.raises(InputError, match="no nodes"):

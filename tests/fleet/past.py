@@ -35,7 +35,7 @@ def as_format_1(samples):
 
 
 def _samples_of(card):
-    kept = ("_card_", "_in_use", "_running", "_recent_failures", "_failed_runs", "_gpu_info")
+    kept = ("_card_", "_in_use", "_running", "_recent_failures", "_failed_runs", "_gpu_info", "_last_failure")
     return [sample[:3] for sample in Metrics(exposition(card)).samples if any(word in sample.name for word in kept)]
 
 

@@ -113,6 +113,16 @@ def past(request, tmp_path_factory):
     past.scrape("redeployed", node(R570, CU12), *BEFORE)
     past.scrape("redeployed", node(R580, CU12), 200)
     recently("redeployed", node(R580, CU12 | looping | {"image": "cu12:2"}))
+    failed = {"running": False, "recent_failures": 1}
+    for name, has_worked in {"some-jobs": True, "all-jobs": False}.items():
+        past.scrape(name, node(R570, CU12 | {"name": "job0"} | failed), *BEFORE[:2])
+        past.scrape(name, node(R570, CU12 | {"name": "job1"}), BEFORE[1] - 1)
+        past.scrape(name, node(R570), 700)
+        past.scrape(name, node(R580, CU12 | {"name": "job2"} | ({} if has_worked else failed)), 200)
+        recently(name, node(R580, *(CU12 | {"name": job} | failed for job in ("job3", "job4"))))
+    past.scrape("second-image", node(R570, CU12 | looping | {"image": "cu12:0"}), *BEFORE[:2])
+    past.scrape("second-image", node(R570, CU12), *BEFORE[2:])
+    recently("second-image", node(R580, CU12 | looping))
     gpus = [H100 | {"pci_bus_id": f"00000000:0{number}:00.0", "index": number} for number in range(2)]
     past.scrape("gpu-gone", node(R570, gpus=gpus), *BEFORE)
     recently("gpu-gone", node(R580, gpus=gpus[:1], gpus_on_bus=1))
@@ -208,6 +218,8 @@ def test_a_regression_that_came_and_went_in_the_soak_is_no(gate, baseline):
         ("fell-back", "cu12:1", "gpu_no_longer_used"),
         ("fell-back-old", "cu12:1", "gpu_no_longer_used"),
         ("Crashes", "cu12:1", "keeps_failing"),
+        ("all-jobs", "cu12:1", "keeps_failing"),
+        ("second-image", "cu12:1", "keeps_failing"),
         ("new-in-the-pool", "web:1", "keeps_failing"),
     ],
 )
@@ -219,8 +231,9 @@ def test_what_worked_before_must_work_now(gate, name, image, reason):
     )
 
 
-def test_a_new_image_under_an_old_name_is_the_tenants_own(gate):
-    assert gate("redeployed").status == "ok"
+@pytest.mark.parametrize("name", ["redeployed", "some-jobs"])
+def test_a_tenants_own_failure_passes(gate, name):
+    assert gate(name).status == "ok"
 
 
 def test_a_service_that_uses_its_gpu_now_and_then_passes_and_is_counted_as_idle(gate):

@@ -87,10 +87,15 @@ def plan(
         raise InputError(f"{'--rollback' if rollback else '--format nodes'} needs --driver")
     # A fleet has very many objects that live until the end, and garbage collection took a quarter of the time.
     gc.disable()
-    scope = prometheus.scope(config, instances)
-    request = PlanRequest(driver, look_back, max_age, (*configured_waivers(config), *map(_waiver, waive)), rollback)
-    report = plan_fleet(prometheus.client(config), scope, request, config.all_tables())
-    _print(report, "json" if as_json else form, verbose, by == "owner")
+    try:
+        scope = prometheus.scope(config, instances)
+        request = PlanRequest(driver, look_back, max_age, (*configured_waivers(config), *map(_waiver, waive)), rollback)
+        report = plan_fleet(prometheus.client(config), scope, request, config.all_tables())
+        _print(report, "json" if as_json else form, verbose, by == "owner")
+    except InputError:
+        if form == "nodes":  # an empty file would select every host
+            click.echo(as_limit(()))
+        raise
     click.get_current_context().exit(exit_status(report.status))
 
 

@@ -75,6 +75,8 @@ class Record(NamedTuple):
 
     node: str
     workload: StoredWorkload
+    is_listed: bool = True
+    """It is still on the card at the end. One that ends well leaves it at once."""
     is_running: bool = False
     scrapes: float = 0
     """In how many it ran."""
@@ -83,6 +85,8 @@ class Record(NamedTuple):
     most_failures: float = 0
     mean_failures: float = 0
     failed_runs: float = 0
+    last_failure: float | None = None
+    """On the node's clock."""
     has_context: bool | None = None
     """At the end. None if that could not be seen."""
     scrapes_watched: float = 0

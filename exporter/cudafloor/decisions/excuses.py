@@ -25,8 +25,10 @@ def of_whole_images(failing: Iterable[Entry], waived: Iterable[Entry]) -> Iterat
 
 
 def excuses_of(plan: NodePlan) -> set[Excuse]:
-    """A plan of 0.2.0 has no `excused`, and names one workload for each fault."""
-    named = (Excuse(e.image, e.reason, e.workload) for e in plan.failing_now if e.image and is_of_one_start(e.reason))
+    """A plan of 0.2.0 has no `excused`. It names only one workload with each fault, so several excuse their image."""
+    listed = {(each.image, each.reason) for each in plan.excused}
+    unlisted = (entry for entry in plan.failing_now if is_of_one_start(entry.reason) and entry.key not in listed)
+    named = (Excuse(e.image, e.reason, e.workload if e.count == 1 else None) for e in unlisted if e.image)
     return {*plan.excused, *named, *of_whole_images((*plan.failing_now, *plan.still_failing), plan.waived)}
 
 

@@ -17,6 +17,7 @@ from cudafloor.decisions.excuses import excuses_of, unexcused
 from cudafloor.decisions.report import Gate, NodePlan, Problem
 from cudafloor.facts.host import Host
 from cudafloor.facts.versions import DriverVersion
+from cudafloor.facts.workload import Workload
 from cudafloor.inputs.errors import InputError
 from cudafloor.inputs.text import printable
 from cudafloor.knowledge.gap_causes import GapCause, Link
@@ -51,7 +52,11 @@ class Wanted(NamedTuple):
         if not plan:
             raise InputError("the baseline has no nodes")
         own = plan.get(node)
-        return self._replace(baseline=own, pool=() if own and (own.known or own.driver) else tuple(plan.values()))
+        return (
+            self._replace(baseline=own)
+            if own and (own.known or own.driver)
+            else self._replace(pool=tuple(plan.values()))
+        )
 
 
 class Fitness(NamedTuple):
@@ -125,10 +130,10 @@ class Examiner:
     def _explained(self, host: Host, compared: Iterable[_Fault]) -> Iterator[_Fault]:
         """A workload's own finding says more than a comparison, and may be excused."""
         for stored, finding in compared:
-            yield (
-                stored,
-                next(iter(judge_workload(self._contents.bundle(stored.hash), host, self._tables).fatal), finding),
-            )
+            bundle = self._contents.bundle(stored.hash)
+            faults = judge_workload(bundle, host, self._tables).fatal
+            if new := _without_own(faults, bundle, self._way_back(host)) if faults else [finding]:
+                yield stored, new[0]
 
     def _departed_faults(self, host: Host, departed: Iterable[StoredWorkload], back: DriverChange) -> Iterator[_Fault]:
         """A broken path to the GPU, or any fault of a workload that the baseline's driver would run."""
@@ -179,14 +184,13 @@ class Examiner:
     def _workload_faults(self, host: Host, workloads: Iterable[StoredWorkload]) -> Iterator[_Fault]:
         """A fault that would also occur on the baseline's driver is the tenant's own.
 
-        A fault in the path to the GPU never is. One that only a log shows is left to the comparison with the past.
+        A fault in the path to the GPU never is. With a baseline, one that only a log shows is left to the comparison.
         """
         back = self._way_back(host)
         for stored in workloads:
             bundle = self._contents.bundle(stored.hash)
-            faults = judge_workload(replace(bundle, logged_error=None), host, self._tables).fatal
-            own = {(f.reason, f.package) for f in back.verdict_after(bundle).fatal} if back and faults else set()
-            yield from ((stored, fault) for fault in faults if (fault.reason, fault.package) not in own)
+            faults = judge_workload(replace(bundle, logged_error=None) if back else bundle, host, self._tables).fatal
+            yield from ((stored, fault) for fault in _without_own(faults, bundle, back))
 
     def _unexcused(self, host: Host, faults: Iterable[_Fault]) -> list[Problem]:
         problems: dict[tuple[str, str, str], Problem] = {}
@@ -196,6 +200,11 @@ class Examiner:
             problems.setdefault((fault.name, image, name), Problem(fault.name, image, message, name))
         baseline = self.baseline_for(host)
         return unexcused(problems.values(), excuses_of(baseline) if baseline else ())
+
+
+def _without_own(faults: Sequence[Finding], bundle: Workload, back: DriverChange | None) -> list[Finding]:
+    own = {(each.reason, each.package) for each in back.verdict_after(bundle).fatal} if back and faults else set()
+    return [fault for fault in faults if (fault.reason, fault.package) not in own]
 
 
 def _distinct(problems: Iterable[Problem]) -> tuple[Problem, ...]:

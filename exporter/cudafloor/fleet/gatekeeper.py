@@ -21,7 +21,7 @@ from cudafloor.fleet.prometheus.chunks import fetch_lacking
 from cudafloor.fleet.prometheus.client import Client, NoAnswer
 from cudafloor.fleet.prometheus.history import departed, seen_within
 from cudafloor.fleet.prometheus.nodes import DOUBLED
-from cudafloor.fleet.prometheus.records import gpus_gone, last_on_another_driver, records_of
+from cudafloor.fleet.prometheus.records import booted_at, gpus_gone, last_on_another_driver, records_of
 from cudafloor.fleet.prometheus.scope import Scope
 from cudafloor.fleet.prometheus.scrapes import last_answer, read_scrapes, scrape_interval
 from cudafloor.inputs.duration import spelled
@@ -158,31 +158,41 @@ class Gatekeeper:
             if last.host:
                 present = [(node, workload) for node, workload in seen if workload in recent[-1].running]
                 gone = [(each.node, each.workload) for each in departed(client, scope, seen, present, soak, now)]
-                records = records_of(client, scope, present + gone, soak, now)
-                comparison = self._comparison(client, last.host, records, since)
+                changed_at = self._changed_at(client, last.host, now)
+                records = records_of(client, scope, present + gone, min(soak, now - changed_at), now)
+                records = [
+                    each._replace(is_listed=False, is_running=False) if (each.node, each.workload) in gone else each
+                    for each in records
+                ]
+                comparison = self._comparison(client, last.host, records, changed_at, since)
                 in_use, idle, images = comparison.gpu_use(records)
                 report = replace(report, gpu_workloads_in_use=in_use, gpu_workloads_idle=idle, idle_images=images)
                 if last.is_healthy:
                     left = (workload for _, workload in gone)
-                    problems = self._examiner.regressions(last.host, left, comparison.regressions(records))
+                    compared = comparison.regressions(records, max(changed_at, booted_at(client, scope, now)))
+                    problems = self._examiner.regressions(last.host, left, compared)
                     run[0] = last._replace(problems=problems)
         except Incomplete as error:
             run[0] = last._replace(doubt=last.doubt or str(error))
         self._is_final = last.is_final
         return decided(report, run, self._wanted.scrapes)
 
-    def _comparison(self, client: Client, host: Host, records: list[Record], since: float) -> Comparison:
-        """The past ends with the baseline, or else when the node last had another driver."""
-        scope, contents, baseline = self._scope, self._contents, self._examiner.baseline_for(host)
-        until = (baseline and baseline.time) or self._changed_at(client, host, since)
+    def _comparison(
+        self, client: Client, host: Host, records: list[Record], changed_at: float, since: float
+    ) -> Comparison:
+        """The past ends when the node last had another driver, or else with the baseline."""
+        baseline = self._examiner.baseline_for(host)
+        until = max(changed_at, min((baseline and baseline.time) or 0, since)) or since
         if until not in self._befores:
-            self._befores[until] = before.Before(scope, contents, min(until, since))
-        earlier = self._befores[until].records_for(client, records)
-        return Comparison(self._node, earlier, contents, self._interval or _USUAL_SCRAPE_INTERVAL)
+            self._befores[until] = before.Before(self._scope, self._contents, until)
+        earlier = self._befores[until].records_for(client, host, records)
+        return Comparison(self._node, earlier, self._contents, self._interval or _USUAL_SCRAPE_INTERVAL)
 
-    def _changed_at(self, client: Client, host: Host, since: float) -> float:
+    def _changed_at(self, client: Client, host: Host, now: float) -> float:
+        """When the node last had another driver, or 0."""
         driver = host.loaded_driver
         if driver not in self._changes:
-            last = last_on_another_driver(client, self._scope, self._contents, driver, before.SECONDS, since)
-            self._changes[driver] = last or since
+            self._changes[driver] = (
+                last_on_another_driver(client, self._scope, self._contents, driver, before.SECONDS, now) or 0
+            )
         return self._changes[driver]

@@ -14,7 +14,7 @@ import json
 import re
 import zlib
 from collections.abc import Callable, Collection, Iterable, Mapping
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
@@ -29,7 +29,9 @@ from cudafloor.inputs.reading import convert
 from cudafloor.inputs.text import printable
 from cudafloor.knowledge.gap_causes import GapCause, Link
 from cudafloor.metrics.catalogue import Metric
-from cudafloor.metrics.series import Series
+
+if TYPE_CHECKING:  # a reader has no use for prometheus_client, which is slow to import
+    from cudafloor.metrics.series import Series
 
 FORMAT = 2
 """Raise it when an older reader would misjudge the series, and keep reading the formats before it."""
@@ -38,9 +40,11 @@ GROUPED_LABEL = "card_grouped"
 """On each workload that a group counts. Format 1 has no groups."""
 _BASE64_START = "eJ"
 """How zlib's header begins in format 1."""
-# What Kubernetes appends to the name of a controller: a template's hash or a CronJob's time, and five random
-# characters (k8s.io/apimachinery/pkg/util/rand).
-_POD_SUFFIX = re.compile(r"(-[bcdfghjklmnpqrstvwxz24-9]{6,10}|-\d+)?-[bcdfghjklmnpqrstvwxz24-9]{5}(?=/[^/]*$)")
+# Kubernetes ends a pod's name with five random characters (k8s.io/apimachinery/pkg/util/rand), and cuts the rest at 58.
+_RANDOM = "[bcdfghjklmnpqrstvwxz24-9]"
+_OF_ONE_RUN = re.compile(rf"(-|(?<=/[^/]{{58}})){_RANDOM}{{5}}(?=/[^/]*$)|\.[0-9a-z]{{25}}$")  # or a Swarm task's id
+_OF_ONE_JOB = re.compile(rf"-({_RANDOM}{{6,10}}|\d+)(?=/[^/]*$)")
+"""A template's hash, or a CronJob's time."""
 _CHUNK_BYTES = 880
 _MAX_JSON_BYTES = 16 << 20
 _T = TypeVar("_T", NodeFacts, Workload)
@@ -99,9 +103,15 @@ class StoredWorkload(NamedTuple):
         return printable(self.image or (self.runtime == "slurm" and bundle.bundle.location) or self.name)
 
 
+def job_name(name: str) -> str:
+    """Return what a workload's name shares with its retries."""
+    return _OF_ONE_RUN.sub("", name)
+
+
 def service_name(name: str) -> str:
-    """Return a workload's name without what changes when Kubernetes replaces its pod."""
-    return _POD_SUFFIX.sub("", name) if name.count("/") == 2 else name
+    """Return a workload's name without all that changes when its scheduler replaces it."""
+    job = job_name(name)
+    return name if job == name else _OF_ONE_JOB.sub("", job)
 
 
 def store_frame(series: Series, facts: NodeFacts) -> str:
@@ -119,8 +129,9 @@ def store_host(series: Series, frame_hash: str, workloads: int) -> None:
 
 
 def store_workload(series: Series, workload: Workload, bundle_hash: str) -> StoredWorkload:
-    runtime, name, image = map(printable, (workload.runtime or "other", workload.name, workload.image or ""))
-    stored = StoredWorkload(runtime, name, image, bundle_hash, printable(workload.owner or workload.namespace or ""))
+    owner = workload.owner or workload.namespace or ""
+    values = (workload.runtime or "other", workload.name, workload.image or "", bundle_hash, owner)
+    stored = StoredWorkload.read(dict(zip(_LABELS, map(printable, values), strict=True)))
     series.add(Metric.CARD_WORKLOAD, workload.running, dict(zip(_LABELS, stored, strict=True)), card_grouped=1)
     return stored
 
@@ -136,7 +147,8 @@ class Contents:
     def __init__(self) -> None:
         self._chunks: dict[str, dict[str, str]] = {}
         self._frames: dict[str, NodeFacts] = {}
-        self._bundles: dict[str, Workload] = {}
+        self.bundles: dict[str, Workload] = {}
+        """Those that have been asked for."""
 
     def add(self, labels: Mapping[str, str]) -> None:
         key, part, data = (labels.get(name, "") for name in Metric.CARD_CHUNK.labels)
@@ -156,7 +168,7 @@ class Contents:
 
     def bundle(self, key: str) -> Workload:
         """A workload without its names. Raises Incomplete."""
-        return self._read(key, workload_from, self._bundles)
+        return self._read(key, workload_from, self.bundles)
 
     def check(self, host: StoredHost, workloads: Collection[StoredWorkload]) -> None:
         """Raises Incomplete unless these are a whole card."""

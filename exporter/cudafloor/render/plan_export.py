@@ -15,7 +15,10 @@ from cudafloor.inputs.text import first_few, printable
 _COLUMNS = ("owner", "effect", "image", "reason", "node_count", "nodes", "message", "fix")
 _MOST_NODES = 5
 # A formula, or what a spreadsheet would turn into a number, a date or a truth value.
-_NOT_TEXT = re.compile(r"""\s*[=+\-@'"]|[\d\s.,:/%e+-]+$|(true|false)$""", re.IGNORECASE)
+_NOT_TEXT = re.compile(
+    r"""\s*[=+\-@'"]|[\d\s.,:/%e+-]+$|(true|false|(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[ /-]?\d+)$""",
+    re.IGNORECASE,
+)
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]<>|~&$!#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//|\w+:)|(?<=www)\.")
 _NO_HOSTS = "!all"
 """Ansible takes an empty --limit for no limit, and would then upgrade every node."""

@@ -65,13 +65,13 @@ class _Section(NamedTuple):
 def print_plan(plan: Plan, is_verbose: bool, by_owner: bool = False) -> None:
     rows, nodes = rows_of(plan, by_owner), _Section("Nodes", "bold", _nodes(plan, is_verbose))
     if by_owner:
-        body = [*_by_owner(rows), *(_in_short([nodes]) if nodes.rows else ())]
+        body, sections = list(_by_owner(rows)), [nodes]
     else:
-        sections = [_Section(*heading, _findings(rows, name)) for name, heading in _LISTS.items()]
+        body, sections = [], [_Section(*heading, _findings(rows, name)) for name, heading in _LISTS.items()]
         sections.insert(1, nodes)
-        sections.append(_Section("Excused at the gate", "bold", _excused(plan)))
-        filled = [section for section in sections if section.rows]
-        body = list(_in_full(filled, plan) if is_verbose else _in_short(filled))
+    sections.append(_Section("Excused at the gate", "bold", _excused(plan)))
+    filled = [section for section in sections if section.rows]
+    body += _in_full(filled, plan) if is_verbose else _in_short(filled)
     show(*body, *_remarks(plan, is_verbose), *([Text()] if body else []), *_verdict(plan))
 
 
@@ -211,7 +211,7 @@ def _remarks(plan: Plan, is_verbose: bool) -> Iterator[Text]:
         text = f"On {counted(len(short), 'node')} the data goes back {reach} of the {wanted} look-back."
         yield Text(f"{text} Workloads from before that were not seen.", "yellow")
     if holes := [node.history_gap_seconds for node in plan.nodes.values() if node.history_gap_seconds]:
-        text = f"On {counted(len(holes), 'node')} the data has gaps of up to {spelled(max(holes))} in all."
+        text = f"On {counted(len(holes), 'node')} the data has gaps of at least {spelled(min(holes))} in all."
         yield Text(f"{text} Workloads that ran only then were not seen.", "yellow")
 
 

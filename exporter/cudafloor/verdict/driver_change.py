@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime
 import enum
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple
 
 from cudafloor.checks.finding import Finding, Result
@@ -24,6 +24,7 @@ from cudafloor.verdict.status import Status
 
 Kind = Literal["breaks", "mended", "not_known", "risks", "failing_now", "still_failing"]
 """The lists of a node's plan."""
+Judge = Callable[[Workload, Host, Tables], Verdict]
 _WITHOUT_CRASHES = Policy(ignored=(IgnoreRule(str(GapCause.CRASHED)),))
 """A crash with no known cause says nothing of the node."""
 
@@ -48,7 +49,9 @@ class Fate(enum.Enum):
 class DriverChange:
     """A host's move to another driver."""
 
-    def __init__(self, host: Host, driver: DriverVersion, tables: Tables) -> None:
+    def __init__(self, host: Host, driver: DriverVersion, tables: Tables, judge: Judge = judge_workload) -> None:
+        """`judge` may remember verdicts, since hosts that differ only in their driver are the same afterwards."""
+        self._judge = judge
         self.before = host
         self.after = Scenario(driver).host_after(host, tables)
         self._tables = tables
@@ -89,7 +92,7 @@ class DriverChange:
         return self.on_workload(restarted, judge_workload(restarted, self.before, self._tables))
 
     def verdict_after(self, workload: Workload) -> Verdict:
-        return judge_workload(restarted_on(self.after, workload, self._tables), self.after, self._tables)
+        return self._judge(restarted_on(self.after, workload, self._tables), self.after, self._tables)
 
     def fate(self, workload: Workload, now: Verdict) -> Fate:
         """A GPU that the new driver refuses is the host's fault in a plan. Here it counts against its workloads."""

@@ -86,7 +86,7 @@ def _thin_histories(fleet: Sequence[Node]) -> Iterator[str]:
         reach = spelled(min(length or 0 for length in short.values()))
         yield f"{node_list(list(short))}: the data goes back as little as {reach} of the look-back"
     if holes := {host: plan.history_gap_seconds for host, plan, _ in plans if plan.history_gap_seconds}:
-        yield f"{node_list(list(holes))}: the data has gaps of up to {spelled(max(holes.values()))} in all"
+        yield f"{node_list(list(holes))}: the data has gaps of at least {spelled(min(holes.values()))} in all"
 
 
 def _order(run: RunRecord) -> Iterator[str]:

@@ -8,9 +8,13 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from cudafloor.decisions.evidence import Fleet, FleetNode, Seen
+from cudafloor.decisions.excuses import is_of_one_start
+from cudafloor.decisions.report import Excuse
 from cudafloor.facts.host import Gpu, Host
 from cudafloor.facts.versions import Capability
-from cudafloor.metrics.stored_card import Incomplete, StoredWorkload
+from cudafloor.knowledge.tables import Tables
+from cudafloor.metrics.stored_card import Incomplete, StoredWorkload, service_name
+from cudafloor.verdict.judge import judge_workload
 
 
 class Models(frozenset[tuple[str | None, Capability | None]]):
@@ -96,3 +100,23 @@ def movers_of(fleet: Fleet, departed: dict[str, list[Seen]]) -> list[Movers]:
         Movers(max(group, key=lambda seen: seen.at), models, len({seen.workload for seen in group}))
         for (_, models), group in groups.items()
     ]
+
+
+def broken_pods(fleet: Fleet, tables: Tables) -> list[tuple[Models, Excuse]]:
+    """Return the faults of one start that every pod of a service has. The next pod will bring them to its node."""
+    mobility, found, services = Mobility(fleet), [], set()
+    observed = {key for key, bundle in fleet.contents.bundles.items() if bundle.path_to_gpu or bundle.logged_error}
+    pods = [
+        seen for node in fleet.nodes.values() if observed and not node.problem for seen in on_card(node, fleet.time)
+    ]
+    for seen in (seen for seen in pods if seen.workload.runtime == "kubernetes"):
+        stored, host, models = seen.workload, fleet.nodes[seen.node].host, mobility.models_of(seen)
+        bundle = fleet.contents.bundle(stored.hash)
+        verdict = (
+            judge_workload(bundle, fleet.contents.host(host).host, tables) if host and stored.hash in observed else None
+        )
+        if models and verdict and (faults := [fault for fault in verdict.fatal if is_of_one_start(fault.name)]):
+            found += [(models, Excuse(stored.image_of(bundle), fault.name, stored.name)) for fault in faults]
+        else:
+            services.add(service_name(stored.name))
+    return [(models, excuse) for models, excuse in found if service_name(excuse.workload or "") not in services]

@@ -11,11 +11,13 @@ from msgspec.structs import replace
 from cudafloor.checks.finding import Gap, Result
 from cudafloor.decisions.evidence import Fleet, FleetNode, Seen
 from cudafloor.decisions.excuses import OF_THE_GATE, is_of_one_start, of_whole_images
-from cudafloor.decisions.plan.movers import movers_of, on_card, still_counting
+from cudafloor.decisions.plan.movers import broken_pods, movers_of, on_card, still_counting
 from cudafloor.decisions.report import Change, Entry, Excuse, NodePlan, Waiver
+from cudafloor.facts.as_json import compact_json
 from cudafloor.facts.host import Host
 from cudafloor.facts.node import NodeFacts
 from cudafloor.facts.versions import DriverVersion
+from cudafloor.facts.workload import Workload
 from cudafloor.inputs.duration import spelled
 from cudafloor.inputs.spelling import Spelling, as_flag
 from cudafloor.inputs.text import printable
@@ -56,6 +58,14 @@ class Planner:
         self.policy = Policy(_MUST_CHECK, tuple(IgnoreRule(each.reason, image=each.image) for each in waivers))
         self.departed = still_counting(fleet)
         self.movers = movers_of(fleet, self.departed)
+        self.broken_pods = broken_pods(fleet, tables)
+        self._verdicts: dict[tuple[str, Host], Verdict] = {}
+
+    def judge(self, workload: Workload, host: Host, tables: Tables) -> Verdict:
+        key = (compact_json(workload), host)  # as JSON, because equal versions may be spelled differently
+        if key not in self._verdicts:
+            self._verdicts[key] = judge_workload(workload, host, tables)
+        return self._verdicts[key]
 
     def nodes_on(self, driver: DriverVersion) -> dict[str, NodePlan]:
         kinds: dict[StoredHost, _HostKind] = {}
@@ -89,13 +99,17 @@ class _HostKind:
         frame = planner.fleet.contents.host(stored)
         self._host = frame.host
         self._direction = _change(self._host, driver)
-        self._change = DriverChange(self._host, driver, planner.tables)
+        self._change = DriverChange(self._host, driver, planner.tables, planner.judge)
         self._effect = self._change.on_host(planner.today)
         verdict = Verdict().with_results(self._gaps_of(frame))
         self._doubt = next((words_of(gap).message for gap in planner.policy.doubts(verdict)), None)
         self._gaps = tuple(map(word_gap, verdict.with_results(stored.listed_gaps).gaps))
         self._words: dict[tuple[Kind, Result], tuple[str, str]] = {}
         self._effects: dict[tuple[str, bool], Effect] = {}
+        self._excused_anywhere = [
+            *planner.for_the_gate,
+            *(each for on, each in planner.broken_pods if on.fit(self._host)),
+        ]
         self._visitors: _Entries = {}
         for movers in planner.movers:
             if movers.models.fit(self._host):
@@ -154,7 +168,7 @@ class _HostKind:
             for kind, result in effect.results
             if kind == "failing_now" and is_of_one_start(result.name)
         )
-        excuses = {*of_whole_images(failing, lists.get("waived", ())), *named, *self._planner.for_the_gate}
+        excuses = {*of_whole_images(failing, lists.get("waived", ())), *named, *self._excused_anywhere}
         return tuple(sorted(excuses, key=str))
 
     def _gaps_of(self, frame: NodeFacts) -> Iterator[Gap]:
@@ -198,8 +212,10 @@ class _HostKind:
         return self._words[kind, result]
 
     def _note(self, entries: _Entries, seen: Seen, is_here: bool, count: int = 1) -> Effect:
-        bundle = self._planner.fleet.contents.bundle(seen.workload.hash)
         case = (seen.workload.hash, is_here)
+        if case in self._effects and not self._effects[case].results:
+            return self._effects[case]
+        bundle = self._planner.fleet.contents.bundle(seen.workload.hash)
         if case not in self._effects:
             tables, change = self._planner.tables, self._change
             now = judge_workload(bundle, self._host, tables) if is_here else None

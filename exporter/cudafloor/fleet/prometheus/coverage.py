@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
+from typing import NamedTuple
 
 from cudafloor.decisions.evidence import History
 from cudafloor.decisions.targets import Target, dead_exporters
@@ -31,34 +32,42 @@ def failing_scrapes(client: Client, scope: Scope, exporters: Collection[Target],
     return dead_exporters({_target(scope, each): each.value > 0 for each in answer}, exporters)
 
 
-def steps_covered(client: Client, scope: Scope, seconds: float, now: float) -> dict[str, float]:
-    """In how many steps of that time each node has a card."""
+class Coverage(NamedTuple):
+    """A first look at how far each node's cards go."""
+
+    steps: dict[str, float]
+    """In how many steps of the look-back it has one."""
+    from_the_start: set[str]
+
+
+def coverage_of(client: Client, scope: Scope, seconds: float, now: float) -> Coverage:
     step, count = _steps(seconds)
     scraped = f"max {scope.by()} (count_over_time({scope.select(Metric.CARD_HOST)}[{step}s]))"
-    answer = client.vector(f"count_over_time(({scraped})[{count * step}s:{step}s])", now)
-    return {scope.node(sample.labels): sample.value for sample in answer}
+    steps = client.vector(f"count_over_time(({scraped})[{count * step}s:{step}s])", now) if count else ()
+    first = client.vector(scraped, now - seconds + seconds / _STEPS)
+    return Coverage(
+        {scope.node(each.labels): each.value for each in steps}, {scope.node(each.labels) for each in first}
+    )
 
 
 def histories(
-    client: Client, scope: Scope, nodes: Collection[str], covered: Mapping[str, float], seconds: float, now: float
+    client: Client, scope: Scope, nodes: Collection[str], coverage: Coverage, seconds: float, now: float
 ) -> dict[str, History]:
-    """Only the nodes that lack a step are examined closely."""
-    step, count = _steps(seconds)
-    lacking = [node for node in nodes if covered.get(node, 0) < count or seconds < step]
-    few = list(batches(lacking))
-    narrowed = scope._replace(nodes=tuple(lacking)) if len(few) == 1 and "" not in lacking else scope
-    lengths = _lengths(client, narrowed, seconds, now) if lacking else {}
-    found = dict.fromkeys(nodes, History(seconds))
-    for node in lacking:
-        length = lengths.get(node, 0.0)
-        found[node] = History(length, max(length // step - covered.get(node, 0), 0) * step)
-    return found
+    """Only the nodes that had no card as the look-back began are examined closely."""
+    step, _ = _steps(seconds)
+    late = [node for node in nodes if node not in coverage.from_the_start]
+    narrowed = scope._replace(nodes=tuple(late)) if len(list(batches(late))) == 1 and "" not in late else scope
+    found = _lengths(client, narrowed, seconds, now) if late else {}
+    lengths = {node: seconds if node in coverage.from_the_start else found.get(node, 0.0) for node in nodes}
+    # The steps end on round times, so the first may be lost.
+    lacking = {node: length // step - coverage.steps.get(node, 0) - 1 for node, length in lengths.items()}
+    return {node: History(length, max(lacking[node], 0) * step) for node, length in lengths.items()}
 
 
 def _steps(seconds: float) -> tuple[int, int]:
-    """Their length and number. They end on round times, so it takes two more to be sure of reaching back."""
+    """Their length and number."""
     step = max(math.ceil(seconds / _STEPS), _SHORTEST_GAP)
-    return step, int(seconds // step) + 2
+    return step, int(seconds // step)
 
 
 def _lengths(client: Client, scope: Scope, seconds: float, now: float) -> dict[str, float]:

@@ -60,7 +60,7 @@ def departed(
     latest = _latest((placed for placed in times if _identity(placed) not in here), times)
     if tied := [placed for bundles in latest if len(bundles) > 1 for placed in bundles]:
         earliest = min(times[placed] for placed in tied) - step
-        times |= _last_samples(client, scope, tied, now - earliest, now)
+        times |= last_samples(client, scope, tied, now - earliest, now)
         latest = _latest((placed for bundles in latest for placed in bundles), times)
     return [Seen(*placed, min(times[placed], now)) for bundles in latest for placed in bundles]
 
@@ -83,7 +83,7 @@ def _last_steps(
     return {(scope.node(each.labels), StoredWorkload.read(each.labels)): each.value for each in answer}
 
 
-def _last_samples(
+def last_samples(
     client: Client, scope: Scope, tied: Collection[Placed], seconds: float, now: float
 ) -> dict[Placed, float]:
     answer = _ask_by_name(lambda series: client.matrix(f"{series}[{window(seconds)}]", now), scope, tied)

@@ -30,7 +30,7 @@ def read_fleet(client: Client, scope: Scope, look_back: float, max_age: float, d
         groups = pool.submit(groups_within, client, scope, look_back, now)
         fetched = pool.submit(chunks.fetch_current, client, scope, contents, now)
         exporters = pool.submit(coverage.exporters_within, client, scope.whole, max(span, down_for), now)
-        covered = pool.submit(coverage.steps_covered, client, scope, look_back, now) if look_back else None
+        covered = pool.submit(coverage.coverage_of, client, scope, look_back, now) if look_back else None
         answers = pool.map(
             lambda expression: client.vector(expression, now),
             (
