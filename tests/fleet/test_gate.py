@@ -120,6 +120,10 @@ def past(request, tmp_path_factory):
         past.scrape(name, node(R570), 700)
         past.scrape(name, node(R580, CU12 | {"name": "job2"} | ({} if has_worked else failed)), 200)
         recently(name, node(R580, *(CU12 | {"name": job} | failed for job in ("job3", "job4"))))
+    past.scrape("drained", node(R570, CU12, CU12 | {"name": "twin"}), *BEFORE)
+    killed = CU12 | failed | {"last_failure": past.now - 500}
+    recently("drained", node(R580, killed, killed | {"name": "twin"}))
+    past.samples.append(("cudafloor_uptime_seconds", {"job": "cudafloor", "instance": "drained"}, 400, past.now - 5))
     past.scrape("second-image", node(R570, CU12 | looping | {"image": "cu12:0"}), *BEFORE[:2])
     past.scrape("second-image", node(R570, CU12), *BEFORE[2:])
     recently("second-image", node(R580, CU12 | looping))
@@ -231,7 +235,7 @@ def test_what_worked_before_must_work_now(gate, name, image, reason):
     )
 
 
-@pytest.mark.parametrize("name", ["redeployed", "some-jobs"])
+@pytest.mark.parametrize("name", ["redeployed", "some-jobs", "drained"])
 def test_a_tenants_own_failure_passes(gate, name):
     assert gate(name).status == "ok"
 

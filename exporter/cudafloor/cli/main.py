@@ -16,6 +16,9 @@ from cudafloor.inputs.errors import InputError
 from cudafloor.inputs.text import printable
 
 _COMMANDS = ("check", "demo", "explain", "gate", "generate", "health", "needs", "plan", "serve", "smoke")
+_LASTING = ("demo", "serve")
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+"""Imports make many objects and little garbage, so the other commands mostly end before a collection is due."""
 
 
 class _Commands(click.Group):
@@ -25,6 +28,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
+        if cmd_name not in _LASTING:
+            gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         command: click.Command = getattr(importlib.import_module(f"cudafloor.cli.{cmd_name}"), cmd_name)
         return command
 
