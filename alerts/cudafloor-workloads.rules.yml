@@ -43,6 +43,8 @@ groups:
               or ignoring (reason, impact) cudafloor_workload_finding{impact="fatal", reason="device_access_fragile"} == 1
               or ignoring (reason, impact) cudafloor_workload_finding{impact="fatal", reason="gpus_hidden"} == 1
               or ignoring (reason, impact) cudafloor_workload_finding{impact="fatal", reason="cudnn_mixed"} == 1
+              or ignoring (reason, impact) cudafloor_workload_finding{impact="fatal", reason="keeps_failing"} == 1
+              or ignoring (reason, impact) cudafloor_workload_finding{impact="fatal", reason="gpu_no_longer_used"} == 1
               or ignoring (reason, impact) cudafloor_workload_finding{impact="fatal", reason="gpu_error_logged"} == 1
               or ignoring (reason, impact)
                 topk without (reason) (1, cudafloor_workload_finding{impact="fatal", reason!="cpu_only_build"} == 1)
@@ -460,4 +462,4 @@ groups:
             {{- if match "^(driver_|compat_|require_)|_too_new$" $labels.reason }} {{- with $labels.branch_present }}
             The node runs R{{ . }}.{{ end }}{{ end }}
             Runbook: cudafloor explain CudaForwardCompatInUse
-# cudafloor replaces this file only if it is unedited. Checksum: 83f76c169bd4a3c8
+# cudafloor replaces this file only if it is unedited. Checksum: b87ecf934eddc74e

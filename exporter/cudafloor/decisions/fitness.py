@@ -93,7 +93,7 @@ class Examiner:
         frame = self._contents.host(scrape.host)
         host, case = frame.host, (scrape.host.hash, frozenset(scrape.running))
         if case not in self._problems:
-            of_host = (Problem(f.name, None, printable(words_of(f).message)) for f in self._host_faults(host))
+            of_host = _one_for_each_reason(self._host_faults(host))
             of_workloads = self._unexcused(host, self._workload_faults(host, sorted(scrape.running)))
             self._problems[case] = _distinct((*of_host, *of_workloads))
         problems = self._problems[case]
@@ -200,6 +200,14 @@ class Examiner:
             problems.setdefault((fault.name, image, name), Problem(fault.name, image, message, name))
         baseline = self.baseline_for(host)
         return unexcused(problems.values(), excuses_of(baseline) if baseline else ())
+
+
+def _one_for_each_reason(faults: Iterable[Finding]) -> Iterator[Problem]:
+    """Which GPU is lost and how many are left make one problem."""
+    messages: dict[str, list[str]] = {}
+    for fault in faults:
+        messages.setdefault(fault.name, []).append(words_of(fault).message)
+    return (Problem(name, None, printable(" ".join(dict.fromkeys(each)))) for name, each in messages.items())
 
 
 def _without_own(faults: Sequence[Finding], bundle: Workload, back: DriverChange | None) -> list[Finding]:
