@@ -72,9 +72,7 @@ class EnvironmentLinks:
         major = package.cuda and package.cuda.major
         if self._framework_majors and (not major or not self._framework_majors.isdisjoint({major, None})):
             return True
-        # Beside a framework, the wheels of an extra were more likely added by hand, and nothing loads those.
-        own = (each for each in required if not (each.is_extra and self._framework_majors))
-        return not package.extends and any(each.name.startswith(("nvidia-", "cuda-")) for each in own)
+        return not package.extends and any(each.name.startswith(("nvidia-", "cuda-")) for each in required)
 
     def _with_wheel(self, library: MissingLibrary, required: Sequence[Requirement]) -> MissingLibrary:
         requirement = None if library.off_path else self._wheel_for(library.name, required)
