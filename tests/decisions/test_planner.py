@@ -11,7 +11,7 @@ from cudafloor.decisions.plan.planner import Planner, fleet_status, marked_if_us
 from cudafloor.decisions.plan.recommend import ranked
 from cudafloor.decisions.plan.totals import Standing, standing_of
 from cudafloor.decisions.report import Excuse, Waiver
-from cudafloor.decisions.targets import Target, dead_exporters
+from cudafloor.decisions.targets import ScrapedTarget, dead_exporters
 from cudafloor.facts.versions import DriverVersion
 from cudafloor.knowledge.tables import builtin_tables
 from tests.decisions.in_memory import CU12, CU13, FORCED_COMPAT, NO_DEVICES, R570, R580, UNREADABLE, fleet_of, node
@@ -203,6 +203,8 @@ def test_the_recommended_branch(cards, branch):
     ],
 )
 def test_a_dead_target_is_ours_by_its_job_or_its_port(job, instance, is_ours):
-    exporters = {Target("a", "gpus", "a"), Target("c", "pods", "c:9400")}
-    is_up = dict.fromkeys([*exporters, Target("d", "pods", "d:8080")], True) | {Target("b", job, instance): False}
+    exporters = {ScrapedTarget("a", "gpus", "a"), ScrapedTarget("c", "pods", "c:9400")}
+    is_up = dict.fromkeys([*exporters, ScrapedTarget("d", "pods", "d:8080")], True) | {
+        ScrapedTarget("b", job, instance): False
+    }
     assert dead_exporters(is_up, exporters) == ({"b"} if is_ours else set())

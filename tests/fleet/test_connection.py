@@ -151,7 +151,7 @@ def test_no_whole_answer_is_not_known_and_names_prometheus(command, answer, comp
 
 def test_the_gate_outlasts_an_outage_and_takes_since_from_prometheus():
     nothing = (200, {"status": "success", "data": {"result": []}})
-    with scripted((502, ""), TIME, nothing, nothing, (502, "")) as (url, _):
+    with scripted((502, ""), TIME, *[nothing] * 6, (502, "")) as (url, _):
         result = run(*GATE, "--prometheus", url, "--prometheus.retries", "0", "--timeout", "0.2", "--json")
     report = json.loads(result.stdout)
     assert (result.exit_code, report["since"], report["prometheus_error"]) == (3, 100, None)
@@ -200,16 +200,14 @@ def test_a_server_that_is_down_gets_one_line():
         ((*GATE, "--since", "1798186000000"), "not a Unix time in seconds"),
         ((*GATE, "--since", "nan"), "not a Unix time in seconds"),
         ((*GATE, "--baseline", "secret"), "is not the JSON that `cudafloor plan --json` writes"),
-        ((*GATE, "--baseline", "plan.json"), "has no node 'a'; its nodes are named by the label node"),
-        ((*GATE, "--baseline", "plan.json", "--instance", "b"), "gpus: expected a whole number"),
-        ((*GATE, "--baseline", "plan.json", "--instance", "c"), "gpus: "),
-        ((*GATE, "--baseline", "plan.json", "--instance", "d"), "gpus: "),
+        ((*GATE, "--baseline", "plan.json"), "gpus: expected a whole number"),
+        ((*GATE, "--baseline", "long.json"), "gpus: "),
+        ((*GATE, "--baseline", "huge.json"), "gpus: "),
     ],
 )
 def test_bad_input_gets_one_line_that_names_it(folder, arguments, complaint):
-    counts = {"b": '"many"', "c": "9" * 5000, "d": "1e999"}
-    nodes = ",".join(f'"{name}": {{"status": "ok", "gpus": {count}}}' for name, count in counts.items())
-    (folder / "plan.json").write_text(f'{{"format": 1, "node_label": "node", "nodes": {{{nodes}}}}}')
+    for name, count in {"plan": '"many"', "long": "9" * 5000, "huge": "1e999"}.items():
+        (folder / f"{name}.json").write_text(f'{{"format": 1, "nodes": {{"a": {{"status": "ok", "gpus": {count}}}}}}}')
     with scripted(TIME) as (url, requests):
         result = run(arguments[0], "--prometheus", url, *arguments[1:])
     assert (result.exit_code, len(result.stderr.splitlines()), requests) == (2, 1, [])

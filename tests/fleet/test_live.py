@@ -7,6 +7,7 @@ import types
 
 import pytest
 
+from cudafloor.card.codec import dump_card
 from tests.decisions.in_memory import CU12, CU13, FORCED_COMPAT, R570, R580, node
 from tests.stand_in.host import Gpu, GpuHost
 from tests.support.cards import H100
@@ -23,7 +24,7 @@ def fleet(tmp_path_factory):
     folder = tmp_path_factory.mktemp("live")
 
     def become(name, card):
-        (folder / "next").write_text(json.dumps(card))
+        (folder / "next").write_text(dump_card(card))
         os.replace(folder / "next", folder / name)
 
     become("rolling", node(R570, CU12, CU13))

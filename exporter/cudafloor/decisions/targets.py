@@ -8,7 +8,7 @@ from typing import NamedTuple
 _USUAL_PORT = "10835"
 
 
-class Target(NamedTuple):
+class ScrapedTarget(NamedTuple):
     """Something that Prometheus scrapes."""
 
     node: str
@@ -21,7 +21,7 @@ class Target(NamedTuple):
         return port if has_port else ""
 
 
-def dead_exporters(is_up: Mapping[Target, bool], exporters: Collection[Target]) -> set[str]:
+def dead_exporters(is_up: Mapping[ScrapedTarget, bool], exporters: Collection[ScrapedTarget]) -> set[str]:
     """Return the nodes that have only dead exporters. `exporters` are the targets that have lately given our metrics.
 
     A target that never has is ours if its job's name or its port says so, or if its job scrapes our exporters. Where
@@ -30,7 +30,7 @@ def dead_exporters(is_up: Mapping[Target, bool], exporters: Collection[Target]) 
     jobs, ports = {each.job for each in exporters}, {(each.job, each.port) for each in exporters if each.port}
     shared_jobs = {target.job for target, up in is_up.items() if up and target not in exporters}
 
-    def is_ours(target: Target) -> bool:
+    def is_ours(target: ScrapedTarget) -> bool:
         if target in exporters or "cudafloor" in target.job.lower() or target.port == _USUAL_PORT:
             return True
         return (target.job, target.port) in ports if target.job in shared_jobs else target.job in jobs

@@ -17,7 +17,7 @@ from cudafloor.bundle.files.disk import DiskNode
 from cudafloor.bundle.files.index import Index
 from cudafloor.facts.cdi import CdiSpec
 from cudafloor.facts.versions import DriverVersion
-from cudafloor.host.podman import Podman, installed_podman
+from cudafloor.host.podman import InstalledPodman, installed_podman
 from cudafloor.host.toolkit import container_toolkit
 from cudafloor.inputs.text import printable
 from cudafloor.knowledge.tables.packages import is_at_least
@@ -152,13 +152,13 @@ class CdiReader:
         )
 
 
-def _can_read(podman: Podman, path: str, document: _Document) -> bool:
+def _can_read(podman: InstalledPodman, path: str, document: _Document) -> bool:
     is_seen = not (podman.reads_only_etc and path.startswith(_DIRECTORIES[0]))
     return is_seen and podman.reads_version(str(document.cdi_version))
 
 
 def _for_podman(
-    spec: CdiSpec, path: str, podman: Podman, documents: dict[str, _Document], readable: dict[str, _Document]
+    spec: CdiSpec, path: str, podman: InstalledPodman, documents: dict[str, _Document], readable: dict[str, _Document]
 ) -> CdiSpec:
     """Return the spec with what keeps Podman from using it."""
     document = documents[path]

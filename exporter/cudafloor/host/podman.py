@@ -34,7 +34,7 @@ _NEWEST_SPEC_OF_OLD_PODMAN, _OLD_PODMAN_BEFORE = "0.6.0", "5.1"
 _READS_ONLY_ETC = "5.5."
 
 
-class Podman(NamedTuple):
+class InstalledPodman(NamedTuple):
     """The Podman that is installed. `None` means "not known"."""
 
     version: str | None
@@ -45,7 +45,7 @@ class Podman(NamedTuple):
         return not self.newest_spec or is_at_least(self.newest_spec, spec_version)
 
 
-def installed_podman(paths: Paths) -> Podman | None:
+def installed_podman(paths: Paths) -> InstalledPodman | None:
     """Return the host's Podman, or None if it has none."""
     try:
         with contextlib.closing(WatchedFiles(paths.rootfs)) as files:
@@ -63,7 +63,7 @@ def installed_podman(paths: Paths) -> Podman | None:
     if not newest_spec and version and not is_at_least(version, _OLD_PODMAN_BEFORE):
         newest_spec = _NEWEST_SPEC_OF_OLD_PODMAN
     names_run = re.search(r"(?m)^\s*cdi_spec_dirs\s*=[^]]*/run/cdi", configs)
-    return Podman(version, newest_spec, (version or "").startswith(_READS_ONLY_ETC) and not names_run)
+    return InstalledPodman(version, newest_spec, (version or "").startswith(_READS_ONLY_ETC) and not names_run)
 
 
 @functools.lru_cache(maxsize=1)

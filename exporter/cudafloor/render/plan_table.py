@@ -12,7 +12,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from cudafloor.decisions.plan.rows import Row, rows_of
+from cudafloor.decisions.plan.rows import PlanRow, rows_of
 from cudafloor.decisions.plan.totals import Standing, by_standing
 from cudafloor.decisions.report import Entry, Excuse, NodePlan, Plan
 from cudafloor.inputs.duration import spelled
@@ -75,7 +75,7 @@ def print_plan(plan: Plan, is_verbose: bool, by_owner: bool = False) -> None:
     show(*body, *_remarks(plan, is_verbose), *([Text()] if body else []), *_verdict(plan))
 
 
-def _findings(rows: Sequence[Row], effect: str) -> list[_Row]:
+def _findings(rows: Sequence[PlanRow], effect: str) -> list[_Row]:
     return [_Row(r.image or "the host", r.reason, r.nodes, r.latest, r.owners) for r in rows if r.effect == effect]
 
 
@@ -92,7 +92,7 @@ def _excused(plan: Plan) -> list[_Row]:
     ]
 
 
-def _by_owner(rows: Sequence[Row]) -> Iterator[_Part]:
+def _by_owner(rows: Sequence[PlanRow]) -> Iterator[_Part]:
     """Nobody need act on what would be fixed."""
     for owners, own in itertools.groupby((row for row in rows if row.effect != "mended"), lambda row: row.owners):
         yield Text(printable(owners[0]) if owners else "No owner", "bold underline")

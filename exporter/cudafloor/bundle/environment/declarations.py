@@ -10,7 +10,7 @@ from typing import NamedTuple
 from cudafloor.bundle.errors import LimitHit, within
 from cudafloor.bundle.files.index import Index
 from cudafloor.bundle.loader.damage import note_if_damaged
-from cudafloor.bundle.parsers.manifest import ROOT, Declared, Manifest, part_of
+from cudafloor.bundle.parsers.manifest import ROOT, Declared, ProjectManifest, part_of
 from cudafloor.bundle.parsers.project import LOCK_PARSERS, PROJECT_PARSERS, pyproject, requirements_file
 
 Declarations = dict[str, list[Declared]]
@@ -18,7 +18,7 @@ Declarations = dict[str, list[Declared]]
 _MAX_FILES = 1000
 
 
-class Choice(NamedTuple):
+class GroupChoice(NamedTuple):
     """The parts of a project that are to be installed. `*` represents all of a kind."""
 
     members: Sequence[str] = ("*",)
@@ -29,7 +29,7 @@ class Choice(NamedTuple):
     """The groups that count where the project names no default ones. With None, those that it names do not either."""
     without_groups: Sequence[str] = ()
 
-    def parts(self, member: str, project: Manifest) -> list[str]:
+    def parts(self, member: str, project: ProjectManifest) -> list[str]:
         defaults = self.default_groups
         if defaults is not None and project.default_groups is not None:
             defaults = project.default_groups
@@ -41,14 +41,14 @@ class Choice(NamedTuple):
         return any(name in self.members for name in ("*", *names))
 
 
-def of_project(index: Index, directory: str, names: Iterable[str], choice: Choice) -> Declarations:
+def of_project(index: Index, directory: str, names: Iterable[str], choice: GroupChoice) -> Declarations:
     """Read the files with these names. The first lock file decides the build and version of what it has."""
     paths = {name: posixpath.join(directory, name) for name in names}
     paths = {name: path for name, path in paths.items() if index.file(path)}
-    project = index.facts(f"{directory}/pyproject.toml", pyproject) or Manifest()
+    project = index.facts(f"{directory}/pyproject.toml", pyproject) or ProjectManifest()
     lock_name = next((name for name in paths if name in LOCK_PARSERS), None)
     found: Declarations = {}
-    lock = Manifest()
+    lock = ProjectManifest()
     if lock_name:
         lock = note_if_damaged(index, paths[lock_name], LOCK_PARSERS[lock_name]) or lock
         members = [name for name in lock.members if choice.takes(name)]
@@ -94,23 +94,23 @@ def _upwards(directory: str) -> list[str]:
 
 
 def _members(index: Index, directory: str) -> list[str]:
-    project = index.facts(f"{directory}/pyproject.toml", pyproject) or Manifest()
+    project = index.facts(f"{directory}/pyproject.toml", pyproject) or ProjectManifest()
     paths = (path for pattern in project.members for path in index.expanded(directory.rstrip("/"), pattern))
     return within(map(posixpath.normpath, paths), _MAX_FILES, "members in a workspace")
 
 
-def _of_file(index: Index, path: str, choice: Choice) -> Declarations:
+def _of_file(index: Index, path: str, choice: GroupChoice) -> Declarations:
     parser = PROJECT_PARSERS[posixpath.basename(path)]
     if parser is requirements_file:
         return of_requirements(index, path)
     if parser is pyproject:
         return dict(_of_workspace(index, path, choice))
-    return {path: list((note_if_damaged(index, path, parser) or Manifest()).packages)}
+    return {path: list((note_if_damaged(index, path, parser) or ProjectManifest()).packages)}
 
 
-def _of_workspace(index: Index, path: str, choice: Choice) -> Iterator[tuple[str, list[Declared]]]:
+def _of_workspace(index: Index, path: str, choice: GroupChoice) -> Iterator[tuple[str, list[Declared]]]:
     """A root that is not a project itself represents all its members."""
-    root = note_if_damaged(index, path, pyproject) or Manifest()
+    root = note_if_damaged(index, path, pyproject) or ProjectManifest()
     if choice.takes(ROOT, root.name):
         yield path, root.brought_by(choice.parts(ROOT, root))
     for member_path in (f"{each}/pyproject.toml" for each in _members(index, posixpath.dirname(path))):

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Sequence
 
 from cudafloor.bundle.environment.builds import CUDA_TAG
 from cudafloor.bundle.environment.declarations import (
-    Choice,
     Declarations,
+    GroupChoice,
     nearest_project,
     of_project,
     of_requirements,
@@ -21,9 +21,9 @@ from cudafloor.bundle.loader.damage import note_if_damaged
 from cudafloor.bundle.loader.program import Program
 from cudafloor.bundle.loader.start_up import StartUp
 from cudafloor.bundle.loader.sys_path import sites_of_prefix
-from cudafloor.bundle.parsers.manifest import ROOT, Declared, Manifest
+from cudafloor.bundle.parsers.manifest import ROOT, Declared, ProjectManifest
 from cudafloor.bundle.parsers.project import CONDA_PARSERS, LOCK_PARSERS, PROJECT_PARSERS, pyproject, script_metadata
-from cudafloor.bundle.parsers.start_steps import Action, Step
+from cudafloor.bundle.parsers.start_steps import Action, StartStep
 from cudafloor.facts.workload import UnreadKind
 from cudafloor.inputs.text import printable
 from cudafloor.knowledge.tables import Tables
@@ -40,7 +40,7 @@ _MOST_NAMED = 8
 
 def note_missing_in_project(context: ReadContext, project: str, environments: Sequence[Installed]) -> None:
     """Note what the project at a path lacks, or has in another version than it has locked or pinned."""
-    declarations = of_project(context.index, project, PROJECT_PARSERS, Choice())
+    declarations = of_project(context.index, project, PROJECT_PARSERS, GroupChoice())
     _note_missing(context, declarations, lambda: environments, compares_versions=True)
 
 
@@ -71,10 +71,10 @@ class _Start:
 
     def note_project(self, project: str, names: Iterable[str]) -> None:
         """Nothing syncs it, so any environment and any version will do."""
-        declarations = of_project(self._index, project, names, Choice(members=(ROOT,)))
+        declarations = of_project(self._index, project, names, GroupChoice(members=(ROOT,)))
         self._note_anywhere(declarations, project, self._context.program)
 
-    def note_installer(self, step: Step, program: Program) -> None:
+    def note_installer(self, step: StartStep, program: Program) -> None:
         index = self._index
         directory = next(iter(step.values("--directory")), program.get("UV_WORKING_DIR"))
         program = program._replace(cwd=posixpath.normpath(program.absolute(directory)))
@@ -98,13 +98,15 @@ class _Start:
             self.has_project = True
             self._note_uv_project(step, program, project)
 
-    def _note_uv_project(self, step: Step, program: Program, project: str) -> None:
+    def _note_uv_project(self, step: StartStep, program: Program, project: str) -> None:
         """If uv syncs it, only uv's own environment counts."""
         workspace = workspace_of(self._index, project)
-        own = (self._index.facts(f"{project}/pyproject.toml", pyproject) or Manifest()).name
+        own = (self._index.facts(f"{project}/pyproject.toml", pyproject) or ProjectManifest()).name
         choice = _choice(step, program, ROOT if project == workspace else own)
         if step.values("--no-sync", "--active") or _is_set(program, "UV_NO_SYNC"):
-            self._note_anywhere(of_project(self._index, workspace, _OF_UV, Choice(choice.members)), workspace, program)
+            self._note_anywhere(
+                of_project(self._index, workspace, _OF_UV, GroupChoice(choice.members)), workspace, program
+            )
         else:
             declarations = of_project(self._index, workspace, _OF_UV, choice)
             _note_missing(self._context, declarations, lambda: [self._own(workspace, program)], compares_versions=True)
@@ -124,14 +126,14 @@ class _Start:
         return Installed(self._index, self._context.tables, sites_of_prefix(self._context, prefix))
 
 
-def _choice(step: Step, program: Program, own: str) -> Choice:
+def _choice(step: StartStep, program: Program, own: str) -> GroupChoice:
     """Return the parts of a project that this call of uv installs."""
     members = ["*"] if step.values("--all-packages") else list(map(normalized, step.values("--package")))
     has_defaults = not step.values("--no-default-groups", "--only-group") and not _is_set(
         program, "UV_NO_DEFAULT_GROUPS"
     )
     is_without_dev = step.values("--no-dev") or _is_set(program, "UV_NO_DEV")
-    return Choice(
+    return GroupChoice(
         members=members or [own],
         extras=["*"] if step.values("--all-extras") else step.values("--extra"),
         groups=["*"] if step.values("--all-groups") else step.values("--group", "--only-group"),

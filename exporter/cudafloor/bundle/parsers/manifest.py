@@ -50,7 +50,7 @@ class Declared(NamedTuple):
         return self.local.startswith(_WITHOUT_CUDA)
 
 
-class Manifest(NamedTuple):
+class ProjectManifest(NamedTuple):
     """One file's declarations."""
 
     packages: tuple[Declared, ...] = ()

@@ -15,7 +15,7 @@ from cudafloor.bundle.files.node import Blob
 from cudafloor.bundle.parsers.manifest import (
     ROOT,
     Declared,
-    Manifest,
+    ProjectManifest,
     declared,
     from_index,
     is_for_linux,
@@ -135,12 +135,12 @@ class _Script(msgspec.Struct):
     tool: _Tools = msgspec.field(default_factory=_Tools)
 
 
-def uv_lock(blob: Blob) -> Manifest:
+def uv_lock(blob: Blob) -> ProjectManifest:
     """A workspace member's key is its name, the root's is also ROOT, and any other package's has its version."""
     lock = _toml(_text(blob), _UvLock)
     packages = tuple(_locked(each, f"{each.name}=={each.version}") for each in lock.package)
     edges = within(_uv_edges(lock), _MAX_EDGES, "dependencies in a lock file")
-    return Manifest(packages, tuple(edges), members=lock.manifest.members)
+    return ProjectManifest(packages, tuple(edges), members=lock.manifest.members)
 
 
 def _uv_edges(lock: _UvLock) -> Iterator[tuple[str, str]]:
@@ -167,26 +167,26 @@ def _uv_edges(lock: _UvLock) -> Iterator[tuple[str, str]]:
                     yield from ((part, part_of(f"{each.name}=={version}", extra)) for extra in ("", *each.extra))
 
 
-def flat_lock(blob: Blob) -> Manifest:
+def flat_lock(blob: Blob) -> ProjectManifest:
     """poetry.lock or pylock.toml."""
     lock, packages = _toml(_text(blob), _FlatLock), []
     for each in (*lock.package, *lock.packages):
         is_optional = each.optional or "main" not in each.groups or " in " in each.marker
         if is_for_linux(each.marker):
             packages.append(_locked(each, _OPTIONAL if is_optional else ROOT))
-    return Manifest(tuple(packages))
+    return ProjectManifest(tuple(packages))
 
 
-def pipfile_lock(blob: Blob) -> Manifest:
+def pipfile_lock(blob: Blob) -> ProjectManifest:
     try:
         pins = msgspec.json.decode(_text(blob), type=_PipfileLock).default
     except (msgspec.DecodeError, RecursionError) as error:
         raise Malformed("it is not the JSON that it should be") from error
     packages = (_Locked(name, pin.version.lstrip("=")) for name, pin in pins.items() if is_for_linux(pin.markers))
-    return Manifest(tuple(_locked(each, ROOT) for each in packages))
+    return ProjectManifest(tuple(_locked(each, ROOT) for each in packages))
 
 
-def pyproject(blob: Blob) -> Manifest:
+def pyproject(blob: Blob) -> ProjectManifest:
     document = _toml(_text(blob), _Pyproject)
     project, uv = document.project, document.tool.uv
     packages = [*required(project.dependencies), *required(uv.dev_dependencies, part_of(ROOT, group="dev"))]
@@ -202,7 +202,7 @@ def pyproject(blob: Blob) -> Manifest:
         is_optional = isinstance(wanted, dict) and wanted.get("optional")
         packages.append(declared(name, part=_OPTIONAL if is_optional else ROOT))
     defaults = ("*",) if isinstance(uv.default_groups, str) else uv.default_groups
-    return Manifest(
+    return ProjectManifest(
         (*packages, *_from_uv_indexes(uv)), tuple(edges), normalized(project.name), uv.workspace.members, defaults
     )
 
@@ -216,37 +216,37 @@ def _from_uv_indexes(uv: _Uv) -> Iterator[Declared]:
             yield from from_index(index.url)
 
 
-def script_metadata(blob: Blob) -> Manifest:
+def script_metadata(blob: Blob) -> ProjectManifest:
     """The dependencies at the top of a script. Its name is ROOT if it has any such block, and otherwise empty."""
     block = _SCRIPT_BLOCK.search(blob.head(_HEAD_BYTES).decode("utf-8-sig", errors="replace").replace("\r", ""))
     if not block:
-        return Manifest()
+        return ProjectManifest()
     script = _toml(re.sub(r"(?m)^# ?", "", block[1]), _Script)
-    return Manifest((*required(script.dependencies), *_from_uv_indexes(script.tool.uv)), name=ROOT)
+    return ProjectManifest((*required(script.dependencies), *_from_uv_indexes(script.tool.uv)), name=ROOT)
 
 
-def requirements_file(blob: Blob) -> Manifest:
+def requirements_file(blob: Blob) -> ProjectManifest:
     text = _text(blob)
     indexed = (each for url in _INDEX.findall(text) for each in from_index(url))
-    return Manifest((*required(text.splitlines()), *indexed), includes=tuple(_INCLUDE.findall(text)))
+    return ProjectManifest((*required(text.splitlines()), *indexed), includes=tuple(_INCLUDE.findall(text)))
 
 
-def setup_cfg(blob: Blob) -> Manifest:
+def setup_cfg(blob: Blob) -> ProjectManifest:
     section = _INSTALL_REQUIRES.search(_text(blob))
-    return Manifest(tuple(required(section[1].splitlines() if section else ())))
+    return ProjectManifest(tuple(required(section[1].splitlines() if section else ())))
 
 
-def conda_environment(blob: Blob) -> Manifest:
+def conda_environment(blob: Blob) -> ProjectManifest:
     """environment.yml, with its pip section."""
     section = _CONDA_DEPENDENCIES.search(_text(blob))
     text = section[1] if section else ""
     indexed = tuple(from_index(text))
-    return Manifest((*_of_conda(_CONDA_NAME.findall(text)), *indexed))
+    return ProjectManifest((*_of_conda(_CONDA_NAME.findall(text)), *indexed))
 
 
-def pixi_manifest(blob: Blob) -> Manifest:
+def pixi_manifest(blob: Blob) -> ProjectManifest:
     pixi = _toml(_text(blob), _Pixi)
-    return Manifest(
+    return ProjectManifest(
         tuple(_of_conda((name, str(spec)) for name, spec in (pixi.dependencies | pixi.pypi_dependencies).items()))
     )
 
@@ -262,7 +262,7 @@ def _of_conda(specs: Iterable[tuple[str, str]]) -> Iterator[Declared]:
             )
 
 
-Parsers = dict[str, Callable[[Blob], Manifest]]
+Parsers = dict[str, Callable[[Blob], ProjectManifest]]
 LOCK_PARSERS: Parsers = {
     "uv.lock": uv_lock,
     "poetry.lock": flat_lock,

@@ -53,7 +53,7 @@ class Action(enum.Enum):
     """`pip install` or `uv pip install`."""
 
 
-class Step(NamedTuple):
+class StartStep(NamedTuple):
     """One command, as far as it matters here."""
 
     action: Action
@@ -67,23 +67,23 @@ class Step(NamedTuple):
         return [value for name, value in self.options if name in names]
 
 
-def shell_steps(blob: Blob) -> tuple[Step, ...]:
+def shell_steps(blob: Blob) -> tuple[StartStep, ...]:
     """The steps of a shell script, with every branch taken. A bare word may be a secret, so it is not kept."""
     steps = _of_script(blob.head(_HEAD_BYTES).decode(errors="replace"), 0)
     return tuple(step for step in steps if step.action is not Action.RUN or _NAMES_A_FILE.fullmatch(step.path))
 
 
-def steps_of(words: Sequence[str], depth: int = 0) -> Iterator[Step]:
+def steps_of(words: Sequence[str], depth: int = 0) -> Iterator[StartStep]:
     """Yield the steps of one command. Any word may begin uv or pip, since wrappers such as gosu come first."""
     is_command = True
     for position, word in enumerate(words[:_MAX_WORDS]):
         name, rest = posixpath.basename(word), words[position + 1 :]
         if setting := _SETTING.fullmatch(word):
-            yield Step(Action.SET, options=((setting[1], setting[2]),))
+            yield StartStep(Action.SET, options=((setting[1], setting[2]),))
         elif is_command and name in ("echo", "printf", "which", "command", "type"):
             return
         elif is_command and name in ("cd", "pushd"):
-            yield from (Step(Action.CHANGE_DIRECTORY, path) for path in rest[-1:] if _PATH.fullmatch(path))
+            yield from (StartStep(Action.CHANGE_DIRECTORY, path) for path in rest[-1:] if _PATH.fullmatch(path))
             return
         elif name in SHELLS and (script := _given_script(rest)) and depth < _MAX_NESTING:
             yield from _of_script(script, depth + 1)
@@ -93,7 +93,7 @@ def steps_of(words: Sequence[str], depth: int = 0) -> Iterator[Step]:
             return
         elif not _PREFIX.fullmatch(word):
             if _PATH.fullmatch(word) and (is_command or name.endswith(".sh")):
-                yield Step(Action.RUN, word)
+                yield StartStep(Action.RUN, word)
             is_command = False
 
 
@@ -104,7 +104,7 @@ def _given_script(arguments: Sequence[str]) -> str | None:
     return None
 
 
-def _of_script(text: str, depth: int) -> Iterator[Step]:
+def _of_script(text: str, depth: int) -> Iterator[StartStep]:
     for line in text.replace("\\\n", " ").splitlines():
         lexer = shlex.shlex(line, posix=True, punctuation_chars=";&|()")
         lexer.whitespace_split = True
@@ -119,7 +119,7 @@ def _of_script(text: str, depth: int) -> Iterator[Step]:
         yield from steps_of(words, depth)
 
 
-def _installer(name: str, arguments: Sequence[str]) -> Step | None:
+def _installer(name: str, arguments: Sequence[str]) -> StartStep | None:
     """The options of `uv run` end at its command, which has its own."""
     options: list[tuple[str, str]] = []
     operands: list[str] = []
@@ -139,12 +139,12 @@ def _installer(name: str, arguments: Sequence[str]) -> Step | None:
     ]
     command = [name, *operands] if name == "uv" else ["uv", "pip", *operands]
     if command[1:3] == ["pip", "install"]:
-        return Step(Action.PIP, "", kept, (*required(command[3:]), *indexed))
+        return StartStep(Action.PIP, "", kept, (*required(command[3:]), *indexed))
     if command[1:2] not in (["run"], ["sync"]):
         return None
     added = (line for option, value in options if option in ("-w", "--with") for line in value.split(","))
     script = next((word for word in command[2:] if word.endswith(".py") and _PATH.fullmatch(word)), "")
-    return Step(Action.UV, script, kept, (*required(added), *indexed))
+    return StartStep(Action.UV, script, kept, (*required(added), *indexed))
 
 
 def _is_plain(value: str) -> bool:

@@ -17,16 +17,16 @@ from cudafloor.metrics.stored_card import Incomplete, StoredWorkload, service_na
 from cudafloor.verdict.judge import judge_workload
 
 
-class Models(frozenset[tuple[str | None, Capability | None]]):
+class GpuModels(frozenset[tuple[str | None, Capability | None]]):
     """The names and capabilities of some GPUs."""
 
     @classmethod
-    def of(cls, gpus: Iterable[Gpu]) -> Models:
+    def of(cls, gpus: Iterable[Gpu]) -> GpuModels:
         return cls((gpu.name, gpu.compute_capability) for gpu in gpus if gpu.name or gpu.compute_capability)
 
     def fit(self, host: Host) -> bool:
         """A node whose driver is not loaded may know its GPUs' capability and not their name."""
-        theirs = Models.of(host.gpus or ())
+        theirs = GpuModels.of(host.gpus or ())
         return all(
             any(ours == capability and (called == name or not called or not name) for called, ours in theirs)
             for name, capability in self
@@ -37,7 +37,7 @@ class Movers(NamedTuple):
     """The workloads of one owner, image and bundle that ran on one kind of GPU."""
 
     latest: Seen
-    models: Models
+    models: GpuModels
     size: int
 
 
@@ -49,23 +49,23 @@ class Mobility:
         self._of_node = functools.cache(self._models_of_node)
         self._given = functools.cache(self._models_given)
 
-    def models_of(self, seen: Seen) -> Models | None:
+    def models_of(self, seen: Seen) -> GpuModels | None:
         """None for one that stays on its node, or has no GPU."""
         given = self._given(seen.workload.hash) if seen.workload.can_move else None
         return None if given is None else given or self._of_node(seen.node) or None
 
-    def _models_given(self, key: str) -> Models | None:
+    def _models_given(self, key: str) -> GpuModels | None:
         with contextlib.suppress(Incomplete):  # its own node is not known, and says why
             bundle = self._fleet.contents.bundle(key)
-            return Models.of(gpu for gpu in bundle.gpus or () if isinstance(gpu, Gpu)) if bundle.gpu_access else None
+            return GpuModels.of(gpu for gpu in bundle.gpus or () if isinstance(gpu, Gpu)) if bundle.gpu_access else None
         return None
 
-    def _models_of_node(self, name: str) -> Models:
+    def _models_of_node(self, name: str) -> GpuModels:
         node, gpus = self._fleet.nodes[name], list[Gpu]()
         for host in [node.host] if node.host else node.earlier_hosts:
             with contextlib.suppress(Incomplete):
                 gpus += self._fleet.contents.host(host).host.gpus or ()
-        return Models.of(gpus)
+        return GpuModels.of(gpus)
 
 
 def on_card(node: FleetNode, now: float) -> Iterator[Seen]:
@@ -90,7 +90,7 @@ def still_counting(fleet: Fleet) -> dict[str, list[Seen]]:
 
 def movers_of(fleet: Fleet, departed: dict[str, list[Seen]]) -> list[Movers]:
     """Those of a node that is down count too: they are the likeliest to turn up elsewhere."""
-    groups: dict[tuple[StoredWorkload, Models], list[Seen]] = {}
+    groups: dict[tuple[StoredWorkload, GpuModels], list[Seen]] = {}
     mobility = Mobility(fleet)
     for node in fleet.nodes.values():
         for seen in (*on_card(node, fleet.time), *departed[node.name]):
@@ -102,7 +102,7 @@ def movers_of(fleet: Fleet, departed: dict[str, list[Seen]]) -> list[Movers]:
     ]
 
 
-def broken_pods(fleet: Fleet, tables: Tables) -> list[tuple[Models, Excuse]]:
+def broken_pods(fleet: Fleet, tables: Tables) -> list[tuple[GpuModels, Excuse]]:
     """Return the faults of one start that every pod of a service has. The next pod will bring them to its node."""
     mobility, found, services = Mobility(fleet), [], set()
     observed = {key for key, bundle in fleet.contents.bundles.items() if bundle.path_to_gpu or bundle.logged_error}

@@ -13,7 +13,7 @@ EFFECTS = ("breaks", "not_known", "risks", "waived", "mended", "still_failing")
 NODE_NOT_KNOWN = "node_not_known"
 
 
-class Row(NamedTuple):
+class PlanRow(NamedTuple):
     """One effect on one image, over all the nodes. With no image, it is about the nodes themselves."""
 
     owners: tuple[str, ...]
@@ -24,23 +24,23 @@ class Row(NamedTuple):
     latest: Entry
 
 
-def rows_of(plan: Plan, by_owner: bool = False) -> list[Row]:
+def rows_of(plan: Plan, by_owner: bool = False) -> list[PlanRow]:
     """Return the rows, worst first. By owner, each has at most one, and an owner's rows follow each other."""
     rows = [row for effect in EFFECTS for row in _rows(plan, effect, by_owner)]
     rank = {owners: position for position, owners in reversed(list(enumerate(row.owners for row in rows)))}
     return sorted(rows, key=lambda row: rank[row.owners]) if by_owner else rows
 
 
-def unknown_nodes(plan: Plan) -> list[Row]:
+def unknown_nodes(plan: Plan) -> list[PlanRow]:
     """Return a row for each cause that keeps nodes from being judged, unless an image's row shows it."""
     like: dict[str, list[str]] = {}
     for name, node in plan.nodes.items():
         if node.status is Status.UNKNOWN and not (node.known and node.not_known):
             like.setdefault(node.why, []).append(name)
-    return [Row((), NODE_NOT_KNOWN, None, "", names, Entry(None, "", message=why)) for why, names in like.items()]
+    return [PlanRow((), NODE_NOT_KNOWN, None, "", names, Entry(None, "", message=why)) for why, names in like.items()]
 
 
-def _rows(plan: Plan, effect: str, by_owner: bool) -> list[Row]:
+def _rows(plan: Plan, effect: str, by_owner: bool) -> list[PlanRow]:
     like: dict[tuple[str, str | None, str], list[tuple[str, Entry]]] = {}
     for name, node in plan.nodes.items():
         for entry in getattr(node, effect):
@@ -50,7 +50,7 @@ def _rows(plan: Plan, effect: str, by_owner: bool) -> list[Row]:
     for (owner, image, reason), places in like.items():
         owners = [owner] if by_owner else sorted({each for _, entry in places for each in entry.owners})
         latest = max((entry for _, entry in places), key=lambda entry: entry.last_seen or 0)
-        rows.append(Row(tuple(filter(None, owners)), effect, image, reason, [name for name, _ in places], latest))
+        rows.append(PlanRow(tuple(filter(None, owners)), effect, image, reason, [name for name, _ in places], latest))
     return sorted(rows, key=lambda row: (-len(row.nodes), row.image or "", row.reason, row.owners))
 
 

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from cudafloor.decisions.evidence import History
-from cudafloor.decisions.targets import Target, dead_exporters
+from cudafloor.decisions.targets import ScrapedTarget, dead_exporters
 from cudafloor.fleet.prometheus.client import Client, Sample
 from cudafloor.fleet.prometheus.scope import Scope, batches, window
 from cudafloor.metrics.catalogue import Metric
@@ -18,13 +18,13 @@ _SHORTEST_GAP = 900
 """Longer than a reboot, and than any scrape interval."""
 
 
-def exporters_within(client: Client, scope: Scope, seconds: float, now: float) -> set[Target]:
+def exporters_within(client: Client, scope: Scope, seconds: float, now: float) -> set[ScrapedTarget]:
     """The targets that gave our metrics in that time."""
     series = f"{scope.select(Metric.BUILD_INFO)}[{window(seconds)}]"
     return {_target(scope, each) for each in client.vector(f"max {_by_target(scope)} (last_over_time({series}))", now)}
 
 
-def failing_scrapes(client: Client, scope: Scope, exporters: Collection[Target], now: float) -> set[str]:
+def failing_scrapes(client: Client, scope: Scope, exporters: Collection[ScrapedTarget], now: float) -> set[str]:
     """The nodes on which no exporter can be scraped."""
     of_our_jobs = (scope.select("up", job=jobs) for jobs in batches(target.job for target in exporters))
     wanted = " or ".join((f"{scope.select('up')} == 0", *of_our_jobs))
@@ -92,5 +92,5 @@ def _by_target(scope: Scope) -> str:
     return f"by ({','.join(dict.fromkeys((scope.node_label, 'job', 'instance')))})"
 
 
-def _target(scope: Scope, sample: Sample) -> Target:
-    return Target(scope.node(sample.labels), sample.labels.get("job", ""), sample.labels.get("instance", ""))
+def _target(scope: Scope, sample: Sample) -> ScrapedTarget:
+    return ScrapedTarget(scope.node(sample.labels), sample.labels.get("job", ""), sample.labels.get("instance", ""))
