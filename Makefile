@@ -30,7 +30,7 @@ test-packages: $(INSTALLED) ## Those that upgrade and roll back Debian's real NV
 test-vm: $(INSTALLED) ## Those that boot a virtual machine; in one worker, so that it boots once
 	$(BIN)/pytest -m vm
 
-test-quick: $(INSTALLED) ## Those that download nothing and start no container
+test-quick: $(INSTALLED) ## Those that download nothing, start no container and wait for little
 	$(BIN)/pytest $(WORKERS) -m "not slow"
 
 verdicts: $(INSTALLED) ## Scores `check` on the real packages of tests/data/packages.jsonl; they take about 30 GB

@@ -25,6 +25,7 @@ def test_promtool_accepts_them():
     promtool("check", "rules", "--lint=all", "--lint-fatal", *RULE_FILES)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", TEST_FILES, ids=lambda path: path.name)
 def test_promtool_tests_pass(path):
     promtool("test", "rules", path)

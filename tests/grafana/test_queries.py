@@ -19,6 +19,8 @@ from tests.support.exporter import serving
 from tests.support.processes import eventually, free_port
 from tests.support.prometheus import Prometheus, scraping
 
+pytestmark = pytest.mark.slow
+
 NODES = ["below-floor", "driver-mismatch", "fabric-dead", "healthy", "old-gpus"]
 CHAT = [f"serving/chat-{number}/server" for number in (1, 2, 3)]
 NOTEBOOK, RERANK, TOKENIZER = "research/jupyter-0/notebook", "serving/rerank-0/server", "serving/tokenizer-0/server"

@@ -19,6 +19,8 @@ from tests.stand_in.host import HANG, R570, R580, Gpu
 from tests.support.exporter import serving
 from tests.support.processes import eventually
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def serve(tmp_path, host):

@@ -75,6 +75,7 @@ def next_card(draw, current, others):
 
 @settings(max_examples=100)
 @given(st.lists(strategies.cards.map(facts_of), min_size=1, max_size=3), st.data())
+@pytest.mark.slow
 def test_any_sequence_of_cards_gives_the_bytes_of_a_fresh_rendering(cards, data):
     kept, current = Renderer(), cards[0]
     for _ in range(10):

@@ -93,6 +93,7 @@ def test_an_odd_request_is_answered_and_its_connection_closed(served, request_by
         assert client.makefile("rb").read().split()[1] == status
 
 
+@pytest.mark.slow
 def test_silent_and_slow_clients_neither_block_a_scrape_nor_stay(tmp_path, card):
     data = json.loads(card.read_text())
     data["workloads"] = [data["workloads"][0] | {"name": f"w{number}"} for number in range(300)]
