@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 import cudafloor
-from cudafloor.cli.config import Config, NvmlSection, WorkloadsSection, load_config
+from cudafloor.config.file import Config, NvmlSection, WorkloadsSection, load_config
 from cudafloor.knowledge.gap_causes import GapCause
 from cudafloor.knowledge.reasons import Reason
 from cudafloor.knowledge.tables import Tables, builtin_tables

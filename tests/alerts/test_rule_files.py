@@ -68,7 +68,7 @@ def test_an_alert_follows_the_conventions(name):
 
 def test_each_alert_has_a_runbook_with_commands():
     sections = dict(re.findall(r"^## (Cuda\w+)\n(.*?)(?=^## |\Z)", (DOCS / "runbooks.md").read_text(), re.M | re.S))
-    assert sections.keys() == {*BY_NAME, "CudaRolloutStranded", "CudaRolloutInterrupted"}
+    assert sections.keys() == {*BY_NAME, "CudaRolloutStranded", "CudaRolloutInterrupted", "CudaRolloutHalted"}
     assert [name for name, text in sections.items() if "```sh" not in text] == []
 
 

@@ -7,7 +7,6 @@ from types import SimpleNamespace
 import pytest
 
 from tests.ansible.controller import controller_of, install_collection
-from tests.ansible.site import started
 from tests.fleet_nodes.fleet import four_nodes
 from tests.support import downloads
 
@@ -56,9 +55,3 @@ def node(fleet):
     fleet.restart(1)
     yield fleet[0]
     fleet[0].power_off()
-
-
-@pytest.fixture
-def site(installed, collections):
-    with started(installed, collections) as site:
-        yield site

@@ -45,6 +45,7 @@ def hardware(node):
 
 def prepare(node, version, **given):
     usual = {"renames": {}, "hardware": hardware(node), "free_mb": {}, "keep": True, "way_back": True}
+    usual["recorded"] = []
     return step(node, "prepare", version=version, **usual | given)
 
 

@@ -6,12 +6,10 @@ import json
 import requests
 
 from tests.ansible.controller import controller_of
-from tests.fleet_nodes.fleet import NAMES
 from tests.support.alertmanager import alerting
 from tests.support.processes import eventually
 from tests.support.prometheus import scraping
 
-ONLY_THE_CANARY = dict.fromkeys(NAMES[1:], "not started")
 GPU_JOB = "import os, time; os.open('/dev/nvidia0', os.O_PATH); time.sleep(9999)"
 STRANDED = ("firing", "CudaRolloutStranded", "gpu1")
 _TRUE_OF_THE_STRANDED = {("CudaDriverMismatch", "gpu1"), ("CudaExporterDown", "gpu1")}

@@ -1,23 +1,27 @@
 """The Kubernetes and Slurm drains against their real servers, with this machine as the node."""
 
+import contextlib
+import dataclasses
 import os
 import shlex
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from plugins.module_utils import kernel, node_steps
 from plugins.module_utils.drains import slurm as slurm_drain
 from plugins.module_utils.drains.kubernetes import KubernetesDrain
-from plugins.module_utils.drains.protocol import Busy
 from plugins.module_utils.programs import StepError
-from plugins.plugin_utils import schedule
-from plugins.plugin_utils.failure_policy import Unhealthy
-from plugins.plugin_utils.state.ledger import Ledger
-from plugins.plugin_utils.state.run_record import NodeOutcome, Place
-from plugins.plugin_utils.steps.change import Change
-from plugins.plugin_utils.steps.claim import ClaimedNode
+from plugins.plugin_utils.machine import AnsibleMachine
 
-from tests.ansible import records
+from cudafloor.rollout import schedule
+from cudafloor.rollout.adapters.file_ledger import FileLedger
+from cudafloor.rollout.adapters.real import real_ports
+from cudafloor.rollout.errors import NodeBusy, Unhealthy
+from cudafloor.rollout.state.run_record import NodeOutcome, Place
+from cudafloor.rollout.steps.claim import ClaimedNode
+from cudafloor.rollout.steps.work import WorkSteps
+from tests.rollout import records
 from tests.support import kubernetes, needs, slurm
 from tests.support.processes import eventually
 
@@ -27,8 +31,8 @@ BOOT = kernel.boot_id()
 
 @pytest.fixture
 def ledger(tmp_path):
-    ledger = Ledger(tmp_path / "ledger")
-    ledger.open(records.run(places={"gpu1": Place(started_at=1, batch=1)}, queue=["gpu1"]))
+    ledger = FileLedger(tmp_path / "ledger")
+    ledger.open(records.run(places={"gpu1": Place(started_at=1, has_turn=True)}, queue=["gpu1"]))
     return ledger
 
 
@@ -45,11 +49,13 @@ class ThisMachine:
 
 def draining(ledger, drain, action=None, **settings):
     node = records.node(survey={"drains": [drain], "boot_id": BOOT}, **settings)
-    return Change(ClaimedNode(action or ThisMachine(), ledger, node), node.work)
+    ports = dataclasses.replace(real_ports(Path(), print), ledger=ledger)
+    machine = AnsibleMachine(action or ThisMachine(), node, ledger.read().owner)
+    return WorkSteps(ClaimedNode(ports, machine, node), node.work)
 
 
 def deferral(drain):
-    with pytest.raises(Busy) as failure:
+    with pytest.raises(NodeBusy) as failure:
         drain.drain()
     drain.undrain()
     return str(failure.value)
@@ -154,7 +160,7 @@ class TestKubernetes:
         assert node.shortfall("a later boot", {}) == "Kubernetes does not show it ready since the reboot"
         drain = draining(ledger, "kubernetes", gate_timeout=1, **self.settings)
         with pytest.raises(Unhealthy, match=r"can allocate only 0 of 8 nvidia\.com/gpu"):
-            drain._await_kubernetes({"nvidia.com/gpu": 8})
+            drain.await_scheduler({"nvidia.com/gpu": 8})
 
     def test_the_gpu_operators_driver_is_refused(self, cluster):
         self.start(cluster, "Deployment", {"app.kubernetes.io/component": "nvidia-driver"})
@@ -208,13 +214,14 @@ class TestSlurm:
             drained = pool.submit(drain.drain)
             eventually(lambda: self.state(cluster).startswith("draining"))
             with ledger.update() as run:
-                assert schedule.join_batch(run, "gpu2", 1)
+                assert schedule.take_turn(run, "gpu2", 1)
             (cluster.folder / f"end-{job}").touch()
             eventually(lambda: self.state(cluster).startswith("drained"))
             assert not drained.done()
-            ledger.end("gpu2", NodeOutcome.UPGRADED)
+            with ledger.update() as run:
+                run.end("gpu2", NodeOutcome.UPGRADED)
             drained.result(60)
-        assert ledger.read().places["gpu1"].batch == 2
+        assert ledger.read().places["gpu1"].has_turn
         drain.undrain()
 
     def test_somebody_elses_drain_keeps_its_reason(self, cluster, ledger):
@@ -225,6 +232,23 @@ class TestSlurm:
         drain.undrain()
         assert self.state(cluster) == "drained bad fan"
         cluster("scontrol", "update", f"NodeName={slurm.NODE}", "State=RESUME")
+
+    def test_our_features_follow_the_driver_and_the_sites_own_stay(self, cluster, tmp_path):
+        def features_after(health):
+            (tmp_path / "cudafloor").write_text(f"#!/bin/sh\n{health}\n")
+            (tmp_path / "cudafloor").chmod(0o755)
+            with contextlib.suppress(StepError):
+                slurm_drain.update_features(slurm.NODE, str(tmp_path / "cudafloor"))
+            available, active = cluster("sinfo", "--noheader", "--format=%f %b").stdout.split()
+            assert set(available.split(",")) == set(active.split(","))
+            return set(available.split(","))
+
+        assert features_after("echo driver_ge_570") == {"(null)"}
+        had = "ib,driver_ge_570,driver_le_570,no_sm70"
+        cluster("scontrol", "update", f"NodeName={slurm.NODE}", f"AvailableFeatures={had}", f"ActiveFeatures={had}")
+        now = {"ib", "driver_ge_525.60.13", "driver_ge_580", "no_sm70"}
+        assert features_after("echo driver_ge_525.60.13,driver_ge_580,no_sm70") == now
+        assert features_after("exit 3") == {"ib"}
 
     def test_a_node_that_is_down_is_deferred(self, cluster, ledger):
         cluster("scontrol", "update", f"NodeName={slurm.NODE}", "State=DOWN", "Reason=rebooted")

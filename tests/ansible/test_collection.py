@@ -5,12 +5,12 @@ import subprocess
 
 import pytest
 import yaml
-from plugins.plugin_utils import package
-from plugins.plugin_utils.settings import VARIABLES
+from plugins import plugin_utils
 
 from cudafloor._version import __version__
+from cudafloor.rollout.settings import VARIABLES
 from tests.ansible.controller import BIN, COLLECTION
-from tests.ansible.records import DEFAULTS, settings
+from tests.rollout.records import DEFAULTS, settings
 
 
 def load(path):
@@ -41,13 +41,12 @@ def test_the_example_inventory_is_valid():
 
 
 def test_it_has_the_version_of_the_package_that_it_imports():
-    assert load("galaxy.yml")["version"] == package.VERSION == __version__
+    assert load("galaxy.yml")["version"] == plugin_utils.VERSION == __version__
 
 
-def test_one_module_imports_the_package():
-    sources = (COLLECTION / "plugins").rglob("*.py")
-    importers = [path.name for path in sources if re.search(r"(?m)^\s*(from|import) cudafloor\b", path.read_text())]
-    assert importers == ["package.py"]
+def test_no_action_imports_the_package_before_its_version_is_checked():
+    for path in (COLLECTION / "plugins/action").glob("*.py"):
+        assert re.search(r"(?m)^from (\.\.plugin_utils|cudafloor)\b", path.read_text())[1] == "..plugin_utils", path
 
 
 @pytest.mark.slow

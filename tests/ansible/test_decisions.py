@@ -1,101 +1,13 @@
-import re
-
 import pytest
-from plugins.module_utils import kernel
+from plugins.module_utils import cdi, evidence, kernel, mig
 from plugins.module_utils.drains import processes, units
 from plugins.module_utils.drains.kubernetes import is_job
 from plugins.module_utils.driver_state import mig_layout
 from plugins.module_utils.packages import driver_set
 from plugins.module_utils.packages.driver_set import SystemPackage, Wish
 from plugins.module_utils.programs import StepError
-from plugins.plugin_utils.clients.node_alerts import silence_matchers
-from plugins.plugin_utils.settings import VARIABLES, share_of
-from plugins.plugin_utils.variable_names import unknown_names
 
-from tests.ansible.records import settings
 from tests.stand_in.host import R570, R580
-
-
-@pytest.mark.parametrize(
-    ("given", "message"),
-    [
-        ({"driver_version": ""}, "must be a full version"),
-        ({"driver_version": "latest"}, "or a branch such as 580, not 'latest'"),
-        ({"repair": "maybe"}, "cudafloor_repair must be true or false, not 'maybe'"),
-        ({"alert_labels": {"k8s.cluster": "eu"}}, "'k8s.cluster' is not a label name"),
-        ({"driver_version": 550.12}, "must be in quotes"),
-        ({"prometheus": {}}, "cudafloor_prometheus needs a `url`"),
-        ({"alertmanager": {"url": "http://a.test", "token": "x"}}, "cudafloor_alertmanager: unknown key `token`"),
-        ({"max_unavailable": 0}, "cudafloor_max_unavailable must be a number of nodes or a percentage"),
-        ({"window_end": "at six"}, "cudafloor_window_end must be a time"),
-        ({"look_back": "24"}, "cudafloor_look_back: '24' is not a duration"),
-        ({"drains": "nomad"}, "unknown value 'nomad'"),
-        ({"soak": -1}, "cudafloor_soak: expected a whole number >= 0"),
-        ({"validate_tasks": "burn.yml"}, "must be the absolute path of a file"),
-        ({"drain_tasks": __file__}, "needs cudafloor_return_tasks"),
-    ],
-)
-def test_a_bad_setting_is_named(given, message):
-    with pytest.raises(StepError, match=re.escape(message)):
-        settings(**given)
-
-
-def test_settings_may_come_as_text_from_the_command_line():
-    read = settings(repair="yes", soak="5", drains="slurm, docker", batch_size=2)
-    assert (read.repair, read.soak, read.drains, read.batch_size) == (True, 5, ["slurm", "docker"], "2")
-    assert [share_of(nodes, "25%", "") for nodes in (1, 7, 8)] == [1, 1, 2]
-
-
-@pytest.mark.parametrize(("given", "branch"), [(580, "580"), ("580", "580"), ("R580", "580"), (R580, None)])
-def test_a_branch_may_be_written_in_any_usual_way(given, branch):
-    assert settings(driver_version=given).branch == branch
-
-
-@pytest.mark.parametrize(
-    ("name", "meant"),
-    [
-        ("cudafloor_host", "cudafloor_hosts"),
-        ("cudafloor_batchsize", "cudafloor_batch_size"),
-        ("cudafloor_version", "cudafloor_driver_version"),
-        ("CUDAFLOOR_REPAIR", "cudafloor_repair"),
-        ("cudafloor_ticket_number", None),
-    ],
-)
-def test_a_variable_that_nothing_reads_is_named_with_the_one_that_it_is_close_to(name, meant):
-    others = ["ansible_host", "cudafloor_hosts", "cudafloor_soak", "cudafloor_order"]
-    assert unknown_names([name, *others], VARIABLES, []) == {name: meant}
-    assert unknown_names([name], VARIABLES, [name]) == {}
-
-
-@pytest.mark.parametrize(
-    ("labels", "is_silenced"),
-    [
-        ({"instance": "gpu1"}, True),
-        ({"instance": "10.0.0.1:9100", "cluster": "eu"}, True),
-        ({"instance": "10.8.0.7:9400", "Hostname": "gpu1"}, True),
-        ({"node": "gpu1", "workload": "other"}, True),
-        ({"instance": "gpu10"}, False),
-        ({"instance": "10.0.001:9100"}, False),
-        ({"instance": "gpu1", "cluster": "us"}, False),
-        ({"instance": "gpu1", "workload": "ml/a.b"}, False),
-        ({"instance": "gpu1:9100", "alertname": "DiskFull"}, False),
-        ({"instance": "gpu1", "alertname": "FiringElsewhere"}, True),
-        ({"instance": "gpu1", "alertname": "CudaRolloutStranded"}, False),
-        ({"instance": "gpu1", "alertname": "CudaRolloutInterrupted"}, False),
-    ],
-)
-def test_a_silence_covers_this_node_but_not_what_already_fires(labels, is_silenced):
-    firing = [
-        {"alertname": "CudaFloorViolated", "instance": "gpu1", "workload": "ml/a.b"},
-        {"alertname": "DiskFull", "instance": "gpu1:9100"},
-        {"alertname": "FiringElsewhere", "instance": "gpu2"},
-    ]
-    silences = silence_matchers(settings(alert_labels={"cluster": "eu"}), ["gpu1", "10.0.0.1"], firing)
-
-    def matches(matcher):
-        return bool(re.fullmatch(matcher["value"], labels.get(matcher["name"], ""))) == matcher["isEqual"]
-
-    assert any(all(map(matches, silence)) for silence in silences) is is_silenced
 
 
 def test_the_driver_is_told_from_nvidias_other_packages():
@@ -267,3 +179,66 @@ def test_microk8s_gets_the_kubernetes_drain(monkeypatch):
 def test_the_pods_that_count_as_jobs(owner, policy, limits, expected):
     spec = {"restartPolicy": policy, "containers": [{"resources": {"limits": limits}}]}
     assert is_job({"metadata": {"ownerReferences": [{"kind": owner}] if owner else []}, "spec": spec}) is expected
+
+
+def test_an_operators_pod_with_a_dra_claim_is_a_job():
+    spec = {"restartPolicy": "Always", "containers": [{}], "resourceClaims": [{"name": "gpu"}]}
+    assert is_job({"metadata": {"ownerReferences": [{"kind": "RayCluster"}]}, "spec": spec})
+
+
+def test_the_batch_systems_that_no_drain_closes_are_named(monkeypatch):
+    monkeypatch.setattr(processes, "named", lambda: [(None, name) for name in ("pbs_mom", "condor_startd", "slurmd")])
+    assert processes.batch_systems() == ["HTCondor", "PBS"]
+
+
+_UNIT = "systemd/system/multi-user.target.wants/site.service"
+
+
+@pytest.mark.parametrize(
+    ("files", "is_recreated"),
+    [
+        ({_UNIT: "ExecStart=/bin/bash /etc/nvidia-mig-manager/service.sh"}, True),
+        ({_UNIT: "ExecStart=/usr/bin/nvidia-smi mig -cgi 9,9 -C"}, True),
+        ({_UNIT: "ExecStart=-ETC/gpus.sh", "gpus.sh": "#!/bin/sh\n$SMI mig -i 0 \\\n  -cgi 9 -C"}, True),
+        ({"cron.d/mig": "@reboot root nvidia-mig-parted apply -f x.yaml"}, True),
+        ({"systemd/system/site.service": "ExecStart=/usr/bin/nvidia-smi mig -cgi 9 -C"}, False),
+        ({_UNIT: "ExecStart=/usr/bin/nvidia-smi -mig 1"}, False),
+        ({_UNIT: "# ExecStart=/usr/bin/nvidia-smi mig -cgi 9 -C"}, False),
+        ({_UNIT: "[Unit]\nAfter=nvidia-mig-manager.service"}, False),
+    ],
+)
+def test_what_creates_mig_instances_at_boot(tmp_path, files, is_recreated):
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text.replace("ETC", str(tmp_path)))
+    assert mig.is_recreated(tmp_path) is is_recreated
+
+
+_NO_GIDS = "NVIDIA_CTK_CDI_GENERATE_FEATURE_FLAGS=no-additional-gids-for-device-nodes"
+_USUAL_SPEC = '- name: "0"\n- name: GPU-5d\n- name: all\n- hookName: createContainer\n  args: [enable-cuda-compat]\n'
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        (_USUAL_SPEC + "additionalGids: [44]", []),
+        (_USUAL_SPEC, [_NO_GIDS]),
+        (
+            '{"devices":[{"name":"mig0:1"}],"additionalGids":[44]}',
+            [
+                "NVIDIA_CTK_CDI_GENERATE_DISABLED_HOOKS=enable-cuda-compat",
+                "NVIDIA_CTK_CDI_GENERATE_NO_ALL_DEVICE=true",
+                "--device-name-strategy=type-index",
+            ],
+        ),
+    ],
+)
+def test_a_cdi_spec_is_regenerated_with_the_options_that_it_shows(text, options):
+    usual = ("env", "nvidia-ctk", "cdi", "generate", "--output=spec")
+    assert [word for word in cdi.command_for("spec", text) if word not in usual] == options
+
+
+def test_the_kernels_complaints_are_quoted_once_each():
+    failed = "NVRM: GPU 0000:3b:00.0: RmInitAdapter failed! (0x22:0x40:762)"
+    lines = ["[ 4.1] NVRM: loading NVIDIA UNIX Open Kernel Module", f"[ 9.0] {failed}", f"[ 9.5] {failed}"]
+    assert evidence.complaints(lines) == [failed]

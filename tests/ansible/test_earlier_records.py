@@ -1,20 +1,28 @@
-"""Records without a format number. The collection of commit 449c9ab wrote this one, and was killed in mid-install."""
+"""Records that earlier releases wrote.
+
+The collection of commit 449c9ab wrote the one without a format number, and was killed in mid-install. 0.2.0 wrote the
+two of format 2, in one rollout that Ctrl-C ended in its second node's install.
+"""
 
 import json
 from pathlib import Path
 
 import pytest
-from plugins.module_utils.programs import StepError
-from plugins.plugin_utils import triage
-from plugins.plugin_utils.state.ledger import plain
-from plugins.plugin_utils.state.node_record import Phase, opened
-from plugins.plugin_utils.triage import Aim
 
-from tests.ansible.records import node
+from cudafloor.rollout.changes.change import Aim
+from cudafloor.rollout.changes.upgrade import aim_at
+from cudafloor.rollout.errors import RolloutError
+from cudafloor.rollout.stored.migration import opened
+from cudafloor.rollout.stored.node_record import Phase
+from cudafloor.rollout.text import plain
 from tests.ansible.site import started
+from tests.rollout.records import node
 from tests.stand_in.host import R570, R580
 
-STORED = json.loads((Path(__file__).parents[1] / "data/unnumbered-rollout.json").read_text())
+STORED, DONE, INTERRUPTED = (
+    json.loads((Path(__file__).parents[1] / f"data/{name}.json").read_text())
+    for name in ("unnumbered-rollout", "rollout-2-done", "rollout-2-interrupted")
+)
 _FAILED = {"is_reverting": True, "why": "the gate failed"}
 
 
@@ -22,15 +30,30 @@ def stored(claim=STORED["claim"], **work):
     return {"claim": claim, "work": STORED["work"] | work}
 
 
-def test_it_opens_whole():
+def lost(old, new, where=""):
+    """Yield each place at which `new` lacks a value of `old`."""
+    if isinstance(old, dict):
+        for key, value in old.items():
+            yield from lost(value, new.get(key, "is missing"), f"{where}.{key}")
+    elif isinstance(old, list) and len(old) == len(new):
+        for each, own in zip(old, new, strict=True):
+            yield from lost(each, own, where)
+    elif old != new:
+        yield where
+
+
+def test_one_without_a_format_number_opens_whole():
     record = opened(STORED)
     assert (record.work.phase, record.work.is_touched, record.work.stranded) == (Phase.INSTALL, True, "")
-    assert plain(record.claim) == STORED["claim"]
-    migrated = json.loads(json.dumps(plain(record.work)))
-    assert "nvidia-open-580" in migrated["before"].pop("absent")
-    assert "nvidia-open-570" in migrated["after"].pop("absent")
-    assert [key for key, value in STORED["work"].items() if migrated[key] != value] == ["phase"]
+    assert "nvidia-open-580" in record.work.before.absent
+    assert "nvidia-open-570" in record.work.after.absent
+    assert list(lost(STORED, plain(record))) == [".work.phase"]
     assert opened(plain(record)) == record
+
+
+@pytest.mark.parametrize("record", [DONE, INTERRUPTED])
+def test_so_does_one_of_format_2(record):
+    assert list(lost(record, plain(opened(record)))) == []
 
 
 @pytest.mark.parametrize(
@@ -40,12 +63,12 @@ def test_it_opens_whole():
         (stored(phase="drain", previous=STORED["work"] | {"phase": "done"}), Aim(R580, carries_on=True)),
         (stored(**_FAILED), Aim(R570, carries_on=True)),
         (stored(None, **_FAILED), Aim(R580)),
-        (stored(**_FAILED, baseline={"broken": True}), Aim(R580)),
+        (stored(**_FAILED, baseline=STORED["work"]["baseline"] | {"broken": True}), Aim(R580)),
     ],
     ids=["in its install", "in its drain", "in its rollback", "after a failed rollback", "on its way to a broken set"],
 )
 def test_where_upgrade_takes_it(record, aim):
-    assert triage.aim_upgrade(node(recorded=opened(record).work), R580) == aim
+    assert aim_at(node(recorded=opened(record).work), R580) == aim
 
 
 @pytest.mark.parametrize(
@@ -56,7 +79,7 @@ def test_where_upgrade_takes_it(record, aim):
     ],
 )
 def test_one_that_cannot_be_read_is_named(record, complaint):
-    with pytest.raises(StepError, match=complaint):
+    with pytest.raises(RolloutError, match=complaint):
         opened(record)
 
 
@@ -64,15 +87,17 @@ def test_one_that_cannot_be_read_is_named(record, complaint):
 @pytest.mark.fleet
 @pytest.mark.timeout(1500)
 def test_nodes_that_were_left_half_way_are_finished_or_rolled_back(installed, collections):
-    files = " ".join(STORED["work"]["before"]["files"] + STORED["work"]["after"]["files"])
-    half = " ".join(file for file in STORED["work"]["after"]["files"] if "firmware" in file or "gpucomp" in file)
-    with started(installed, collections, 2) as site:
-        before = site.nodes[1].packages
-        for each in site.nodes:
-            (each.hardware / "record").write_text(json.dumps(STORED))
+    with started(installed, collections) as site:
+        before = site.nodes[0].packages
+        for each, record in zip(site.nodes, (STORED, INTERRUPTED, STORED, INTERRUPTED), strict=True):
+            old, new = (record["work"][side]["files"] for side in ("before", "after"))
+            half = " ".join(file for file in new if "firmware" in file or "gpucomp" in file)
+            (each.hardware / "record").write_text(json.dumps(record))
             each(f"""mkdir -p /var/lib/cudafloor/packages; cp /hardware/record /var/lib/cudafloor/rollout.json
-                cd /repositories/nvidia; cp {files} /var/lib/cudafloor/packages; dpkg --unpack {half}""")
-        forward = site.run("upgrade", "--limit", "gpu1", take_over=True)
-        assert (forward.status, forward.outcomes, site.nodes[0].loaded) == (0, {"gpu1": "upgraded"}, R580)
-        back = site.run("rollback", "--limit", "gpu2", take_over=True)
-        assert (back.status, back.outcomes, site.nodes[1].packages) == (0, {"gpu2": "rolled back"}, before)
+                cd /repositories/nvidia; cp {" ".join(old + new)} /var/lib/cudafloor/packages; dpkg --unpack {half}""")
+        forward = site.run("upgrade", "--limit", "gpu1,gpu2", take_over=True)
+        assert (forward.status, forward.report["totals"]) == (0, {"upgraded": 2})
+        assert [each.loaded for each in site.nodes[:2]] == [R580] * 2
+        back = site.run("rollback", "--limit", "gpu3,gpu4", take_over=True)
+        assert (back.status, back.report["totals"]) == (0, {"rolled back": 2})
+        assert [each.packages for each in site.nodes[2:]] == [before] * 2

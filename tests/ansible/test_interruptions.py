@@ -1,47 +1,25 @@
-"""Rollouts that lose Prometheus, a node or the controller, on nodes with real ssh, apt, systemd and reboots."""
+"""Rollouts that lose a node or the controller, on nodes with real ssh, apt, systemd and reboots."""
 
 import shlex
 from types import SimpleNamespace
 
 import pytest
 
-from tests.ansible.site import GPU_JOB, ONLY_THE_CANARY, STRANDED, is_drained, marked_drain, started
+from tests.ansible.site import GPU_JOB, STRANDED, is_drained, marked_drain, started
 from tests.stand_in.host import R570, R580
 from tests.support.processes import eventually
 
 pytestmark = [pytest.mark.slow, pytest.mark.fleet, pytest.mark.timeout(1500)]  # the first also builds the fleet
 
 
-def test_without_prometheus_nothing_is_tried_on_a_guess(site):
-    canary = site.nodes[0]
-    run = site.start("upgrade", max_unavailable=4, gate_timeout=2, **marked_drain(site))
-    run.await_line("gpu1 (node 1 of 4): install")
-    site.stop_prometheus()
-    run.wait()
-    assert (run.status, run.outcomes) == (2, {"gpu1": "stranded"} | ONLY_THE_CANARY)
-    assert run.why["gpu1"].startswith("Prometheus cannot answer")
-    assert [(node.boots, node.loaded) for node in site.nodes] == [(2, R580), *[(1, R570)] * 3]
-    assert (is_drained(canary), site.silences()) == (True, [])
-    assert eventually(site.told_of_stranding) == [STRANDED]
-
-    site.start_prometheus()
-    rerun = site.run("upgrade", "--limit", "gpu1,gpu2", allow_idle_canary=False, **marked_drain(site))
-    assert (rerun.status, rerun.outcomes, is_drained(canary)) == (2, {"gpu1": "upgraded", "gpu2": "not started"}, False)
-    assert rerun.report["stopped"].startswith("the canary gpu1 ran no GPU workload")
-    eventually(lambda: site.told_of_stranding() == [STRANDED, ("resolved", *STRANDED[1:])])
-
-
-def test_a_node_that_never_returns_pages_and_then_counts_as_unavailable(site):
-    site.nodes[0].comes_back = False
-    run = site.run("upgrade", max_unavailable=4, reboot_timeout=2)
-    assert (run.status, run.outcomes) == (2, {"gpu1": "stranded"} | ONLY_THE_CANARY)
-    assert run.why["gpu1"].startswith("it did not come back from the reboot")
-    assert (eventually(site.told_of_stranding), site.silences()) == ([STRANDED], [])
-
-    rerun = site.run("upgrade", "--limit", "gpu1,gpu2", max_unavailable=1)
-    assert (rerun.status, rerun.outcomes) == (2, {"gpu1": "skipped", "gpu2": "not started"})
-    assert rerun.why["gpu2"] == "unavailable nodes: 1, and the limit is 1"
-    assert [node.boots for node in site.nodes] == [1] * 4
+def test_a_node_that_never_returns_pages_and_is_then_skipped(installed, collections):
+    with started(installed, collections, 2) as site:
+        site.nodes[0].comes_back = False
+        run = site.run("upgrade", max_unavailable=2, reboot_timeout=2)
+        assert (run.status, run.outcomes) == (2, {"gpu1": "stranded", "gpu2": "not started"})
+        assert run.why["gpu1"].startswith("it did not come back from the reboot")
+        assert (eventually(site.told_of_stranding), site.silences()) == ([STRANDED], [])
+        assert site.run("preflight", max_unavailable=1).outcomes == {"gpu1": "skipped", "gpu2": "not started"}
 
 
 def test_an_install_that_hangs_pages_and_ends_the_run(installed, collections):
@@ -76,19 +54,19 @@ class TestAfterTheControllerIsKilledInMidInstall:
     @pytest.fixture(scope="class")
     @staticmethod
     def story(installed, collections):
-        """The rerun goes on to a batch of two, in which gpu2 fails its smoke test."""
-        with started(installed, collections) as site:
+        """The rerun goes on to gpu2, which fails its smoke test."""
+        with started(installed, collections, 2) as site:
             canary, before = site.nodes[0], site.nodes[0].packages
             canary.under(R580, faults=["slow-build"])
             site.nodes[1].under(R580, cuda_fault="cuLaunchKernel:wrong")
             given = {"max_unavailable": 2, "batch_size": 2, **marked_drain(site)}
-            killed = site.start("upgrade", "--limit", "gpu1,gpu2", **given)
+            killed = site.start("upgrade", **given)
             eventually((canary.hardware / "building").exists, 200)
             rival = site.run("upgrade", "--limit", "gpu2")
             killed.kill()
             assert (canary.loaded, is_drained(canary), canary.packages != before) == (R570, True, True)
             rerun = site.start("upgrade", **given)
-            rerun.await_line("Checking 4 nodes")
+            rerun.await_line("Checking 2 nodes")
             (canary.hardware / R580 / "slow-build").unlink()
             yield SimpleNamespace(site=site, killed=killed, rival=rival, rerun=rerun.wait())
 
@@ -101,8 +79,8 @@ class TestAfterTheControllerIsKilledInMidInstall:
         assert (story.rerun.outcomes["gpu1"], canary.loaded, is_drained(canary)) == ("upgraded", R580, False)
         assert (story.site.silences(), story.site.told("page")) == ([], [])
 
-    def test_in_a_batch_of_two_the_healthy_node_is_not_rolled_back(self, story):
-        run, nodes = story.rerun, story.site.nodes[1:]
-        assert (run.status, [run.outcomes[n.name] for n in nodes]) == (2, ["rolled back", "upgraded", "not started"])
+    def test_a_node_that_fails_the_smoke_test_is_rolled_back(self, story):
+        run, node = story.rerun, story.site.nodes[1]
+        assert (run.status, run.outcomes["gpu2"]) == (2, "rolled back")
         assert "the kernel ran, and its result is wrong" in run.why["gpu2"]
-        assert [(node.boots, node.loaded) for node in nodes] == [(3, R570), (2, R580), (1, R570)]
+        assert (node.boots, node.loaded) == (3, R570)

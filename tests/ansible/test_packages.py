@@ -4,10 +4,13 @@ import shutil
 
 import pytest
 
+from cudafloor.inputs.reading import convert
+from cudafloor.rollout.stored.packages import PackageSet
+from cudafloor.rollout.text import plain
 from tests.ansible.node_steps import apt_state, install, prepare, step, upgrade
 from tests.fleet_nodes import real_drivers, rpms
 from tests.fleet_nodes.debian import KERNEL
-from tests.fleet_nodes.drivers import R550, R595, R620
+from tests.fleet_nodes.drivers import R550, R595, R620, write_index
 from tests.stand_in.host import R570, R580
 
 pytestmark = [pytest.mark.slow, pytest.mark.fleet, pytest.mark.timeout(1500)]  # the first also builds the fleet
@@ -56,7 +59,7 @@ def test_nvidias_renames_are_crossed_in_both_directions(node):
 
 
 def test_tools_that_are_already_at_the_target_version_are_left_alone(node):
-    node("rm /etc/apt/preferences.d/*; apt-get install -y libxnvctrl0 nvidia-settings")
+    node(f"rm /etc/apt/preferences.d/*; apt-get install -y libxnvctrl0={R580}-1ubuntu1 nvidia-settings")
     original = apt_state(node)
     r570 = upgrade(node, R580)
     assert install(node, r570) == {}
@@ -93,6 +96,36 @@ def test_canonicals_packages_stay_canonicals_and_need_no_headers(node):
     assert apt_state(node) == original
 
 
+def test_an_archive_like_ubuntus_is_read_and_what_it_has_dropped_is_listed_with_the_way_to_get_it(node):
+    """22.04 has about 39,000 names with "nvidia", which is more than a command line holds once i386 doubles them."""
+    name = "linux-modules-nvidia-535-server-open-5.15.0-{}-generic-64k"
+    stanza = "Package: {}\nVersion: 1\nArchitecture: amd64\nFilename: ./none.deb\nSize: 1\n\n"
+    listing = "".join(stanza.format(name.format(number)) for number in range(39_000))
+    write_index(node.hardware / "restricted", "Ubuntu", listing)
+    node("echo 'deb [trusted=yes] file:/hardware/restricted ./' >> /etc/apt/sources.list; dpkg --add-architecture i386")
+    assert prepare(node, R580, keep=False)["after"]["version"] == R580
+    node("""for deb in /repositories/nvidia/*-570_*.deb; do mount --bind /dev/null $deb; done
+        touch -d 2026-03-01T03:04Z /var/lib/dpkg/info/*-570*.list""")
+    error = prepare(node, R580, keep=False)["error"]
+    update, download = error.split(" && ")[2:]
+    assert update == "apt-get -o APT::Snapshot=20260301T030400Z update"
+    assert set(download.split()[4:]) == {
+        f"{name}={version}" for name, (version, _) in node.packages.items() if name.endswith("-570")
+    }
+
+
+def test_a_second_attempt_saves_what_the_first_did_not_touch(node):
+    """Only R595 moves libxnvctrl0."""
+    node(f"rm /etc/apt/preferences.d/*; apt-get install -y libxnvctrl0={R580}-1ubuntu1")
+    original = apt_state(node)
+    first = convert(upgrade(node, R580), PackageSet)
+    second = prepare(node, R595, recorded=sorted(first.names))
+    assert "libxnvctrl0" in [package["name"] for package in second["before"]["packages"]]
+    assert install(node, second["after"]) == {}
+    assert install(node, plain(first.extended(convert(second["before"], PackageSet)))) == {}
+    assert apt_state(node) == original
+
+
 def test_what_would_go_wrong_is_refused_by_name(node):
     def refusal(set_up, undo, version=R580, **given):
         node(set_up)
@@ -119,13 +152,21 @@ def test_what_would_go_wrong_is_refused_by_name(node):
     assert refusal(f"{rebuild}; dpkg-deb -b /r {cached}", f"rm {cached}").startswith(
         f"there would be no way back: apt cannot install {R570}"
     )
-    hide = "mount --bind /dev/null /repositories/nvidia/nvidia-open-570_*.deb"
-    assert refusal(hide, ":", R550).startswith("there would be no way back: cannot download nvidia-open-570")
+    hide = "for deb in /repositories/nvidia/nvidia-[of]*-570_*.deb; do mount --bind /dev/null $deb; done"
+    error = refusal(hide, ":", R550)
+    assert error.startswith("there would be no way back: cannot download nvidia-fabricmanager-570 ")
+    assert f"nvidia-firmware-570 {R570}-1ubuntu1, nvidia-open-570 {R570}-1ubuntu1 (" in error
+    assert error.endswith("Put their files in /var/lib/cudafloor/packages")
+    unreachable = "echo 'deb [trusted=yes] http://127.0.0.1:9/ ./' >> /etc/apt/sources.list"
+    assert "no driver 610.1.2; apt-get update failed: Failed to fetch" in refusal(unreachable, ":", "610.1.2")
     assert node("ls /var/lib/cudafloor", check=False) == ""
 
 
 def test_a_driver_that_is_not_from_packages_is_refused_by_name(node):
     library = "/usr/lib/x86_64-linux-gnu/libnvidia-ml.so"
+    node("mkdir /run/nvidia; ln -s / /run/nvidia/driver")
+    assert step(node, "survey_packages", branch=None, renames={}, hardware={})["installed"] == [R570]
+    node("rm /run/nvidia/driver")
     for set_up, why in (
         (f"cp {library}.{R570} {library}.{R580}; ldconfig", f"no package owns {library}.{R580}"),
         ("touch /usr/bin/nvidia-uninstall", "installed from a runfile"),

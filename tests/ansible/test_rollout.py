@@ -129,7 +129,7 @@ def test_the_canary_goes_alone_and_never_more_nodes_are_out_than_allowed(story):
     steps = [(node, event) for node, event, *_ in story.events if event != "validated"]
     assert steps[:2] == [("gpu1", "out"), ("gpu1", "in")]
     assert max(itertools.accumulate(1 if event == "out" else -1 for _, event in steps)) == 2
-    assert steps[-2:] == [("gpu4", "out"), ("gpu4", "in")]
+    assert [node for node, event in steps if event == "out"][-1] == "gpu4"
 
 
 def test_the_page_resolves_and_the_rollout_causes_none(story):

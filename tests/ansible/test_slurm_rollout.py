@@ -18,7 +18,7 @@ SlurmdSpoolDir=/var/lib/slurm/slurmd
 ProctrackType=proctrack/linuxproc
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 MailProg=/bin/true
-NodeName=gpu1 NodeAddr=127.0.0.1
+NodeName=gpu1 NodeAddr=127.0.0.1 Features=ib,driver_ge_570,driver_le_570
 PartitionName=all Nodes=gpu1 Default=YES
 END
 echo CgroupPlugin=cgroup/v1 > /etc/slurm/cgroup.conf
@@ -46,3 +46,6 @@ def test_it_waits_for_its_job_and_a_node_that_a_health_check_then_drains_stops_t
         assert (run.status, run.outcomes) == (2, {"gpu1": "upgraded"})
         assert run.report["stopped"] == f"gpu1 has gone out of service on {R580}: Slurm has it out of service: bad link"
         assert node(_STATE).endswith(" bad link")
+        features = node("sinfo --noheader --format=%f").split(",")
+        assert {"ib", "driver_ge_580"} <= set(features)
+        assert "driver_le_570" not in features

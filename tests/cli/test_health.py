@@ -10,8 +10,8 @@ from pathlib import Path
 import bcrypt
 import pytest
 
-from cudafloor.cli.config import ServerSection
 from cudafloor.cli.exporter_client import ExporterClient, ExporterSilent
+from cudafloor.config.file import ServerSection
 from cudafloor.decisions.readiness import Readiness
 from cudafloor.host.rollout import RECORD
 from tests.stand_in.host import HANG, R570, R580, Gpu

@@ -82,7 +82,7 @@ def test_a_lost_gpu_is_named():
         (node(R580, errors=["workloads"]), 0, "workloads collector failed"),
         (node(R580, gpus_counted=False), 0, "GPUs could not be counted"),
         (node(R580, fabric_manager={}), 0, "whether the NVLink fabric is ready"),
-        (node(R580, gpus=[H100, LOST]), NOW, "from before --since"),
+        (node(R580, gpus=[H100, LOST]), NOW, "from before the gate began"),
     ],
 )
 def test_a_doubt_is_no_problem(now, since, doubt):

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from cudafloor.cli.config import PrometheusSection
 from cudafloor.cli.gate import gate
 from cudafloor.cli.plan import plan
+from cudafloor.config.file import PrometheusSection
 from cudafloor.decisions.report import Gate, Plan, dump_report
 from cudafloor.inputs.reading import convert
 

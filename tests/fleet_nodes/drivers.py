@@ -152,6 +152,7 @@ def build_repositories(folder):
     nvidia = [each for version in (R550, R570, R580, R580_LATER, R595, R620) for each in _nvidia(version)]
     others = [Package("nvlsm", "2025.06.5-1"), Package("site-monitor", "1.0", "libnvidia-compute-570")]
     others += [Package(name, f"{R580}-1ubuntu1") for name in ("libxnvctrl0", "nvidia-settings")]
+    others.append(Package("libxnvctrl0", f"{R595}-1ubuntu1"))
     _repository(folder / "nvidia", "NVIDIA", nvidia + others)
     # A retired branch's name lives on, with the version of the branch that it leads to.
     retired = Package("libnvidia-compute-550-server", f"{R580}-0ubuntu0.24.04.2", "libnvidia-compute-580-server")
@@ -175,7 +176,12 @@ def _repository(folder, origin, packages):
             subprocess.run([needs.program("dpkg-deb"), "-Znone", "--build", root, deb], check=True, capture_output=True)
         digest = hashlib.sha256(deb.read_bytes()).hexdigest()
         index[deb] = f"{control}Filename: ./{deb.name}\nSize: {deb.stat().st_size}\nSHA256: {digest}\n"
-    listing = "\n".join(index.values()).encode()
+    write_index(folder, origin, "\n".join(index.values()))
+
+
+def write_index(folder, origin, stanzas):
+    folder.mkdir(exist_ok=True)
+    listing = stanzas.encode()
     (folder / "Packages").write_bytes(listing)
     checksum = f"SHA256:\n {hashlib.sha256(listing).hexdigest()} {len(listing)} Packages\n"
     (folder / "Release").write_text(f"Origin: {origin}\nDate: Thu, 01 Jan 2026 00:00:00 UTC\n{checksum}")

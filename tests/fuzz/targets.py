@@ -26,7 +26,7 @@ from cudafloor.bundle.parsers import (
 )
 from cudafloor.card.codec import dump_card, parse_card
 from cudafloor.card.document import facts_of, judged_card
-from cudafloor.cli.config import load_config
+from cudafloor.config.file import load_config
 from cudafloor.image import tar
 from cudafloor.image.streams import Damaged
 from cudafloor.inputs.errors import InputError

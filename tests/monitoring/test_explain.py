@@ -23,7 +23,14 @@ def explain(*arguments):
 
 def test_it_lists_every_alert_and_every_reason():
     assert sorted(explain().output.split()) == sorted(
-        [*ALERTS, "CudaRolloutStranded", "CudaRolloutInterrupted", *map(str, Reason), *map(str, GapCause)]
+        [
+            *ALERTS,
+            "CudaRolloutStranded",
+            "CudaRolloutInterrupted",
+            "CudaRolloutHalted",
+            *map(str, Reason),
+            *map(str, GapCause),
+        ]
     )
 
 

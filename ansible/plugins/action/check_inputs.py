@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Any
 
-import yaml
 from ansible.utils.display import Display
 
-from ..module_utils.programs import StepError
-from ..plugin_utils.node_action import NodeAction
-from ..plugin_utils.variable_names import unknown_names
+from ..plugin_utils.node_action import NodeAction, role_defaults
 
-_ROLES = Path(__file__).parents[2] / "roles"
+from cudafloor.rollout.errors import RolloutError
+from cudafloor.rollout.variable_names import unknown_names
+
 _OWN = "cudafloor_own_variables"
 
 
@@ -26,18 +24,19 @@ class ActionModule(NodeAction):
         self._check_names([self.variables, *(self.variables["hostvars"][host] for host in selected)])
         if not selected:
             outside = " inside --limit" if matched else ""
-            raise StepError(f"The host pattern {arguments['pattern']!r} matches no host of the inventory{outside}.")
+            raise RolloutError(f"The host pattern {arguments['pattern']!r} matches no host of the inventory{outside}.")
         is_extra = "cudafloor_hosts" in self._task.get_variable_manager().extra_vars
         if not is_extra and any("cudafloor_hosts" in self.variables["hostvars"][host] for host in selected):
-            raise StepError("Ansible does not read cudafloor_hosts from an inventory. Give it with -e, or use --limit.")
+            raise RolloutError(
+                "Ansible does not read cudafloor_hosts from an inventory. Give it with -e, or use --limit."
+            )
         return {}
 
     def _check_names(self, scopes: list[Any]) -> None:
-        known = [name for file in _ROLES.glob("*/defaults/main.yml") for name in yaml.safe_load(file.read_text())]
         lists = [self._templar.template(scope.get(_OWN)) or [] for scope in scopes]
         own = {name.strip() for each in lists for name in (each.split(",") if isinstance(each, str) else each)}
-        unknown = unknown_names({name for scope in scopes for name in scope}, known, own)
+        unknown = unknown_names({name for scope in scopes for name in scope}, role_defaults(), own)
         if misspelt := [f"{name} (did you mean {meant}?)" for name, meant in unknown.items() if meant]:
-            raise StepError(f"Unknown variable: {', '.join(misspelt)}. If it is your own, list it in {_OWN}.")
+            raise RolloutError(f"Unknown variable: {', '.join(misspelt)}. If it is your own, list it in {_OWN}.")
         if unknown:
             Display().warning(f"Nothing in cudafloor reads {', '.join(unknown)}. If it is your own, list it in {_OWN}.")

@@ -6,9 +6,10 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from ..module_utils.programs import StepError
 from ..module_utils.releases import OWN_PYTHON
 from ..plugin_utils.node_action import NodeAction
+
+from cudafloor.rollout.errors import RolloutError
 
 _FIND = f"""for python in {OWN_PYTHON} /usr/bin/python3 /usr/bin/python3.1? /usr/local/bin/python3.1?; do
     "$python" -c 'import sys; sys.exit(sys.version_info < (3, 10))' 2>/dev/null && exit
@@ -29,12 +30,12 @@ class ActionModule(NodeAction):
             problem = self._fails(f"command -v dnf || {{ echo there is no dnf; exit 1; }}; {_FROM_DNF}")
         if problem or self._fails(_FIND):
             why = problem or "what was installed does not run there, or has no bin/python3"
-            raise StepError(f"it has no Python 3.10 or newer, and none could be installed: {why}. {_ADVICE}")
+            raise RolloutError(f"it has no Python 3.10 or newer, and none could be installed: {why}. {_ADVICE}")
         return {"changed": True}
 
     def _unpack(self, archive: Path) -> str:
         if not archive.is_file():
-            raise StepError(f"cudafloor_exporter_python_archive: there is no file {archive}")
+            raise RolloutError(f"cudafloor_exporter_python_archive: there is no file {archive}")
         folder = Path(OWN_PYTHON).parents[1]
         with self.uploaded(archive) as path:
             unpack = f"tar -xf {shlex.quote(path)} -C {folder} --strip-components=1 --no-same-owner"

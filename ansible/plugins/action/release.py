@@ -5,10 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from ..module_utils import releases
-from ..module_utils.programs import StepError
 from ..plugin_utils import release_archive
 from ..plugin_utils.node_action import NodeAction
-from ..plugin_utils.package import Config, InputError, convert
+
+from cudafloor.config.file import Config
+from cudafloor.inputs.errors import InputError
+from cudafloor.inputs.reading import convert
+from cudafloor.rollout.errors import RolloutError
 
 _LOOPBACK = {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "[::]": "[::1]"}
 
@@ -18,7 +21,7 @@ class ActionModule(NodeAction):
         try:
             convert(arguments["config"], Config)
         except InputError as error:
-            raise StepError(f"cudafloor_exporter_config: {error}") from error
+            raise RolloutError(f"cudafloor_exporter_config: {error}") from error
         node = self.on_node("describe")
         platform = node["platform"]
         release = release_archive.release_for(platform).name

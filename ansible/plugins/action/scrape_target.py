@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from ..module_utils import state_files
-from ..module_utils.programs import StepError
 from ..plugin_utils.node_action import NodeAction, run_folder
+
+from cudafloor.rollout.errors import RolloutError
 
 _HOST = "__meta_cudafloor_host"  # Prometheus drops such a label after relabelling
 
@@ -30,7 +31,7 @@ class ActionModule(NodeAction):
                 if after != before and not self._task.check_mode:
                     state_files.write(path, after)
         except OSError as error:
-            raise StepError(f"cannot write {path}: {error.strerror}") from error
+            raise RolloutError(f"cannot write {path}: {error.strerror}") from error
         except (ValueError, KeyError, TypeError) as error:
-            raise StepError(f"{path} was not written by this playbook, and is left as it is") from error
+            raise RolloutError(f"{path} was not written by this playbook, and is left as it is") from error
         return {"changed": after != before}

@@ -6,11 +6,12 @@ from typing import Any
 
 from ansible.utils.display import Display
 
-from ..module_utils.programs import StepError
 from ..plugin_utils.node_action import NodeAction
-from ..plugin_utils.package import convert
-from ..plugin_utils.screen.status import NodeStatus, as_table
-from ..plugin_utils.screen.text import node_list
+
+from cudafloor.inputs.reading import convert
+from cudafloor.rollout.errors import RolloutError
+from cudafloor.rollout.screen.status import NodeStatus, as_table
+from cudafloor.rollout.text import node_list
 
 
 class ActionModule(NodeAction):
@@ -26,7 +27,7 @@ class ActionModule(NodeAction):
         if any(status.is_claimed for status in fleet.values()):
             Display().display("The rollout will finish the nodes that it has begun, and begin no other.")
         elif unheard:
-            raise StepError(f"No rollout was told to stop. One may hold {node_list(unheard)}; try again.")
+            raise RolloutError(f"No rollout was told to stop. One may hold {node_list(unheard)}; try again.")
         else:
             Display().display("No rollout holds these nodes. One that is still in its first checks holds none yet.")
         return {}

@@ -15,7 +15,7 @@ from .programs import StepError, attempt, run
 
 _COMPANIONS = ("nvidia_peermem", "nv_peer_mem", "nvidia_fs", "gdrdrv")
 _SERVICES = ("nvidia-fabricmanager", "nvidia-imex", "nvidia-persistenced")
-_CDI_DIRECTORIES = (Path("/etc/cdi"), Path("/var/run/cdi"))
+_OPERATORS_ROOT = Path("/run/nvidia/driver")
 _SMI_SECONDS = 120
 
 
@@ -35,7 +35,7 @@ def has_nvidia_device() -> bool:
 
 def library() -> str | None:
     """The real path of NVML. The 64-bit one is listed first."""
-    found = re.search(r"libnvidia-ml\.so\.1 .*=> (\S+)", attempt("ldconfig", "-p").stdout)
+    found = re.search(r"libnvidia-ml\.so\.1 .*=> (\S+)", run("ldconfig", "-p"))
     return os.path.realpath(found[1]) if found else None
 
 
@@ -43,7 +43,8 @@ def foreign_driver(manager: PackageManager | None) -> str | None:
     """Why this node's driver is not ours to change."""
     if Path("/etc/dgx-release").exists():
         return "it runs DGX OS, which has its own upgrade procedure"
-    if Path("/run/nvidia/driver/usr").exists():
+    # Where the host has the driver, the Operator's toolkit makes that directory a link to /.
+    if (_OPERATORS_ROOT / "usr").exists() and not (_OPERATORS_ROOT / "usr").samefile("/usr"):
         return "its driver belongs to the GPU Operator"
     if Path("/usr/bin/nvidia-uninstall").exists() or Path("/var/lib/nvidia/log").exists():
         return "its driver was installed from a runfile"
@@ -64,23 +65,30 @@ def mig_layout(listing: str) -> list[str]:
     return sorted(layout)
 
 
-def traits(needs_fabric_manager: bool = False) -> dict[str, Any]:
+def mig_instances() -> list[str] | None:
+    """Return None where they cannot be listed."""
     smi = attempt("nvidia-smi", "-L", seconds=_SMI_SECONDS)
+    return None if smi.returncode else mig_layout(smi.stdout)
+
+
+def traits(needs_fabric_manager: bool = False) -> dict[str, Any]:
     enabled = [unit for unit in _SERVICES if any(Path("/etc/systemd/system").glob(f"*.wants/{unit}.service"))]
     return {
         "modules": [name for name in _COMPANIONS if Path("/sys/module", name).exists()],
-        "mig": None if smi.returncode else mig_layout(smi.stdout),
+        "mig": mig_instances(),
         "services": sorted({*enabled, *(_SERVICES[:1] if needs_fabric_manager else ())}),
     }
 
 
 def enable_services(units: Iterable[str]) -> None:
-    """Swapping one package for another can leave its service disabled. If this fails, the gate will say so."""
+    """Swapping one package for another can leave its service disabled. One that the packages lack is passed over."""
     for unit in units:
-        attempt("systemctl", "enable", unit)
+        if run("systemctl", "list-unit-files", "--no-legend", f"{unit.replace('.service', '')}.service", not_found=1):
+            run("systemctl", "enable", unit)
 
 
 def load_modules(before: dict[str, Any]) -> None:
+    """If one does not load, a service may yet load it, and `check_traits` names it otherwise."""
     for name in before["modules"]:
         attempt("modprobe", name)
 
@@ -101,29 +109,3 @@ def check_traits(before: dict[str, Any], seconds: float) -> None:
         if time.monotonic() > deadline:
             raise StepError("; ".join(problems))
         time.sleep(1)
-
-
-def refresh_cdi(version: str, has_new_devices: bool = False) -> None:
-    """A specification names the libraries by version, and a stale one stops every container from starting."""
-    attempt("systemctl", "restart", "nvidia-cdi-refresh.service")  # from toolkit 1.18; it writes only its own file
-    for spec in _specs() if has_new_devices else _stale_specs(version):
-        try:
-            run("nvidia-ctk", "cdi", "generate", f"--output={spec}", seconds=_SMI_SECONDS)
-        except StepError as error:
-            raise StepError(f"cannot refresh {spec}: {error}") from error
-    for spec in _stale_specs(version):
-        raise StepError(f"{spec} still names another driver's libraries")
-
-
-def _specs() -> list[Path]:
-    files = (
-        spec
-        for directory in _CDI_DIRECTORIES
-        for spec in sorted(directory.glob("*"))
-        if spec.suffix in (".yaml", ".json")
-    )
-    return [spec for spec in files if re.search(r"kind\W+nvidia\.com/gpu", _text(spec))]
-
-
-def _stale_specs(version: str) -> list[Path]:
-    return [spec for spec in _specs() if set(re.findall(r"libcuda\.so\.(\d+\.[\d.]+)", _text(spec))) - {version}]

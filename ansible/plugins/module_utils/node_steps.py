@@ -14,9 +14,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from . import device_groups, driver_state, kernel, names, record, releases
+from . import cdi, device_groups, driver_state, evidence, kernel, mig, names, record, releases
+from .drains import slurm
 from .drains.on_node import drain_of
-from .drains.processes import drains_needed
+from .drains.processes import batch_systems, drains_needed
 from .packages import driver_set, transaction
 from .packages.apt import Apt
 from .packages.dnf import Dnf
@@ -73,7 +74,11 @@ def survey(drains: list[str]) -> dict[str, Any]:
     facts = {**status(), "names": names.of_this_node(), "boot_id": kernel.boot_id(), "kernel": os.uname().release}
     facts.update(library=driver_state.library(), drains=drains_needed() if "auto" in drains else drains)
     is_ours = facts["loaded"] or facts["library"] or facts["stored"]["work"] or driver_state.has_nvidia_device()
-    return {**facts, "platform": releases.describe_platform() if is_ours else None}
+    if not is_ours:
+        return {**facts, "platform": None}
+    would_lose_mig = bool(driver_state.mig_instances()) and not mig.is_recreated()
+    facts.update(batch_systems=batch_systems(), would_lose_mig=would_lose_mig)
+    return {**facts, "platform": releases.describe_platform()}
 
 
 def survey_packages(branch: str | None, renames: dict[str, str], hardware: dict[str, Any]) -> dict[str, Any]:
@@ -131,9 +136,18 @@ def release_holds(is_trial: bool) -> dict[str, Any]:
 
 
 def prepare(
-    version: str, renames: dict[str, str], hardware: dict[str, Any], free_mb: dict[str, int], keep: bool, way_back: bool
+    version: str,
+    renames: dict[str, str],
+    hardware: dict[str, Any],
+    free_mb: dict[str, int],
+    keep: bool,
+    way_back: bool,
+    recorded: list[str],
 ) -> dict[str, Any]:
-    """Both sides of the transaction. Without `keep`, their files are fetched only to check them."""
+    """Return both sides of the transaction. Without `keep`, their files are fetched only to check them.
+
+    `recorded` are the packages whose way back an earlier attempt has saved, and `before` leaves those out.
+    """
     _check_space(free_mb)
     with _manager() as manager, tempfile.TemporaryDirectory(prefix="cudafloor-", dir="/var/tmp") as discarded:
         installed = manager.installed()
@@ -141,9 +155,10 @@ def prepare(
         before, after = transaction.solve(manager, installed, driver, _wish(version, renames, hardware))
         if driver_set.builds_module(after.packages):
             kernel.check_can_build(hardware["next_kernel"])
-        if way_back:
+        if way_back and not recorded:
             kernel.check_layout(hardware, driver.version, driver_set.builds_module(before.packages))
-        before, after = transaction.saved(manager, before, after, POOL if keep else Path(discarded), way_back)
+        directory = POOL if keep else Path(discarded)
+        before, after = transaction.saved(manager, before, after, directory, way_back, recorded)
     return {"before": dataclasses.asdict(before), "after": dataclasses.asdict(after)}
 
 
@@ -196,14 +211,14 @@ def after_boot(version: str, traits: dict[str, Any]) -> dict[str, Any]:
         return {"boot_id": None}
     driver_state.load_modules(traits)
     if not traits["mig"]:
-        driver_state.refresh_cdi(version)
+        cdi.refresh(version)
     return {"boot_id": kernel.boot_id()}
 
 
 def await_mig(version: str, traits: dict[str, Any], seconds: float) -> dict[str, Any]:
     """CDI is refreshed only once the site has created its instances. With none, NVIDIA's generator fails."""
     driver_state.check_traits(traits, seconds)
-    driver_state.refresh_cdi(version, has_new_devices=True)
+    cdi.refresh(version, has_new_devices=True)
     return {}
 
 
@@ -215,6 +230,14 @@ def smoke(release: str, traits: dict[str, Any] | None, seconds: float) -> dict[s
         return {"smoke": json.loads(result.stdout)}
     except ValueError:
         return {"smoke": {"status": "unknown", "checks": [{"name": "smoke", "message": last_words(result)}]}}
+
+
+def keep_evidence(release: str) -> dict[str, Any]:
+    return evidence.keep(releases.command(release))
+
+
+def update_features(slurm_node: str, release: str) -> dict[str, Any]:
+    return {"changed": slurm.update_features(slurm_node, releases.command(release))}
 
 
 def note() -> dict[str, Any]:

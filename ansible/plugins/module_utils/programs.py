@@ -43,9 +43,10 @@ def attempt(*command: str, cwd: str | None = None, seconds: float | None = None)
         return subprocess.CompletedProcess(command, 127, "", str(error.strerror))
 
 
-def run(*command: str, cwd: str | None = None, seconds: float | None = None) -> str:
+def run(*command: str, cwd: str | None = None, seconds: float | None = None, not_found: int = 0) -> str:
+    """Return its output. `not_found` is the exit status by which it only says that it found nothing."""
     result = attempt(*command, cwd=cwd, seconds=seconds)
-    if result.returncode:
+    if result.returncode not in (0, not_found):
         raise StepError(f"{os.path.basename(command[0])} failed: {last_words(result)}")
     return result.stdout
 

@@ -47,6 +47,8 @@ _STEPS: list[Callable[..., dict[str, Any]]] = [
     steps.after_boot,
     steps.await_mig,
     steps.smoke,
+    steps.keep_evidence,
+    steps.update_features,
     steps.note,
     steps.prune,
 ]

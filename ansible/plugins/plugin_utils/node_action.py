@@ -8,18 +8,35 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import yaml
 from ansible.errors import AnsibleActionFail, AnsibleConnectionFailure, AnsibleError
 from ansible.playbook.helpers import load_list_of_blocks
+from ansible.utils.display import Display
 
 from ansible import constants
 from ansible.plugins.action import ActionBase
-
-from ..module_utils.programs import StepError
-from ..module_utils.record import ClaimLost
-from .failure_policy import Unreachable
-from .screen.text import as_text
+from cudafloor.rollout.adapters.real import real_ports
+from cudafloor.rollout.errors import RolloutError, TakenOver, Unreachable
+from cudafloor.rollout.ports import Ports
+from cudafloor.rollout.text import as_text
 
 _REBOOT = "ansible.builtin.reboot"
+_ROLES = Path(__file__).parents[2] / "roles"
+_LONGEST_MESSAGE = 6000
+
+
+def role_defaults() -> dict[str, Any]:
+    """Return the default of each variable of this collection's roles."""
+    files = sorted(_ROLES.glob("*/defaults/main.yml"))
+    return {name: value for file in files for name, value in yaml.safe_load(file.read_text()).items()}
+
+
+def ledger_folder() -> Path:
+    return run_folder() / "rollout"
+
+
+def ports_of_this_run() -> Ports:
+    return real_ports(ledger_folder(), Display().display)
 
 
 def run_folder() -> Path:
@@ -37,7 +54,7 @@ class NodeAction(ActionBase):  # type: ignore[misc]  # Ansible ships no annotati
         self.variables = task_vars or {}
         try:
             return {**super().run(tmp, task_vars), **self.act(**_builtins(self._task.args))}
-        except StepError as error:
+        except RolloutError as error:
             return {"failed": True, "is_explained": True, "msg": as_text(str(error))}
 
     def variable(self, name: str) -> Any:
@@ -51,8 +68,8 @@ class NodeAction(ActionBase):  # type: ignore[misc]  # Ansible ships no annotati
         except AnsibleConnectionFailure as error:
             raise Unreachable(" ".join(str(error).split())[-200:]) from error
         if "answer" not in result:
-            said = f"{result.get('msg', '')} {result.get('module_stderr', '')}"
-            raise (ClaimLost if result.get("claim_lost") else StepError)(" ".join(said.split())[-800:])
+            said = f"{result.get('msg', '')[:_LONGEST_MESSAGE]} {result.get('module_stderr', '')[-800:]}"
+            raise (TakenOver if result.get("claim_lost") else RolloutError)(" ".join(said.split()))
         answer: dict[str, Any] = _builtins(result["answer"])
         return answer
 
@@ -72,18 +89,20 @@ class NodeAction(ActionBase):  # type: ignore[misc]  # Ansible ships no annotati
             except AnsibleActionFail as error:
                 result = {"failed": True, "msg": error.message}
             if result.get("failed"):
-                raise StepError(f"it did not come back from the reboot: {' '.join(str(result['msg']).split())[:300]}")
+                raise RolloutError(
+                    f"it did not come back from the reboot: {' '.join(str(result['msg']).split())[:300]}"
+                )
 
     def check_tasks(self, variable: str, path: str) -> None:
         """Ansible would load that file only when its turn came, which may be after the reboot."""
         try:
             tasks = self._loader.load_from_file(path, trusted_as_template=True) or []
             if not isinstance(tasks, list):
-                raise StepError(f"{variable}: {path} must hold a list of tasks")
+                raise RolloutError(f"{variable}: {path} must hold a list of tasks")
             manager = self._task.get_variable_manager()
             load_list_of_blocks(tasks, self._task.get_play(), variable_manager=manager, loader=self._loader)
         except AnsibleError as error:
-            raise StepError(f"{variable}: {path} cannot be loaded: {' '.join(str(error).split())[:300]}") from error
+            raise RolloutError(f"{variable}: {path} cannot be loaded: {' '.join(str(error).split())[:300]}") from error
 
     @contextlib.contextmanager
     def uploaded(self, file: Path) -> Iterator[str]:

@@ -16,10 +16,14 @@ import zipfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import cudafloor
+from cudafloor import shipped
+from cudafloor.rollout.errors import RolloutError
+
 from ..module_utils import state_files
-from ..module_utils.programs import StepError, attempt, last_words
+from ..module_utils.programs import attempt, last_words
+from . import VERSION
 from .node_action import NodeAction, run_folder
-from .package import PACKAGE_FOLDER, VERSION, shipped
 
 _UV_KNOWS_GLIBC = (17, 28, *range(31, 41))
 _SOURCES_OF_PIP = ("index-url", "extra-index-url", "find-links")
@@ -52,7 +56,7 @@ def provide(action: NodeAction, platform: dict[str, Any]) -> None:
         return
     with action.uploaded(release.archive) as path:
         action.on_node("unpack", archive=path, release=release.name, python=platform["python"])
-    platform["releases"].append(release.name)
+    platform["releases"] = [*platform["releases"], release.name]
 
 
 def hardware_of(action: NodeAction, platform: dict[str, Any]) -> dict[str, Any]:
@@ -82,7 +86,7 @@ def _install_dependencies(platform: dict[str, Any], target: Path) -> None:
     result = attempt(*command)
     if result.returncode and attempt(*command, "--offline").returncode:  # its cache does while the index is down
         kind = f"Python {platform['version']} on {platform['machine']}"
-        raise StepError(f"the controller cannot get the wheels for {kind}: {last_words(result)}")
+        raise RolloutError(f"the controller cannot get the wheels for {kind}: {last_words(result)}")
 
 
 def _pip_settings() -> dict[str, str]:
@@ -95,10 +99,11 @@ def _pip_settings() -> dict[str, str]:
 
 def _files(dependencies: Path) -> dict[str, Path]:
     """By their names in the archive. Without the scripts and the list of files, which name the controller's Python."""
-    site = Path(PACKAGE_FOLDER).parent
+    package = Path(cudafloor.__path__[0])
+    site = package.parent
     # An editable install has these outside the package's directory.
     files = {str(shipped.SHARE.relative_to(site) / name): path for name, path in shipped.files().items()}
-    for top, root in ((Path(PACKAGE_FOLDER), site), (dependencies, dependencies)):
+    for top, root in ((package, site), (dependencies, dependencies)):
         for path in filter(Path.is_file, top.rglob("*")):
             parts = path.relative_to(root).parts
             if parts[0] not in ("bin", ".lock") and "__pycache__" not in parts and path.name != "RECORD":

@@ -11,7 +11,6 @@ import click
 from cudafloor.card.codec import dump_card, load_card
 from cudafloor.card.document import facts_of, judged_card
 from cudafloor.checks.finding import Gap
-from cudafloor.cli.config import Config
 from cudafloor.cli.exit_status import NO, exit_status_under_policy
 from cudafloor.cli.given import read_workloads
 from cudafloor.cli.image_options import ImageFlags, image_options
@@ -25,6 +24,7 @@ from cudafloor.cli.options import (
     policy_options,
 )
 from cudafloor.cli.prometheus_options import PrometheusFlags, prometheus_options
+from cudafloor.config.file import Config
 from cudafloor.facts.host import Host
 from cudafloor.facts.node import NodeFacts
 from cudafloor.facts.versions import DriverVersion

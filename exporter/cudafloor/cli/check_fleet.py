@@ -5,8 +5,8 @@ from __future__ import annotations
 import click
 from msgspec.structs import replace
 
-from cudafloor.cli.config import Config
 from cudafloor.cli.prometheus_options import PrometheusFlags
+from cudafloor.config.file import Config
 from cudafloor.decisions.survey import Survey, Surveyor, dump_survey
 from cudafloor.fleet.prometheus.client import NoAnswer
 from cudafloor.fleet.prometheus.nodes import read_fleet

@@ -16,8 +16,8 @@ from msgspec.structs import replace
 
 from cudafloor.card.codec import parse_card
 from cudafloor.card.document import facts_of
-from cudafloor.cli.config import DEFAULT_PATH, ServerSection
-from cudafloor.cli.credentials import connection_to
+from cudafloor.config.credentials import connection_to
+from cudafloor.config.file import DEFAULT_PATH, ServerSection
 from cudafloor.decisions.readiness import READINESS_PATH, Readiness
 from cudafloor.facts.node import NodeFacts
 from cudafloor.inputs.reading import convert

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import click
 
-from cudafloor.cli.config import Config
 from cudafloor.cli.exit_status import exit_status
 from cudafloor.cli.options import common_options, driver_version, seconds
 from cudafloor.cli.prometheus_options import PrometheusFlags, prometheus_options
+from cudafloor.config.file import Config
 from cudafloor.decisions.fitness import Wanted
 from cudafloor.decisions.report import dump_report, load_baseline
 from cudafloor.facts.versions import DriverVersion

@@ -11,9 +11,9 @@ import click
 from msgspec.structs import replace
 
 from cudafloor.checks.finding import Gap
-from cudafloor.cli.config import Config, ServerSection
 from cudafloor.cli.exit_status import NO, NOT_KNOWN, YES, exit_status
 from cudafloor.cli.options import NodeFlags, common_options, duration, node_options, output_format
+from cudafloor.config.file import Config, ServerSection
 from cudafloor.decisions.readiness import Readiness, readiness_of
 from cudafloor.facts.host import Host
 from cudafloor.host.health_notes import NotesFile

@@ -8,11 +8,11 @@ import time
 import click
 import msgspec
 
-from cudafloor.cli.config import Config
 from cudafloor.cli.exit_status import NO, NOT_KNOWN, YES, exit_status
 from cudafloor.cli.given import read_workloads
 from cudafloor.cli.image_options import ImageFlags, image_options
 from cudafloor.cli.options import common_options, output_format, policy_options
+from cudafloor.config.file import Config
 from cudafloor.decisions.needs import Needs
 from cudafloor.decisions.needs_report import NeedsReport, report_on
 from cudafloor.inputs.errors import InputError

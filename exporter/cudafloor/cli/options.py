@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from cudafloor.cli.config import DEFAULT_PATH, Config, DefaultConfig, NvmlSection, WorkloadsSection, load_config
 from cudafloor.cli.logs import FORMATS, LEVELS, set_up_logging
+from cudafloor.config.file import DEFAULT_PATH, Config, DefaultConfig, NvmlSection, WorkloadsSection, load_config
 from cudafloor.facts.versions import DriverVersion
 from cudafloor.inputs.duration import Duration
 from cudafloor.inputs.errors import InputError

@@ -6,10 +6,11 @@ import gc
 
 import click
 
-from cudafloor.cli.config import Config
 from cudafloor.cli.exit_status import exit_status
 from cudafloor.cli.options import common_options, driver_version, duration, max_age_option
 from cudafloor.cli.prometheus_options import PrometheusFlags, prometheus_options
+from cudafloor.config.file import Config
+from cudafloor.config.prometheus import waivers_of
 from cudafloor.decisions.plan.totals import Standing, by_standing
 from cudafloor.decisions.report import Plan, Waiver, dump_report
 from cudafloor.facts.versions import DriverVersion
@@ -89,7 +90,9 @@ def plan(
     gc.disable()
     try:
         scope = prometheus.scope(config, instances)
-        request = PlanRequest(driver, look_back, max_age, (*configured_waivers(config), *map(_waiver, waive)), rollback)
+        request = PlanRequest(
+            driver, look_back, max_age, (*waivers_of(config.waivers or ()), *map(_waiver, waive)), rollback
+        )
         report = plan_fleet(prometheus.client(config), scope, request, config.all_tables())
         _print(report, "json" if as_json else form, verbose, by == "owner")
     except InputError:
@@ -97,11 +100,6 @@ def plan(
             click.echo(as_limit(()))
         raise
     click.get_current_context().exit(exit_status(report.status))
-
-
-def configured_waivers(config: Config) -> tuple[Waiver, ...]:
-    rows = config.waivers or ()
-    return tuple(Waiver(printable(row.image), printable(row.reason.lower()), printable(row.why or "")) for row in rows)
 
 
 def _waiver(text: str) -> Waiver:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -10,11 +9,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 from msgspec.structs import replace
 
-from cudafloor.cli.config import Config, PrometheusSection
 from cudafloor.cli.options import seconds
+from cudafloor.config.file import Config, PrometheusSection
 from cudafloor.inputs.duration import Duration
 from cudafloor.inputs.errors import InputError
-from cudafloor.inputs.spelling import Spelling, as_flag
+from cudafloor.inputs.spelling import as_flag
 
 if TYPE_CHECKING:
     from cudafloor.fleet.prometheus.client import Client
@@ -45,30 +44,19 @@ class PrometheusFlags(NamedTuple):
     given: dict[str, Any]
     """The flags' values, by the keys of the config file that they override."""
     headers: tuple[str, ...]
-    named: Spelling = _flag_of
 
     def scope(self, config: Config, nodes: Collection[str] = ()) -> Scope:
-        from cudafloor.fleet.prometheus.scope import Scope
+        from cudafloor.config.prometheus import scope_for  # imported here, since `check` must start quickly
 
-        settings = self._settings(config)
-        replica_label = settings.replica_label and settings.replica_label.strip()
-        names = [node.strip() for node in nodes]
-        return Scope.of(
-            (settings.node_label or "instance").strip(), settings.selector or "", names, replica_label, self.named
-        )
+        return scope_for(self._settings(config), nodes, _flag_of)
 
     def client(self, config: Config) -> Client:
-        from cudafloor.cli.credentials import connection_to  # imported here, since `check` must start quickly
-        from cudafloor.fleet.prometheus.client import Client
+        from cudafloor.config.prometheus import client_for
 
         settings = self._settings(config)
         if not settings.url:
             raise InputError("give --prometheus URL, or `prometheus.url` in the config file")
-        flagged = (header.partition(":")[::2] for header in self.headers)
-        connection = connection_to(settings, self.named, flagged)
-        timeout = settings.timeout.seconds if settings.timeout else connection.timeout
-        retries = connection.retries if settings.retries is None else settings.retries
-        return Client(dataclasses.replace(connection, timeout=timeout, retries=retries))
+        return client_for(settings, _flag_of, (header.partition(":")[::2] for header in self.headers))
 
     def _settings(self, config: Config) -> PrometheusSection:
         return replace(config.prometheus or PrometheusSection(), **self.given)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import click
 
-from cudafloor.cli.config import Config
 from cudafloor.cli.options import NodeFlags, common_options, node_options
+from cudafloor.config.file import Config
 from cudafloor.inputs.errors import InputError
 
 

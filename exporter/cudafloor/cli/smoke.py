@@ -9,9 +9,9 @@ import click
 import msgspec
 from rich.text import Text
 
-from cudafloor.cli.config import Config
 from cudafloor.cli.exit_status import exit_status
 from cudafloor.cli.options import common_options, seconds
+from cudafloor.config.file import Config
 from cudafloor.inputs.errors import InputError
 from cudafloor.inputs.text import printable
 from cudafloor.render.terminal import grid, show, status_text

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from cudafloor.checks.finding import Gap
-from cudafloor.cli.config import Config
 from cudafloor.cli.options import NodeFlags
 from cudafloor.collect.node import LiveNode
 from cudafloor.collect.remembered import with_remembered
+from cudafloor.config.file import Config
 from cudafloor.facts.node import NodeFacts
 from cudafloor.knowledge.gap_causes import GapCause, Link
 from cudafloor.knowledge.tables import Tables

@@ -5,6 +5,8 @@ from __future__ import annotations
 import collections
 from collections.abc import Collection, Iterable, Iterator
 
+from msgspec.structs import replace
+
 from cudafloor.decisions.report import Entry, Excuse, NodePlan, Problem
 from cudafloor.knowledge.reasons import Reason
 from cudafloor.metrics.stored_card import service_name
@@ -46,3 +48,14 @@ def unexcused(problems: Iterable[Problem], excuses: Collection[Excuse]) -> list[
             spare[key] -= 1
             found += [problem] if spare[key] < 0 else []
     return found
+
+
+def with_excuses_of(baseline: NodePlan, later: NodePlan) -> NodePlan:
+    """Return the baseline, which then also excuses what a later plan of the same node does."""
+    return replace(
+        baseline,
+        failing_now=(*baseline.failing_now, *later.failing_now),
+        still_failing=(*baseline.still_failing, *later.still_failing),
+        waived=(*baseline.waived, *later.waived),
+        excused=(*baseline.excused, *later.excused),
+    )

@@ -104,7 +104,7 @@ class Examiner:
             # NVML is queried rarely, and does not decide which driver is loaded.
             is_told = late == ["nvml"] and "driver" in working
             certain = tuple(problem for problem in problems if is_told and problem.reason in _DRIVER_REASONS)
-            why = f"the data of its collector {', '.join(late)} is from before --since, or its clock is behind"
+            why = f"the data of its collector {', '.join(late)} is from before the gate began, or its clock is behind"
             return Fitness(certain, why, host)
         failed = sorted({*host.errors, *scrape.working.keys() - working})
         verdict = judge_frame(replace(frame, host=replace(host, errors=tuple(failed))), self._tables, self._today)

@@ -39,7 +39,7 @@ _SHORTEST_WINDOW_SECONDS = 150.0  # for each scrape that is wanted
 _DELIVERY_SECONDS = 30.0  # a scrape's own duration, and remote write
 _LAST_LOOK_SECONDS = 15.0
 _LONGEST_SOAK = 7 * 86400.0
-_NO_SCRAPE = "Prometheus has no scrape of its exporter since --since"
+_NO_SCRAPE = "Prometheus has no scrape of its exporter since the gate began"
 
 
 def _log_wait(why: str) -> None:

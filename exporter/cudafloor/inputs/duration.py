@@ -22,6 +22,9 @@ class Duration(FromText):
             raise InputError(f"{text[:40]!r} is not a duration such as 90s, 15m or 1h30m")
         self.seconds: float = sum(float(number) * _UNITS[unit] for number, unit in _PART.findall(written))
 
+    def __str__(self) -> str:
+        return f"{self.seconds:f}".rstrip("0").rstrip(".") + "s"
+
 
 def spelled(seconds: float) -> str:
     """In the largest unit of which it has two: "90s", "40m", "24h", "7d". It is rounded down, so 23.9 hours is 23h."""

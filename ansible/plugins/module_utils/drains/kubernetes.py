@@ -113,7 +113,9 @@ def is_job(pod: Any) -> bool:
     if not owners or any(kind.endswith(("Job", "Workflow")) for kind in owners):
         return True
     limits = (name for each in pod["spec"]["containers"] for name in each.get("resources", {}).get("limits", ()))
-    return pod["spec"].get("restartPolicy") != "Always" or any(name.startswith("nvidia.com/") for name in limits)
+    # A DRA claim does not say which device it gets, and on these nodes that is nearly always a GPU.
+    has_gpu = any(name.startswith("nvidia.com/") for name in limits) or bool(pod["spec"].get("resourceClaims"))
+    return has_gpu or pod["spec"].get("restartPolicy") != "Always"
 
 
 def _is_ours(node: Any) -> bool:

@@ -22,6 +22,7 @@ _SLURM_JOB = re.compile(r"/slurm(_[^/]*)?/|slurmstepd\.scope")
 _OTHER_JOB = re.compile(r"/(crond?|atd|sshd?|tailscaled)(@[^/]*)?\.service|/run-[^/]*\.(service|scope)")
 # These schedulers start their jobs in their own service's cgroup, or in one named for them. Their daemons watch GPUs.
 _BATCH_JOB = re.compile(r"/(pbs|pbs_jobs|pbs_mom|pbspro|lsf|lsfd|condor|htcondor)(-\w+)?([./]|$)", re.MULTILINE)
+_BATCH_SYSTEMS = {"pbs_mom": "PBS", "sbatchd": "LSF", "condor_startd": "HTCondor"}
 _BATCH_DAEMON = re.compile(r"pbs_mom|lim|elim\..*|res|sbatchd|condor_(startd|starter|gpu.*)")
 
 
@@ -36,6 +37,11 @@ def drains_needed() -> list[str]:
     found = {_DAEMONS.get(name.partition("-")[0]) for _, name in named()}
     found.add("podman" if exists("podman") else None)
     return sorted(filter(None, found))
+
+
+def batch_systems() -> list[str]:
+    """Return the schedulers that start jobs here, and that no drain of ours can close."""
+    return sorted({_BATCH_SYSTEMS[name] for _, name in named() if name in _BATCH_SYSTEMS})
 
 
 class ProcessDrain(Drain):

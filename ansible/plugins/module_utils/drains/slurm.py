@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .. import state_files
-from ..programs import StepError, attempt, exists, run
+from ..programs import StepError, attempt, exists, last_words, run
 from ..state_files import NODE_STATE
 from .protocol import Drain
 
@@ -16,6 +16,7 @@ REASON = "cudafloor: driver change"
 MARK = NODE_STATE / "slurm-drain"
 # From 23.02.7 on, Slurm replaces a drain's reason with its own when the node registers with too few GPUs.
 _SLURMS_OWN = re.compile(r"gres/gpu\b")
+_OUR_FEATURE = re.compile(r"driver_[gl]e_[\d.]+|no_sm\d+")
 _USUAL_DIRECTORIES = ("/opt/slurm/bin", "/usr/local/slurm/bin")
 _SECONDS = 120
 
@@ -57,6 +58,27 @@ def state(node: str) -> NodeState:
     return NodeState(frozenset(re.findall(r"[A-Z_]+", flags[1])), reason[1] if reason else "")
 
 
+def update_features(node: str, cudafloor: str) -> bool:
+    """Replace those of the node's features that come from `health --features`, and return whether any has changed.
+
+    If the new ones cannot be had, the old ones still go: they would bring it jobs that its driver cannot run.
+    """
+    shown = run(_program("scontrol"), "show", "node", node, seconds=_SECONDS)
+    lists = {kind: names.split(",") for kind, names in re.findall(r"\b(Available|Active)Features=(\S+)", shown)}
+    old = [name for name in lists.get("Available", ()) if _OUR_FEATURE.fullmatch(name)]
+    if not old:
+        return False
+    health = attempt(cudafloor, "health", "--features", seconds=_SECONDS)
+    new = [] if health.returncode else _OUR_FEATURE.findall(health.stdout)
+    if set(new) != set(old):
+        kept = {kind: [name for name in names if name not in (*old, "(null)")] for kind, names in lists.items()}
+        settings = (f"{kind}Features={','.join([*names, *new])}" for kind, names in kept.items())
+        run(_program("scontrol"), "update", f"NodeName={node}", *settings, seconds=_SECONDS)
+    if health.returncode:
+        raise StepError(f"they are removed, since `cudafloor health --features` failed: {last_words(health)}")
+    return set(new) != set(old)
+
+
 class SlurmDrain(Drain):
     def __init__(self, node: str) -> None:
         self._node = node
@@ -80,13 +102,15 @@ class SlurmDrain(Drain):
             state_files.write(MARK, self._node)
         jobs = self._jobs()
         if jobs and kill:
+            # It fails on a job that has just ended. One that it cannot end is still listed the next time.
             attempt(_program("scancel"), *jobs, seconds=_SECONDS)
         busy = [] if jobs else sorted(state(self._node).flags & {"ALLOCATED", "MIXED", "COMPLETING"})
         return [f"Slurm job {job}" for job in jobs] + [f"Slurm's state {flag}" for flag in busy]
 
     def reopen(self, rebooted: bool, is_last_try: bool) -> list[str]:
         if rebooted:
-            attempt("systemctl", "restart", "slurmd")  # it may have registered, or given up, before the GPUs were up
+            # It may have registered, or given up, before the GPUs were up. Some sites run it without this unit.
+            run("systemctl", "restart", "slurmd", not_found=5)
         if state(self._node).is_ours:
             self._await_registration()
             self._update("State=RESUME")

@@ -7,13 +7,13 @@ import re
 import shutil
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..programs import StepError, attempt, last_words, run
 from . import driver_set
 from .driver_set import SystemPackage
-from .package_manager import POOL, SavedSet, Solution, units_among
+from .package_manager import POOL, NotFetched, SavedSet, Solution, units_among
 
 _NO_CACHE = ("-oDir::Cache::pkgcache=", "-oDir::Cache::srcpkgcache=")
 _CHANGE = ("--yes", "--allow-downgrades", "--allow-change-held-packages", "--ignore-hold", "--no-install-recommends")
@@ -29,6 +29,7 @@ class Apt:
             (scratch / directory).mkdir(parents=True)
         self._native = ("all", run("dpkg", "--print-architecture").strip())
         self._offered: list[SystemPackage] | None = None
+        self.complaints: list[str] = []
         self._online = (
             f"-oDir::State::Lists={scratch}/lists",
             f"-oDir::Cache={scratch}",
@@ -54,9 +55,8 @@ class Apt:
 
     def owner(self, path: str) -> str | None:
         # With /lib merged into /usr, dpkg knows a file by whichever of its two paths the package used.
-        found = re.search(
-            r"(?m)^([^\s:,]+)\S*: /", attempt("dpkg-query", "--search", path, re.sub("^/usr", "", path)).stdout
-        )
+        listing = run("dpkg-query", "--search", path, re.sub("^/usr", "", path), not_found=1)
+        found = re.search(r"(?m)^([^\s:,]+)\S*: /", listing)
         return found[1] if found else None
 
     def offered(self) -> list[SystemPackage]:
@@ -69,17 +69,19 @@ class Apt:
             shutil.copy2(known, self._scratch / "lists", follow_symlinks=False)
         # One dead repository need not be ours. If it is, the version will not be found or not download.
         update = attempt("apt-get", *self._online, "update")
+        unreached = re.findall(r"(?m)^W: (Failed to fetch .*)", update.stderr)  # for these it exits with 0
+        if update.returncode or unreached:
+            self.complaints.append(f"apt-get update failed: {_cause(update) if update.returncode else unreached[0]}")
         policy = run("apt-cache", *self._online, "policy")
         origins = dict(re.findall(r"(?m)^ *-?\d+ (.+)\n +release (?:.*,)?o=([^,\n]*)", policy))
-        names = list(filter(driver_set.FAMILY.search, run("apt-cache", *self._online, "pkgnames").split()))
-        names += [f"{name}:{each}" for each in run("dpkg", "--print-foreign-architectures").split() for name in names]
-        listing = attempt("apt-cache", *self._online, "madison", *names).stdout
-        rows = [[cell.strip() for cell in line.split("|")] for line in listing.splitlines()]
+        # A pattern, since Ubuntu has more of these names than a command line holds. It spans all architectures.
+        listing = run("apt-cache", *self._online, "policy", f'?name("{driver_set.FAMILY.pattern}")')
         offered = [
-            SystemPackage(n, v, origins.get(where, where.split()[0])) for n, v, where in rows if "Packages" in where
+            SystemPackage(name, version, origins.get(where, where.split()[0]))
+            for name, version, where in _version_tables(listing)
         ]
-        if update.returncode and not offered:
-            raise StepError(f"apt-get update failed: {_cause(update)}")
+        if self.complaints and not offered:
+            raise StepError(self.complaints[0])
         return offered
 
     def check_supported(self, driver: Sequence[SystemPackage]) -> None:
@@ -102,7 +104,34 @@ class Apt:
 
     def save(self, packages: Sequence[SystemPackage], directory: Path) -> list[Path]:
         directory.mkdir(parents=True, exist_ok=True)
-        return [_file_of(package, directory, POOL) or self._fetch(package, directory) for package in packages]
+        files, lacking, causes = [], [], []
+        for package in packages:
+            try:
+                files.append(_file_of(package, directory, POOL) or self._fetch(package, directory))
+            except StepError as error:
+                causes.append(str(error))
+                lacking.append(package)
+        if causes:
+            raise NotFetched(lacking, "; ".join([causes[0], *self.complaints]))
+        return files
+
+    def way_to_fetch(self, packages: Sequence[SystemPackage]) -> str:
+        """Canonical's archive drops old versions, and its snapshot of the day on which each was installed has them."""
+        if not any(package.origin == "Ubuntu" for package in self.offered()):
+            return f"Put their files in {POOL}"
+        snapshots: dict[str, list[SystemPackage]] = {}
+        for package in sorted(packages, key=_installed_at):
+            day = _installed_at(package)[:8]
+            snapshot = next((each for each in snapshots if each.startswith(day)), _installed_at(package))
+            snapshots.setdefault(snapshot, []).append(package)
+        commands = [f"mkdir -p {POOL}", f"cd {POOL}"]
+        for snapshot, group in snapshots.items():
+            apt, wanted = f"apt-get -o APT::Snapshot={snapshot}", " ".join(f"{p.name}={p.version}" for p in group)
+            commands += [f"{apt} update", f"{apt} download {wanted}"]
+        return (
+            "To fetch them from Canonical's snapshots, which on 22.04 need [snapshot=yes] in sources.list, run as root:"
+            f" {' && '.join(commands)}"
+        )
 
     def _fetch(self, package: SystemPackage, directory: Path) -> Path:
         source = _file_of(package, Path("/var/cache/apt/archives"))
@@ -111,15 +140,19 @@ class Apt:
             result = attempt(*fetch, cwd=str(self._scratch))
             source = _file_of(package, self._scratch)
             if result.returncode or source is None:
-                raise StepError(f"cannot download {package.name} {package.version}: {_cause(result)}")
+                raise StepError(_cause(result))
         shutil.copy(source, directory / ".unfinished")
         if source.parent == self._scratch:
             source.unlink()
         return (directory / ".unfinished").replace(directory / source.name)
 
     def units_of(self, package: SystemPackage) -> set[str]:
-        """dpkg fails on a plain name that two architectures share. Such a package is a library, with no service."""
-        return units_among(attempt("dpkg-query", "--listfiles", package.name).stdout)
+        return units_among(run("dpkg-query", "--listfiles", self._in_full(package)))
+
+    def _in_full(self, package: SystemPackage) -> str:
+        """dpkg fails on a plain name that two architectures share."""
+        names = run("dpkg-query", "-W", "-f", "${Package} ${Architecture}\n", package.name).splitlines()
+        return next(":".join(each.split()) for each in names if self._name(*each.split()) == package.name)
 
     def units_in(self, file: Path) -> set[str]:
         return units_among(run("dpkg-deb", "--contents", str(file)))
@@ -148,6 +181,7 @@ class Apt:
         return self._scratch / "status"
 
     def finish_interrupted(self) -> None:
+        """It fails while a package lacks what it depends on, and the install that follows puts that right."""
         _patiently("dpkg", "--configure", "--pending", "--force-confold")
 
     def install(self, saved: SavedSet) -> None:
@@ -172,6 +206,26 @@ class Apt:
     def _mark(self, mark: str, packages: Sequence[SystemPackage]) -> None:
         if packages:
             _check(_patiently("apt-mark", *self._offline, mark, *(package.name for package in packages)))
+
+
+def _version_tables(listing: str) -> Iterator[tuple[str, str, str]]:
+    """Yield each name, version and index from `apt-cache policy`, which lists the newest version first."""
+    name = version = ""
+    for line in listing.splitlines():
+        words = line.replace("***", "").split()
+        if not line.startswith(" "):
+            name = line[:-1]
+        elif line.endswith(" Packages"):
+            yield name, version, line.split(None, 1)[1]
+        elif len(words) >= 2 and re.fullmatch(r"-?\d+", words[1]):
+            version = words[0]
+
+
+def _installed_at(package: SystemPackage) -> str:
+    """Return the time as a snapshot's name. dpkg writes a package's list of files when it unpacks it."""
+    name = package.name.partition(":")[0]
+    lists = [*_STATUS.with_name("info").glob(f"{name}.list"), *_STATUS.with_name("info").glob(f"{name}:*.list")]
+    return time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(min((file.stat().st_mtime for file in lists), default=None)))
 
 
 def _patiently(*command: str) -> subprocess.CompletedProcess[str]:

@@ -17,7 +17,7 @@ from typing import Any
 from ..programs import StepError, attempt, last_words, run
 from . import dnf_api, driver_set
 from .driver_set import SystemPackage
-from .package_manager import POOL, SavedSet, Solution, units_among
+from .package_manager import POOL, NotFetched, SavedSet, Solution, units_among
 
 _LOCKS = Path("/etc/dnf/plugins/versionlock.list")
 _STREAM = Path("/etc/dnf/modules.d/nvidia-driver.module")
@@ -30,6 +30,7 @@ class Dnf:
     def __init__(self, scratch: Path) -> None:
         self._scratch = scratch
         self._offered: list[SystemPackage] | None = None
+        self.complaints: list[str] = []
 
     def _ask(self, function: str, *arguments: object) -> Any:
         """Calls a function of `dnf_api`, under the Python that dnf itself runs on."""
@@ -48,8 +49,8 @@ class Dnf:
         return [dataclasses.replace(each, held=any(_holds(lock, each) for lock in locks)) for each in packages]
 
     def owner(self, path: str) -> str | None:
-        result = attempt("rpm", "--query", "--queryformat", "%{NAME}\n", "--file", path)
-        return None if result.returncode else result.stdout.split()[0]
+        listing = run("rpm", "--query", "--queryformat", "owner %{NAME}\n", "--file", path, not_found=1)
+        return next(iter(re.findall(r"(?m)^owner (\S+)", listing)), None)
 
     def offered(self) -> list[SystemPackage]:
         if self._offered is None:
@@ -71,15 +72,19 @@ class Dnf:
     def save(self, packages: Sequence[SystemPackage], directory: Path) -> list[Path]:
         directory.mkdir(parents=True, exist_ok=True)
         lacking = [package for package in packages if not _file_of(package, directory, POOL)]
-        if lacking:
-            self._ask("download", lacking, str(self._scratch))
+        gone = self._ask("download", lacking, str(self._scratch)) if lacking else []
+        if gone:
+            raise NotFetched([SystemPackage(**row) for row in gone], "no repository has that version")
         for file in self._scratch.glob("*.rpm"):
             shutil.move(str(file), directory / ".unfinished")
             (directory / ".unfinished").replace(directory / file.name)
         return [file for file in (_file_of(package, directory, POOL) for package in packages) if file]
 
+    def way_to_fetch(self, packages: Sequence[SystemPackage]) -> str:
+        return f"Put their files in {POOL}"
+
     def units_of(self, package: SystemPackage) -> set[str]:
-        return units_among(attempt("rpm", "--query", "--list", _spec(package)).stdout)
+        return units_among(run("rpm", "--query", "--list", _spec(package)))
 
     def units_in(self, file: Path) -> set[str]:
         return units_among(run("rpm", "--query", "--list", "--nosignature", "--package", str(file)))

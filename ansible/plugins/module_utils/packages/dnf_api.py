@@ -39,9 +39,13 @@ def _row(package: Any) -> Dict[str, Any]:
     return {"name": name, "version": f"{package.epoch}:{package.version}-{package.release}"}
 
 
-def _find(query: Any, row: Dict[str, Any]) -> Any:
+def _matches(query: Any, row: Dict[str, Any]) -> List[Any]:
     named = query.filter(name=row["name"].partition(":")[0], arch__neq="src")
-    found = [each for each in named if _row(each) == {"name": row["name"], "version": row["version"]}]
+    return [each for each in named if _row(each) == {"name": row["name"], "version": row["version"]}]
+
+
+def _find(query: Any, row: Dict[str, Any]) -> Any:
+    found = _matches(query, row)
     if not found:
         raise LookupError(f"no repository has {row['name']} {row['version']}")
     return min(found, key=lambda package: package.reponame != row.get("origin"))
@@ -99,16 +103,24 @@ def transact(files: List[str], leaving: List[Dict[str, Any]], commit: bool, root
         return solution
 
 
-def download(row_of_each: List[Dict[str, Any]], directory: str) -> None:
-    """dnf checks the signature neither of what it only downloads, nor of a file that it is given."""
+def download(row_of_each: List[Dict[str, Any]], directory: str) -> List[Dict[str, Any]]:
+    """Download them all, or else return those that no repository has.
+
+    dnf checks the signature neither of what it only downloads, nor of a file that it is given.
+    """
     with _base(online=True, see_all_of="*") as base:
-        packages = [_find(base.sack.query().available(), row) for row in row_of_each]
+        available = base.sack.query().available()
+        gone = [row for row in row_of_each if not _matches(available, row)]
+        if gone:
+            return gone
+        packages = [_find(available, row) for row in row_of_each]
         base.download_packages(packages)
         for package in packages:
             name = f"{package.name}-{package.version}-{package.release}.{package.arch}.rpm"
             if base.package_signature_check(package)[0]:
                 raise LookupError(f"{name} is not signed by a key that rpm has imported")
             shutil.copy(package.localPkg(), f"{directory}/{name}")
+    return []
 
 
 def main() -> None:

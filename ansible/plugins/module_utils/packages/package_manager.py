@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
+from ..programs import StepError
 from ..state_files import NODE_STATE
 from .driver_set import SystemPackage
 
@@ -39,12 +40,24 @@ class Solution(NamedTuple):
     removed: list[str]
 
 
+class NotFetched(StepError):
+    """Every package of a set whose file could not be had."""
+
+    def __init__(self, packages: Sequence[SystemPackage], cause: str) -> None:
+        listed = ", ".join(f"{package.name} {package.version}" for package in packages)
+        super().__init__(f"cannot download {listed} ({cause.rstrip('.')})")
+        self.packages = packages
+
+
 def units_among(listing: str) -> set[str]:
     """The systemd services in a list of a package's files."""
     return set(re.findall(r"/systemd/system/([^/\s]+\.service)\b", listing))
 
 
 class PackageManager(Protocol):
+    complaints: list[str]
+    """Why `offered` may lack some of what the repositories have."""
+
     def installed(self) -> list[SystemPackage]: ...
 
     def owner(self, path: str) -> str | None:
@@ -62,7 +75,10 @@ class PackageManager(Protocol):
         """Keeps the solver to that version of the driver, from that origin. It changes nothing."""
 
     def save(self, packages: Sequence[SystemPackage], directory: Path) -> list[Path]:
-        """Their files, which are in that directory or were in the pool already."""
+        """Their files, which are in that directory or were in the pool already. Raises NotFetched."""
+
+    def way_to_fetch(self, packages: Sequence[SystemPackage]) -> str:
+        """Return how the operator can get the files of those installed packages into the pool."""
 
     def units_of(self, package: SystemPackage) -> set[str]:
         """The systemd services of an installed package."""

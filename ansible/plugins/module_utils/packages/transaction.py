@@ -9,7 +9,7 @@ from pathlib import Path
 from ..programs import StepError
 from . import driver_set
 from .driver_set import SystemPackage, Wish
-from .package_manager import POOL, PackageManager, SavedSet, Solution
+from .package_manager import POOL, NotFetched, PackageManager, SavedSet, Solution
 
 _ENABLED = Path("/etc/systemd/system")
 
@@ -34,8 +34,12 @@ def solve(
 ) -> tuple[SavedSet, SavedSet]:
     """The two sides, still without their files."""
     manager.check_supported(driver.packages)
-    origin = driver_set.choose_origin(driver.packages, manager.offered(), wish.version)
-    offered = [package for package in manager.offered() if package.origin == origin]
+    offers = manager.offered()
+    try:
+        origin = driver_set.choose_origin(driver.packages, offers, wish.version)
+    except StepError as error:
+        raise StepError("; ".join([str(error), *manager.complaints])) from error
+    offered = [package for package in offers if package.origin == origin]
     wanted, leaving = driver_set.counterparts(driver.packages, offered, wish)
     solution = manager.solve(wanted, leaving, wish.version, origin)
     driver_set.check_outcome(installed, driver.packages, [*wanted, *solution.arriving], solution.removed, wish.version)
@@ -60,22 +64,26 @@ def sides_of(
 
 
 def saved(
-    manager: PackageManager, before: SavedSet, after: SavedSet, directory: Path, way_back: bool
+    manager: PackageManager, before: SavedSet, after: SavedSet, directory: Path, way_back: bool, recorded: Sequence[str]
 ) -> tuple[SavedSet, SavedSet]:
-    """With their files, once it is shown that no enabled service is lost, and that the way back would work."""
+    """With their files, once it is shown that no enabled service is lost, and that the way back would work.
+
+    The way back of the `recorded` packages is that of an earlier attempt, which has rehearsed it.
+    """
+    unsaved = [package for package in before.packages if package.name not in recorded]
     try:
-        old_files = manager.save(before.packages, directory) if way_back else []
-    except StepError as error:
-        raise StepError(f"there would be no way back: {error}. Put its file in {POOL}") from error
+        old_files = manager.save(unsaved, directory) if way_back else []
+    except NotFetched as error:
+        raise StepError(f"there would be no way back: {error}. {manager.way_to_fetch(error.packages)}") from error
     new_files = manager.save(after.packages, directory)
     services = _kept_services(manager, before, after.version, new_files)
-    if way_back:
+    if way_back and not recorded:
         try:
             _check_removals(manager.simulate(before, old_files, (after, new_files)), before)
         except StepError as error:
             raise StepError(f"there would be no way back: {error}") from error
     return (
-        dataclasses.replace(before, files=[file.name for file in old_files], services=services),
+        dataclasses.replace(before, packages=unsaved, files=[file.name for file in old_files], services=services),
         dataclasses.replace(after, files=[file.name for file in new_files], services=services),
     )
 

@@ -1,6 +1,7 @@
 ---
 # meta/argument_specs.yml says what each means.
 cudafloor_driver_version: ""
+cudafloor_rollback_to: ""
 cudafloor_prometheus: {}
 cudafloor_alertmanager: {}
 cudafloor_instance: "{{ inventory_hostname }}"
@@ -9,6 +10,7 @@ cudafloor_waivers: []
 cudafloor_tables: {}
 cudafloor_batch_size: "1"
 cudafloor_max_unavailable: 10%
+cudafloor_max_failures: 0
 cudafloor_window_end: ""
 cudafloor_canary: false
 cudafloor_allow_idle_canary: false

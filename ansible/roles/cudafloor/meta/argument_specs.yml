@@ -10,6 +10,12 @@ argument_specs:
         description: >-
           The version to install, such as `580.95.05`. A branch, such as `580`, means its newest release that all selected
           nodes can install. `rollback` and `abandon` ignore it.
+      cudafloor_rollback_to:
+        type: str
+        default: ""
+        description: >-
+          For `rollback`: the version or branch to go back to, whichever rollout took a node away from it. Without it,
+          `rollback` undoes the latest rollout.
       cudafloor_prometheus:
         type: dict
         default: {}
@@ -42,11 +48,17 @@ argument_specs:
       cudafloor_batch_size:
         type: str
         default: "1"
-        description: Nodes in a batch, or a percentage.
+        description: Nodes that are changed at once, or a percentage. The next begins as soon as one has ended.
       cudafloor_max_unavailable:
         type: str
         default: 10%
         description: Nodes that may be out at once, for any reason, or a percentage. At least one.
+      cudafloor_max_failures:
+        type: raw
+        default: 0
+        description: >-
+          Nodes that may fail after the canary, or a percentage. Each is rolled back and set aside while the rest go on.
+          One more failure halts the rollout, and so does a stranded node.
       cudafloor_window_end:
         type: raw
         default: ""
@@ -76,7 +88,7 @@ argument_specs:
       cudafloor_repair:
         type: bool
         default: false
-        description: Include nodes that are already broken. Such a node is never rolled back.
+        description: Include nodes that are already broken, or that fail the smoke test. Such a node is never rolled back.
       cudafloor_take_over:
         type: bool
         default: false
@@ -198,7 +210,7 @@ argument_specs:
       cudafloor_report_file:
         type: str
         default: cudafloor-report.json
-        description: Where the controller writes the report. An earlier one is kept, with its time in its name.
+        description: Where the controller writes the report. That of an earlier run which changed a node is kept beside it.
       cudafloor_own_variables:
         type: list
         default: []

@@ -1,5 +1,5 @@
 ---
-# plugins/plugin_utils/failure_policy.py has the steps, their order, and what follows when one of them fails.
+# cudafloor/rollout/routes.py has the steps, their order, and what follows when one of them fails.
 - name: Take the node through its steps
   become: true
   cudafloor.fleet.this_node:

@@ -1,0 +1,1 @@
+"""What one run knows. It lasts only as long as the run."""

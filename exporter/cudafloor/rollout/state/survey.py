@@ -1,0 +1,79 @@
+"""What a node says of itself."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import msgspec
+
+from cudafloor.rollout.stored.node_record import NodeRecord
+from cudafloor.verdict.status import Status
+
+
+class NodePlatform(msgspec.Struct, frozen=True):
+    """What the controller must know to put cudafloor on the node."""
+
+    python: str
+    version: str
+    machine: str
+    glibc: str
+    releases: tuple[str, ...] = ()
+    """Those of cudafloor that it has already."""
+
+
+class Hardware(msgspec.Struct, frozen=True):
+    gpus: int = 0
+    needs_fabric_manager: bool = False
+    needs_subnet_manager: bool = False
+    next_kernel: str = ""
+    modules: dict[str, str | None] = {}
+    """The driver's version for the running kernel and the next."""
+
+
+class DriverPackages(msgspec.Struct, frozen=True):
+    installed: tuple[str, ...] = ()
+    """The driver versions among its packages. An unfinished install leaves two."""
+    is_held: bool = True
+    installable: tuple[str, ...] = ()
+    """The releases that it could install, where only a branch is asked for."""
+
+
+class NodeSurvey(msgspec.Struct):
+    names: list[str] = []
+    """Its host name, its short one, and whatever else an alert may call it."""
+    loaded: str | None = None
+    library: str | None = None
+    boot_id: str | None = None
+    kernel: str = ""
+    platform: NodePlatform | None = None
+    """None on a machine that has nothing of NVIDIA's."""
+    drains: list[str] = []
+    batch_systems: list[str] = []
+    """Schedulers that run there, and that no drain of ours can close."""
+    would_lose_mig: bool = False
+    """It has MIG instances, and nothing that creates them at boot."""
+    record: NodeRecord = msgspec.field(default_factory=NodeRecord)
+    stored: dict[str, Any] = {}
+    """That record exactly as it was, by which a claim notices a change."""
+    hardware: Hardware = Hardware()
+    packages: DriverPackages = DriverPackages()
+    taken_out: str | None = None
+
+    @property
+    def is_gpu_node(self) -> bool:
+        return bool(self.hardware.gpus or self.loaded or self.library or self.record.work)
+
+
+class SmokeResult(msgspec.Struct, frozen=True):
+    status: Status
+    said: str = ""
+
+
+class FailureEvidence(msgspec.Struct, frozen=True):
+    """What the node has kept of a boot that failed."""
+
+    directory: str
+    findings: tuple[str, ...] = ()
+    """The host's fatal ones, from its card."""
+    kernel_log: tuple[str, ...] = ()
+    """The first of the driver's complaints."""

@@ -1,0 +1,1 @@
+"""What a run does, to the fleet and to each node."""

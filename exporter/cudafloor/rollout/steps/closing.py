@@ -1,0 +1,61 @@
+"""The end of a run: the nodes that Ansible has lost, the silences that are left, and the warning of a halt."""
+
+from __future__ import annotations
+
+from cudafloor.rollout.changes.known import CHANGES
+from cudafloor.rollout.errors import RolloutError
+from cudafloor.rollout.ports import Ports
+from cudafloor.rollout.state.node import Node
+from cudafloor.rollout.state.run_record import NodeOutcome, RunRecord
+from cudafloor.rollout.text import as_text
+
+
+def close(ports: Ports) -> None:
+    """A node that is still active was dropped by Ansible, which runs nothing more for such a host."""
+    fleet = {node.host: node for node in ports.nodes()}
+    with ports.ledger.update() as run:
+        change, now = CHANGES[run.playbook], ports.clock.now()
+        lost = [name for name, place in run.places.items() if place.is_active]
+        for name, place in run.places.items():
+            if place.is_active:
+                run.halt(name, f"{name} is stranded")
+                run.end(name, NodeOutcome.STRANDED, f"Ansible lost it in {place.waiting_for}", now)
+            elif place.is_waiting:
+                run.end(name, NodeOutcome.NOT_STARTED, "its turn never came")
+        if run.stop_request and run.named(NodeOutcome.NOT_STARTED, NodeOutcome.DEFERRED):
+            run.stop(f"{run.stop_request}. Run the playbook again to carry on")
+        for name in run.named(NodeOutcome.NOT_STARTED):
+            run.halt(name, f"{name} was not started: {run.places[name].why}")
+        if shortfall := change.shortfall(run, list(fleet.values())):
+            run.stop(shortfall)
+        run.ended_at = now
+    guarded = [name for name, place in run.places.items() if place.is_guarded and place.has_returned]
+    for name in (*lost, *guarded):
+        _end_silences(ports, fleet[name])
+    if run.halted_by in fleet and change.installs and not run.is_dry:
+        _warn_of_halt(ports, run, fleet[run.halted_by])
+
+
+def _end_silences(ports: Ports, node: Node) -> None:
+    """Of a node that Ansible has lost, or that returned while Alertmanager did not answer."""
+    alerts = ports.alertmanager.of(node)
+    with ports.ledger.lock(node.host), ports.ledger.update() as run:
+        try:
+            if run.places[node.host].outcome is NodeOutcome.STRANDED:
+                alerts.page(run.places[node.host].why, run.started)
+            alerts.end_guard()
+            alerts.end_silence()
+        except RolloutError as error:
+            run.stop(f"{node.host} will page as interrupted until a playbook runs for it again: {error}")
+
+
+def _warn_of_halt(ports: Ports, run: RunRecord, node: Node) -> None:
+    why, cause = str(run.stopped), run.places[node.host].why
+    why = f"{why.rstrip('.')}: {cause}" if cause not in why else why
+    left = len(run.named(NodeOutcome.NOT_STARTED, NodeOutcome.DEFERRED))
+    text = f"{why.rstrip('.')}. {left} of its {len(run.places)} nodes were not begun"
+    try:
+        ports.alertmanager.of(node).warn_of_halt(as_text(text), run.started, run.rollout)
+    except RolloutError as error:
+        node.remarks.append(f"CudaRolloutHalted WAS NOT SENT: {error}")
+        ports.ledger.save(node)

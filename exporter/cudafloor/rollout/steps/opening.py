@@ -1,0 +1,159 @@
+"""The steps before any node is changed that look at all the nodes at once."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+
+from cudafloor.inputs.text import counted
+from cudafloor.rollout import canary, schedule, triage
+from cudafloor.rollout.changes.change import Aim, Change
+from cudafloor.rollout.changes.known import CHANGES
+from cudafloor.rollout.errors import RolloutError
+from cudafloor.rollout.ports import Ports
+from cudafloor.rollout.screen import preflight
+from cudafloor.rollout.settings import end_of_window, share_of
+from cudafloor.rollout.state.node import Node
+from cudafloor.rollout.state.run_record import NodeOutcome, RunRecord
+from cudafloor.rollout.text import grouped
+from cudafloor.rollout.triage import NodeEnding
+
+
+def open_run(ports: Ports, run: RunRecord) -> None:
+    ports.ledger.open(run)
+    ports.controller.say(f"Checking {counted(len(run.places), 'node')}.")
+
+
+def plan(ports: Ports, present: Collection[str]) -> None:
+    """Give each node its target and its plan, or its end. `present` lacks the nodes that Ansible has dropped."""
+    fleet = ports.nodes()
+    for node, names in zip(fleet, triage.own_names(fleet).values(), strict=True):
+        node.names = names
+    with ports.ledger.update() as run:
+        change = CHANGES[run.playbook]
+        try:
+            _set_limits(run, fleet)
+            nodes = [node for node in _open(run, fleet) if node.host in present]
+            for node, aim in zip(nodes, change.aim(nodes, fleet, ports.controller), strict=True):
+                _aim(run, change, node, aim)
+            remaining = _open(run, fleet)
+            _check_one_target_each(remaining)
+            _judge(ports, run, change, [node for node in remaining if node.target and not node.carries_on])
+            ports.alertmanager.check(remaining)
+        except RolloutError as error:
+            run.stop(str(error))
+        run.rollout = change.rollout_of(_open(run, fleet)) or run.started.at
+        _stop_if_refused(run, present)
+    for node in fleet:
+        ports.ledger.save(node)
+
+
+def _open(run: RunRecord, fleet: Sequence[Node]) -> list[Node]:
+    return [node for node in fleet if not run.places[node.host].outcome]
+
+
+def _stop_if_refused(run: RunRecord, present: Collection[str]) -> None:
+    for name in (name for name, place in run.places.items() if name not in present and place.is_waiting):
+        run.end(name, NodeOutcome.REFUSED, "one of its checks failed; the cause is further up")
+    if (refused := run.named(NodeOutcome.REFUSED)) and not run.stopped:
+        others = f", and for {len(refused) - 1} more" if len(refused) > 1 else ""
+        run.stop(f"refused for {refused[0]}{others}: {run.places[refused[0]].why}")
+        run.is_refused = True
+
+
+def _end(run: RunRecord, node: Node, ending: NodeEnding) -> None:
+    was_unavailable = run.places[node.host].unavailable
+    run.end(node.host, ending.outcome, ending.why)
+    if ending.is_in_service:
+        run.places[node.host].unavailable = was_unavailable
+
+
+def _set_limits(run: RunRecord, fleet: Sequence[Node]) -> None:
+    if not fleet:
+        return
+    settings, size = fleet[0].settings, len(run.places) - len(run.named(NodeOutcome.NO_GPU))
+    shared = settings.fleet_wide
+    for node in fleet:
+        if (own := node.settings.fleet_wide) != shared:
+            name = next(name for name in own if own[name] != shared[name])
+            raise RolloutError(f"{name} must be the same for all nodes; {fleet[0].host} and {node.host} differ")
+    run.limit = share_of(size, settings.max_unavailable, "max_unavailable")
+    run.batch_size = share_of(size, settings.batch_size, "batch_size")
+    run.max_failures = share_of(size, settings.max_failures, "max_failures", least=0)
+    run.window_end = end_of_window(settings.window_end)
+
+
+def _aim(run: RunRecord, change: Change, node: Node, aim: Aim | NodeEnding) -> None:
+    if isinstance(aim, NodeEnding):
+        _end(run, node, aim)
+        return
+    place, work = run.places[node.host], node.record.work
+    node.target, node.carries_on, node.only_returns = aim
+    place.target = aim.target
+    place.untouched &= not aim.only_returns
+    place.failed_before = bool(work and work.has_failed and work.after.version == aim.target)
+    if not change.installs:
+        place.resumed, place.untouched = True, False
+        run.proven.add(aim.target)
+
+
+def _check_one_target_each(fleet: Sequence[Node]) -> None:
+    """Or one node's health would pass another's gate."""
+    targets = ((node.host, (node.settings.prometheus_key, node.settings.instance)) for node in fleet)
+    for (_, instance), hosts in grouped(targets).items():
+        if len(hosts) > 1:
+            raise RolloutError(f"{hosts[0]} and {hosts[1]} have the same cudafloor_instance, {instance}")
+
+
+def _judge(ports: Ports, run: RunRecord, change: Change, fleet: Sequence[Node]) -> None:
+    """Nodes are planned together where they can be, since a pod or job seen on one may move to another."""
+    waivers = list(dict.fromkeys(waiver for node in fleet for waiver in change.waivers(node)))
+    groups: dict[tuple[bytes, str], list[Node]] = {}
+    for node in fleet:
+        groups.setdefault((node.settings.plan_key, str(node.target)), []).append(node)
+    for (_, driver), group in groups.items():
+        instances = [node.settings.instance for node in group]
+        plans = ports.prometheus.plan(group[0].settings, driver, instances, waivers, change.goes_back)
+        for node in group:
+            node.plan, place = plans[node.settings.instance], run.places[node.host]
+            place.broken, place.unavailable = node.plan.broken, place.unavailable or node.plan.broken
+            if ending := triage.weigh_plan(node, node.plan, node.settings.repair or change.goes_back):
+                _end(run, node, ending)
+
+
+def line_up(ports: Ports, present: Collection[str]) -> list[str]:
+    """Return the nodes to change, in order; none, if any was refused."""
+    fleet = {node.host: node for node in ports.nodes()}
+    with ports.ledger.update() as run:
+        change = CHANGES[run.playbook]
+        _stop_if_refused(run, present)
+        if change.installs and len(run.named(NodeOutcome.SKIPPED, NodeOutcome.NO_GPU)) == len(run.places):
+            run.stop(change.shortfall(run, list(fleet.values())) or "there is no GPU node that can be changed")
+        if change.installs and not change.goes_back:
+            canary.recall(run, list(fleet.values()))
+        schedule.line_up(run)
+        if run.queue and not run.stopped and change.installs:
+            ports.controller.say(preflight.describe(run, change, [fleet[name] for name in run.queue]))
+        goes_ahead = not (run.stopped or run.is_dry)
+        if not goes_ahead:
+            schedule.foretell(run, ports.clock.now())
+    if goes_ahead:
+        settled = run.named(NodeOutcome.UP_TO_DATE) + ([] if change.installs else run.named(NodeOutcome.SKIPPED))
+        _resolve_alerts(ports, run, list(fleet.values()), [fleet[name] for name in settled])
+    return run.queue
+
+
+def _resolve_alerts(ports: Ports, run: RunRecord, fleet: Sequence[Node], settled: Sequence[Node]) -> None:
+    """Resolve the warning of the halt that this run answers, and the pages of the `settled` nodes.
+
+    Those need no change, or are abandoned while unreachable: a node that is gone must not page for ever.
+    """
+    plans = (each for node in fleet for each in (node.record.queued, node.record.last, node.record.work))
+    try:
+        ports.alertmanager.resolve_halts(fleet, {run.rollout, *(each.rollout for each in plans if each)})
+        for node in settled:
+            alerts = ports.alertmanager.of(node)
+            if any([alerts.resolve_page(), alerts.end_guard()]):
+                node.remarks.append("its page is resolved")
+                ports.ledger.save(node)
+    except RolloutError as error:  # Alertmanager would keep the other nodes waiting too
+        ports.controller.say(f"The alerts of earlier runs may be left firing: {error}")

@@ -1,0 +1,1 @@
+"""What a node keeps of its rollout, so that any controller can carry on."""

@@ -1,0 +1,161 @@
+"""The record that each node keeps in /var/lib/cudafloor/rollout.json, so that any controller can carry on."""
+
+from __future__ import annotations
+
+import enum
+
+import msgspec
+from msgspec import UNSET, UnsetType
+
+from cudafloor.decisions.report import NodePlan
+from cudafloor.rollout.stored.origin import Origin, Owner
+from cudafloor.rollout.stored.packages import PackageSet
+
+FORMAT = 2
+AS_ASKED = "as asked"
+"""Why a node is reverting, when that is the playbook `rollback`."""
+
+
+class Phase(enum.Enum):
+    DRAIN = "drain"
+    INSTALL = "install"
+    REBOOT = "reboot"
+    VALIDATE = "validate"
+    RETURN = "return"
+    SOAK = "soak"
+    """Back in service, and not yet gated with workloads on it."""
+    DONE = "done"
+    ABANDONED = "abandoned"
+
+
+class Traits(msgspec.Struct, frozen=True):
+    """What a node had before its change, and must have after it."""
+
+    modules: tuple[str, ...] = ()
+    mig: tuple[str, ...] | None = None
+    """Its MIG instances. None where they could not be listed."""
+    services: tuple[str, ...] = ()
+
+
+class FiringAlert(msgspec.Struct, frozen=True, rename="camel"):
+    labels: dict[str, str]
+    annotations: dict[str, str]
+    starts_at: str
+
+
+class Work(msgspec.Struct):
+    """One change of driver."""
+
+    before: PackageSet
+    after: PackageSet
+    baseline: NodePlan
+    """The node's part of the plan."""
+    gpus: int
+    planned_at: float
+    rollout: float = 0
+    """When its rollout began. A rerun that carries on keeps this, and `rollback` chooses by it."""
+    is_migrated: bool = False
+    """It comes from a record without a format number."""
+    started: Origin = Origin()
+    phase: Phase = Phase.DRAIN
+    is_touched: bool = False
+    """An install has begun, so the node cannot simply go back into service."""
+    is_drained: bool = False
+    was_broken: bool = False
+    """The node was broken before the change, so there is nothing to go back to."""
+    is_reverting: bool = False
+    why: str = ""
+    """Why it is reverting."""
+    stranded: str = ""
+    """Why it is stranded, if it is."""
+    evidence: str = ""
+    """The directory on the node that has the card and the kernel's log of its latest failure."""
+    traits: Traits | None = None
+    allocatable: dict[str, int] = {}
+    """The GPU resources that Kubernetes had."""
+    drains: list[str] = []
+    agents: int = 0
+    agents_in_use: int = 0
+    """GPU workloads that ran on the drained node, such as NVIDIA's DaemonSets. They prove nothing."""
+    alerts: dict[str, FiringAlert] = {}
+    """cudafloor's own that fired before the change, by fingerprint."""
+    previous: Work | None = None
+    """What to record again if this one is called off before it changes anything."""
+
+    @property
+    def is_unfinished(self) -> bool:
+        return self.phase not in (Phase.DONE, Phase.ABANDONED)
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether a failure, and not the operator, has turned it back."""
+        return self.is_reverting and self.why != AS_ASKED
+
+    @property
+    def goal(self) -> PackageSet:
+        return self.before if self.is_reverting else self.after
+
+    @property
+    def version(self) -> str:
+        return self.goal.version
+
+
+class Proof(msgspec.Struct, frozen=True):
+    """What a canary ran on its target. The other nodes of its rollout keep a copy, for a rerun that leaves it out."""
+
+    target: str
+    canary: str
+    soak: int
+    gpu_workloads: int = 0
+    gpu_workloads_in_use: int | None = None
+    """None where their use of a GPU cannot be seen."""
+    idle_workloads: int = 0
+    """Those that used a GPU before, and have not since."""
+
+
+class Queued(msgspec.Struct, frozen=True):
+    """A rollout's plan for a node that it has not finished."""
+
+    rollout: float
+    target: str
+    started: Origin
+
+
+class LastRollout(msgspec.Struct, frozen=True):
+    """The latest rollout that had the node in its queue, even if it never came to it, and when its run began."""
+
+    rollout: float
+    run: float
+
+
+class NodeRecord(msgspec.Struct):
+    format: int = FORMAT
+    claim: Owner | None = None
+    stop: Origin | None = None
+    """Who has asked the rollout that holds the claim to stop."""
+    queued: Queued | None = None
+    last: LastRollout | None = None
+    proof: Proof | None = None
+    work: Work | None = None
+    deadline: float | None = None
+    """When the work's phase is overdue, on the node's clock."""
+
+    @property
+    def unfinished(self) -> Work | None:
+        return self.work if self.work and self.work.is_unfinished else None
+
+    @property
+    def is_left_drained(self) -> bool:
+        return bool(self.work and self.work.phase is Phase.ABANDONED and self.work.is_drained)
+
+
+class RecordUpdate(msgspec.Struct, frozen=True):
+    """The fields of a node's record that are to change."""
+
+    claim: Owner | UnsetType | None = UNSET
+    stop: Origin | UnsetType | None = UNSET
+    queued: Queued | UnsetType | None = UNSET
+    last: LastRollout | UnsetType | None = UNSET
+    proof: Proof | UnsetType | None = UNSET
+    work: Work | UnsetType | None = UNSET
+    deadline: float | UnsetType | None = UNSET

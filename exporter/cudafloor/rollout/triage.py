@@ -1,0 +1,69 @@
+"""Before any node is touched: which can be changed, which are left out, and which forbid the run."""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from cudafloor.decisions.report import NodePlan
+from cudafloor.rollout.state.node import Node
+from cudafloor.rollout.state.run_record import NodeOutcome
+from cudafloor.rollout.text import without_port
+
+
+class NodeEnding(NamedTuple):
+    outcome: NodeOutcome
+    why: str = ""
+    is_in_service: bool = False
+    """It is skipped, and yet known to work."""
+
+
+LEFT_DRAINED = NodeEnding(
+    NodeOutcome.SKIPPED, "it was abandoned and is still drained; abandon returns it once it is healthy"
+)
+
+
+def _listed(entries: Sequence[object]) -> str:
+    return "; ".join(map(str, entries[:3])) + (f"; and {len(entries) - 3} more" if entries[3:] else "")
+
+
+def weigh_plan(node: Node, plan: NodePlan, may_repair: bool) -> NodeEnding | None:
+    """Return how the node ends, or None if it is to be changed."""
+    settings, survey = node.settings, node.survey
+    if plan.blocked:
+        return NodeEnding(
+            NodeOutcome.REFUSED, f"{node.target} would break {_listed(plan.breaks)}" if plan.breaks else plan.why
+        )
+    if not plan.known:
+        return NodeEnding(
+            NodeOutcome.SKIPPED, f"it is not known as {settings.node_label}={settings.instance}: {plan.why}"
+        )
+    if plan.driver and survey.loaded and str(plan.driver) != survey.loaded:
+        claimed = f"Prometheus shows {plan.driver} for {settings.instance}"
+        return NodeEnding(NodeOutcome.SKIPPED, f"it runs {survey.loaded}, but {claimed}")
+    if node.record.unfinished:  # it is still owed its return to service
+        return None
+    if plan.broken and not may_repair:
+        faults = ", ".join(entry.reason for entry in plan.failing_now if entry.image is None)
+        return NodeEnding(
+            NodeOutcome.SKIPPED, f"it is already broken ({faults}); cudafloor_repair=true would include it"
+        )
+    if not plan.broken and survey.packages.installed == (node.target,) == (survey.loaded,):
+        return LEFT_DRAINED if node.record.is_left_drained else NodeEnding(NodeOutcome.UP_TO_DATE)
+    return None
+
+
+def remarks_on(plan: NodePlan) -> list[str]:
+    kinds = {"fixes": plan.mended, "waived": plan.waived, "cannot judge": plan.not_known, "risks": plan.risks}
+    shown = {entry.key for entry in (*plan.mended, *plan.waived)}
+    excused = [each for each in plan.excused if (each.image, each.reason) not in shown]
+    return [f"{kind} {_listed(entries)}" for kind, entries in (*kinds.items(), ("excuses", excused)) if entries]
+
+
+def own_names(fleet: Sequence[Node]) -> dict[str, list[str]]:
+    """A name that two nodes share, such as a gateway's address, must not silence either."""
+    names = {node.host: {*node.names, without_port(node.settings.instance)} - {""} for node in fleet}
+    scopes = {node.host: tuple(sorted(node.settings.alert_labels.items())) for node in fleet}
+    uses = collections.Counter((scopes[host], name) for host in names for name in names[host])
+    return {host: sorted(name for name in names[host] if uses[scopes[host], name] == 1) for host in names}
