@@ -124,6 +124,17 @@ def test_a_terminal_gets_colour_unless_it_asks_for_none(save, no_color):
     os.close(theirs)
 
 
+@pytest.mark.parametrize("columns", [40, 80])
+def test_a_terminal_gets_the_words_of_a_pipe_within_its_width(save, columns):
+    card = save({"driver": "570.133.20"}, {"name": "ml/trainer-with-a-long-name", "cuda": "13.0"})
+    piped = cudafloor("check", "--card", card).stdout
+    shown = cudafloor(
+        "check", "--card", card, env={"FORCE_COLOR": "1", "NO_COLOR": "1", "COLUMNS": str(columns)}
+    ).stdout
+    assert shown.split() == piped.split()
+    assert max(map(len, shown.splitlines())) <= columns < max(map(len, piped.splitlines()))
+
+
 def test_an_assumed_gpu_on_a_machine_with_no_driver_asks_for_one(host):
     result = cudafloor("check", *host.flags, "--gpu", "H100", host.sys / "module", env=host.env)
     assert (result.returncode, "give --driver too" in result.stderr) == (2, True)

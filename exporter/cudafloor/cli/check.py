@@ -157,7 +157,7 @@ def _print(
         families = Renderer().render(node.facts, tables, today).families
         click.echo(b"".join(families) + health_series(health).text(), nl=False)
     else:
+        from cudafloor.render.card_text import print_summary
         from cudafloor.render.summary import summarize
-        from cudafloor.render.terminal import print_summary
 
         print_summary(summarize(node, tables, policy))

@@ -9,7 +9,6 @@ import msgspec
 
 from cudafloor.inputs.duration import Duration
 from cudafloor.inputs.errors import InputError
-from cudafloor.inputs.yaml_file import load_yaml
 from cudafloor.knowledge.tables import Tables, builtin_tables
 
 DEFAULT_PATH = "/etc/cudafloor/config.yml"
@@ -86,8 +85,10 @@ class DefaultConfig(Config, frozen=True):
 
 def load_config(path: str | None) -> Config:
     """Read that file, or else the default one if there is one. Raises InputError."""
-    if path is None:
-        return load_yaml(DEFAULT_PATH, DefaultConfig) if os.path.lexists(DEFAULT_PATH) else Config()
-    if not path.strip():  # an unset shell variable must not be taken to mean no config
+    if path is None and not os.path.lexists(DEFAULT_PATH):
+        return Config()
+    if path is not None and not path.strip():  # an unset shell variable must not be taken to mean no config
         raise InputError("--config.file: the file's name is empty; /dev/null means no config")
-    return load_yaml(path, Config)
+    from cudafloor.inputs.yaml_file import load_yaml  # imported here, since `check` must start quickly
+
+    return load_yaml(DEFAULT_PATH, DefaultConfig) if path is None else load_yaml(path, Config)

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from typing import TypeVar
 
 from cudafloor.inputs.reading import convert
+from cudafloor.knowledge.own_yaml import read_own_yaml
 
 _T = TypeVar("_T")
 # The limit bounds the work at each position. A string has at most two wildcards.
@@ -30,7 +31,4 @@ def has_any(text: str, strings: Iterable[str]) -> bool:
 
 def read_table(file_name: str, kind: type[_T]) -> _T:
     """Return the YAML file of that name in this directory, as `kind`."""
-    import yaml  # imported here, since most processes never read a log
-
-    with open(os.path.join(os.path.dirname(__file__), file_name), "rb") as file:
-        return convert(yaml.load(file, getattr(yaml, "CBaseLoader", yaml.BaseLoader)), kind)
+    return convert(read_own_yaml(os.path.join(os.path.dirname(__file__), file_name)), kind)

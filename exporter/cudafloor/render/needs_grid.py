@@ -16,7 +16,8 @@ from cudafloor.decisions.needs_report import GpuNeeds, Limit, NeedsReport, Workl
 from cudafloor.facts.workload import Workload
 from cudafloor.inputs.text import first_few, printable
 from cudafloor.knowledge.tables import Tables
-from cudafloor.render.terminal import STATUS_STYLES, grid, heading, show
+from cudafloor.render.summary import STATUS_COLOURS
+from cudafloor.render.terminal import grid, heading, show
 from cudafloor.verdict.status import Status
 
 _CELLS = {Status.OK: "ok", Status.AT_RISK: "risk", Status.UNKNOWN: "?", Status.FAILS: "no"}
@@ -35,7 +36,7 @@ def print_needs(report: NeedsReport, workloads: Sequence[Workload], tables: Tabl
 
 def _body(needs: WorkloadNeeds, workload: Workload, tables: Tables, today: datetime.date) -> Iterator[Text | Padding]:
     if needs.error:
-        yield Text(f"What it needs is not known. {needs.error}", STATUS_STYLES[Status.UNKNOWN])
+        yield Text(f"What it needs is not known. {needs.error}", STATUS_COLOURS[Status.UNKNOWN])
         return
     if workload.has_no_cuda and not any(gpu.limits or gpu.risks for gpu in needs.gpus):
         yield Text("It needs no particular driver or GPU.")
@@ -73,7 +74,7 @@ def _grid(rows: _Rows, tables: Tables, today: datetime.date) -> Table:
     table = Table.grid(padding=(0, 1))
     table.add_row(Text("GPU", "bold"), *(Text(f"R{branch}", "bold") for branch in branches), Text("Lowest", "bold"))
     for label, gpu in rows.items():
-        cells = (Text(_CELLS[gpu.branches[branch]], STATUS_STYLES[gpu.branches[branch]]) for branch in branches)
+        cells = (Text(_CELLS[gpu.branches[branch]], STATUS_COLOURS[gpu.branches[branch]]) for branch in branches)
         table.add_row(Text(label), *cells, Text(f"R{gpu.lowest_branch}" if gpu.lowest_branch else "none", "bold"))
     return table
 

@@ -25,6 +25,7 @@ from cudafloor.verdict.policy import USUAL, Policy
 from cudafloor.verdict.status import Status
 from cudafloor.verdict.wording import WordedGap, word_gap, words_of
 
+STATUS_COLOURS = {Status.OK: "green", Status.AT_RISK: "yellow", Status.UNKNOWN: "magenta", Status.FAILS: "red"}
 _BRANCH_TYPES = {"lts": "long-term support", "production": "production", "new_feature": "new feature"}
 _FLOOR_WORDS = {
     Floor.NATIVE: "met",

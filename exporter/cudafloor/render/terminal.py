@@ -1,4 +1,4 @@
-"""The card in a terminal. It has no colour if NO_COLOR is set, and neither colour nor wrapping in a pipe."""
+"""Tables in a terminal. They have no colour if NO_COLOR is set, and neither colour nor wrapping in a pipe."""
 
 from __future__ import annotations
 
@@ -9,43 +9,11 @@ from rich.text import Text
 
 from cudafloor.facts.workload import Workload
 from cudafloor.inputs.text import printable
-from cudafloor.knowledge.reason_row import Severity
 from cudafloor.knowledge.tables import Tables
-from cudafloor.render.summary import GapLine, Summary, stack_lines
+from cudafloor.render.summary import STATUS_COLOURS, stack_lines
 from cudafloor.verdict.status import STATUS_WORDS, Status
 
-STATUS_STYLES = {Status.OK: "green", Status.AT_RISK: "yellow", Status.UNKNOWN: "magenta", Status.FAILS: "red"}
-_SEVERITY_STYLES = {Severity.FATAL: "bold red", Severity.RISK: "bold yellow", Severity.NOTE: "cyan"}
 _UNWRAPPED = 10_000
-
-
-def print_summary(summary: Summary) -> None:
-    host = grid(2)
-    for label, text in summary.host:
-        host.add_row(Text(label, "bold"), Text(text))
-    workloads = grid(3)
-    for row in summary.workloads:
-        first, *rest = row.lines
-        details = Text("\n").join([Text(first), *(Text(line, "dim") for line in rest)])
-        workloads.add_row(status_text(row.status), Text(row.name, "bold"), details)
-    findings = grid(2)
-    for finding in summary.findings:
-        body = Text.assemble((finding.subject, "bold"), f": {finding.reason}\n{finding.message}\n", ("Fix: ", "bold"))
-        findings.add_row(Text(finding.severity.value, _SEVERITY_STYLES[finding.severity]), body + finding.fix)
-    sections: list[Table | Text | Padding] = [host]
-    if summary.workloads:
-        sections += [Text("\nWorkloads", "bold"), Padding.indent(workloads, 2)]
-    else:
-        host.add_row(Text("Workloads", "bold"), Text(summary.without_workloads))
-    if summary.findings:
-        sections += [Text("\nFindings", "bold"), Padding.indent(findings, 2)]
-    if summary.gaps:
-        sections += [Text("\nNot checked", "bold"), Padding.indent(Text("\n").join(map(_gap, summary.gaps)), 2)]
-    show(*sections, Text("\nStatus: ", "bold") + status_text(summary.status))
-
-
-def _gap(row: GapLine) -> Text:
-    return Text.assemble((row.subject, "bold"), f": {row.links} ({row.cause}). {row.message} {row.remedy}")
 
 
 def heading(workload: Workload, tables: Tables) -> list[Text]:
@@ -54,7 +22,7 @@ def heading(workload: Workload, tables: Tables) -> list[Text]:
 
 
 def status_text(status: Status) -> Text:
-    return Text(STATUS_WORDS[status], f"bold {STATUS_STYLES[status]}")
+    return Text(STATUS_WORDS[status], f"bold {STATUS_COLOURS[status]}")
 
 
 def grid(columns: int) -> Table:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 from typing import NamedTuple
 
 from cudafloor.checks.finding import Finding, Gap, Result
@@ -33,6 +32,8 @@ class IgnoreRule(NamedTuple):
         written, has_package, package = text.partition("=")
         name = written.strip().lower()
         if name not in NAMES:
+            import difflib
+
             (nearest,) = difflib.get_close_matches(name, NAMES, n=1, cutoff=0)
             raise InputError(f"{written[:40]!r} is not a reason; the nearest is {nearest}")
         if has_package and not package.strip():  # a shell variable that is not set must not accept every package

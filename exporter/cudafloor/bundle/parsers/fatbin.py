@@ -12,6 +12,7 @@ from __future__ import annotations
 import collections
 import functools
 import itertools
+import operator
 import re
 import struct
 from collections.abc import Iterable, Iterator
@@ -35,6 +36,7 @@ _MAX_CUBIN_BYTES = 64 << 20
 # An architecture in fewer containers than this is a special kernel, not support for that GPU.
 # torch 2.14.1 has sm_103f in 12% of them; onnxruntime-gpu 1.32 has sm_75 in 71%.
 _COMMON_SHARE = 0.25
+_KIND_OF_CODE = operator.attrgetter("kind", "minor", "major", "sm", "flags")
 RELEASE = re.compile(rb"Cuda compilation tools, release (\d{1,2}\.\d{1,2})")
 
 
@@ -120,14 +122,21 @@ def _containers(blob: Blob, section: ElfSection) -> Iterator[list[_Entry]]:
 
 def _shapes(containers: Iterable[list[_Entry]]) -> collections.Counter[frozenset[_Entry]]:
     """How many containers hold the same kinds of code, whatever its size. A library has few such shapes."""
-    shapes, held = collections.Counter[frozenset[_Entry]](), 0
+    counts, held = collections.Counter[frozenset[tuple[int, ...]]](), 0
     for entries in containers:
-        shape = frozenset(_Entry(e.kind, 0, 0, 0, e.minor, e.major, e.sm, e.flags, 0, 0) for e in entries)
-        held += 0 if shape in shapes else len(shape)
+        shape = frozenset(map(_KIND_OF_CODE, entries))
+        held += 0 if shape in counts else len(shape)
         if held > _MAX_HELD:
             raise Malformed("implausibly many kinds of container")
-        shapes[shape] += 1
-    return shapes
+        counts[shape] += 1
+    return collections.Counter(
+        {
+            frozenset(
+                _Entry(kind, 0, 0, 0, minor, major, sm, flags, 0, 0) for kind, minor, major, sm, flags in shape
+            ): count
+            for shape, count in counts.items()
+        }
+    )
 
 
 def _summary(shapes: collections.Counter[frozenset[_Entry]]) -> Kernels | None:

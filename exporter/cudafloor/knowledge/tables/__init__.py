@@ -15,6 +15,7 @@ from cudafloor.facts.host import Flavor
 from cudafloor.facts.package import Package
 from cudafloor.facts.versions import Capability, CudaVersion, DriverVersion, PtxVersion
 from cudafloor.inputs.reading import convert
+from cudafloor.knowledge.own_yaml import read_own_yaml
 from cudafloor.knowledge.tables.defects import Defect, LibraryDefect
 from cudafloor.knowledge.tables.packages import CudaLibrary, KnownPackage, Role, is_at_least, normalized
 from cudafloor.knowledge.tables.row import Row
@@ -224,12 +225,9 @@ class Tables(msgspec.Struct, frozen=True, forbid_unknown_fields=True, cache_hash
 
 @functools.cache
 def builtin_tables() -> Tables:
-    import yaml  # imported here, since the reader children are given the tables and must start fast
-
     data: dict[str, Any] = {}
     for name in ("releases.yml", "compat.yml", "gpus.yml", "packages.yml", "defects.yml"):
-        with open(os.path.join(os.path.dirname(__file__), name), "rb") as file:
-            data |= yaml.load(file, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
+        data |= read_own_yaml(os.path.join(os.path.dirname(__file__), name))
     return convert(data, Tables)
 
 
