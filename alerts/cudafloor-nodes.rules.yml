@@ -344,6 +344,27 @@ groups:
             {{ ($value | toTime).Format "2006-01-02" }}.
             Runbook: cudafloor explain CudaBranchEndOfLife
 
+      # One alert for all the nodes with that version. `last_over_time`, so that a reboot does not resolve it.
+      - alert: CudaSecurityUpdateDue
+        expr: |-
+          count by (cluster, product, version) (last_over_time(cudafloor_vulnerability_score[15m]) >= 7)
+          * on (cluster, product, version) group_left (fixed_in) topk by (cluster, product, version) (
+            1, group by (cluster, product, version, fixed_in) (last_over_time(cudafloor_vulnerability_score[15m]) >= 7)
+          )
+        for: 10m  # warning_for
+        keep_firing_for: 1m
+        labels:
+          severity: warning
+          # Only for the text. An empty value removes a label, so that a change in it makes no new alert.
+          fixed_in: ""
+        annotations:
+          summary: A driver or a Container Toolkit has a known vulnerability.
+          description: >-
+            NVIDIA lists {{ $labels.product }} {{ $labels.version }} as vulnerable, and it is on {{ $value }}
+            node{{ if gt $value 1.0 }}s{{ end }}. {{ with $labels.fixed_in }}Upgrade to {{ . }} or newer.{{ else }}No
+            release of its branch has the fix.{{ end }} `cudafloor plan --security` lists the nodes.
+            Runbook: cudafloor explain CudaSecurityUpdateDue
+
       # `last_over_time`, so that the reboot of a branch's only node does not start the wait again.
       # A node on the last branch for its GPUs is left out, if the fleet has a newer branch.
       - alert: CudaFleetOnSeveralBranches
@@ -369,4 +390,4 @@ groups:
             The fleet has stayed on several driver branches, now {{ $value }}. A workload that works on one node may
             fail on another.
             Runbook: cudafloor explain CudaFleetOnSeveralBranches
-# cudafloor replaces this file only if it is unedited. Checksum: 72d75b3ce50b8e1a
+# cudafloor replaces this file only if it is unedited. Checksum: 335a200eaca8d396

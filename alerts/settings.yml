@@ -45,6 +45,8 @@ hold_pages_for: 1d
 gpu_history: 7d
 # How early to warn of a branch's end of life.
 end_of_life_notice: 90d
+# The lowest CVSS score of a vulnerability that raises a warning.
+lowest_cvss_score: 7
 # Data older than this is stale. NVML is asked every three minutes where persistence mode is off.
 stale_after: 10m
 # An exporter that has left service discovery is missed for this long, and then taken for retired.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from grafana_foundation_sdk.builders import common, dashboard
+from grafana_foundation_sdk.builders.table import Panel
 from grafana_foundation_sdk.models.common import StackingMode
 from grafana_foundation_sdk.models.dashboard import VariableSort
 
@@ -117,6 +118,7 @@ def _drivers(board: dashboard.Dashboard) -> None:
         .span(12)
         .height(6)
     )
+    board.with_panel(_security_updates().height(6))
     board.with_panel(
         table(
             "Nodes",
@@ -135,6 +137,20 @@ def _drivers(board: dashboard.Dashboard) -> None:
             rows=[per_node(ours("driver_info"), "version", "cuda")],
         ).height(10)
     )
+
+
+def _security_updates() -> Panel:
+    release = "product, version, fixed_in"
+    exposed = per_node(f"{ours('vulnerability_score')} > 0", release)
+    score = Column("Worst CVSS score", f"max by ({release}) ({exposed})", above_zero=AT_RISK)
+    product, version = Column("Product", "product"), Column("Version", "version")
+    return table(
+        "Security updates",
+        "Drivers and Container Toolkits that NVIDIA's bulletins list as vulnerable. Where no release is named, the"
+        " branch has no fix. `cudafloor plan --security` lists the nodes.",
+        [product, version, Column("Fixed in", "fixed_in"), score, Column("Nodes", f"count by ({release}) ({exposed})")],
+        order=[score.descending, product.ascending, version.ascending],
+    ).no_value(faults.NONE_REPORTED)
 
 
 def _hardware(board: dashboard.Dashboard) -> None:

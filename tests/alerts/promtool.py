@@ -26,6 +26,8 @@ def scraped(card, **target):
     """Half an hour of what the exporter serves for that card."""
     families = text_string_to_metric_families(exposition(parse_card(json.dumps({"format": 1, **card})), _TODAY))
     samples = [("up", {}, 1), *(sample[:3] for family in families for sample in family.samples)]
+    # R570 is vulnerable, and that warning has tests of its own.
+    samples = [sample for sample in samples if sample[0] != "cudafloor_vulnerability_score"]
     target = {"job": "cudafloor", "instance": "a", **target}
     return [{"series": name + _written(labels | target), "values": f"{value:f}x30"} for name, labels, value in samples]
 

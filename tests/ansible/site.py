@@ -32,7 +32,12 @@ class Site:
         job = {"job_name": "cudafloor", "file_sd_configs": [{"files": [str(self.targets)]}]}
         config = self.alertmanager.prometheus_config(folder) | {"scrape_configs": [job]}
         # R570 is past its end of life, and each node that returns to it would wait for that warning to resolve.
-        end_of_life = {"source_labels": ["alertname"], "regex": "CudaBranchEndOfLife", "action": "drop"}
+        # Both test drivers are vulnerable too.
+        end_of_life = {
+            "source_labels": ["alertname"],
+            "regex": "CudaBranchEndOfLife|CudaSecurityUpdateDue",
+            "action": "drop",
+        }
         config["alerting"]["alert_relabel_configs"] = [end_of_life]
         config["global"] = {"scrape_interval": "500ms", "evaluation_interval": "1s"}
         self.prometheus = self._prometheus.enter_context(scraping(folder, **config))

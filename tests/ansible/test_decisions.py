@@ -186,12 +186,22 @@ def test_an_operators_pod_with_a_dra_claim_is_a_job():
     assert is_job({"metadata": {"ownerReferences": [{"kind": "RayCluster"}]}, "spec": spec})
 
 
-def test_the_batch_systems_that_no_drain_closes_are_named(monkeypatch):
-    monkeypatch.setattr(processes, "named", lambda: [(None, name) for name in ("pbs_mom", "condor_startd", "slurmd")])
-    assert processes.batch_systems() == ["HTCondor", "PBS"]
+@pytest.mark.parametrize(
+    ("cgroup", "user", "needs_a_hook"),
+    [
+        ("/system.slice/condor.service", 113, True),
+        ("/user.slice/user-0.slice/session-4.scope", 0, True),
+        ("/user.slice/user-1000.slice/session-4.scope", 1000, False),
+        ("/system.slice/slurmstepd.scope/job_7/step_batch/user/task_0", 1000, False),
+        ("/system.slice/docker-5d.scope", 0, False),
+    ],
+)
+def test_only_the_hosts_own_batch_system_needs_a_hook(cgroup, user, needs_a_hook):
+    assert processes.is_the_hosts_own(f"0::{cgroup}\n", user) is needs_a_hook
 
 
 _UNIT = "systemd/system/multi-user.target.wants/site.service"
+_CREATING = "ExecStartPost=/usr/bin/nvidia-smi mig -cgi 9 -C"
 
 
 @pytest.mark.parametrize(
@@ -201,6 +211,15 @@ _UNIT = "systemd/system/multi-user.target.wants/site.service"
         ({_UNIT: "ExecStart=/usr/bin/nvidia-smi mig -cgi 9,9 -C"}, True),
         ({_UNIT: "ExecStart=-ETC/gpus.sh", "gpus.sh": "#!/bin/sh\n$SMI mig -i 0 \\\n  -cgi 9 -C"}, True),
         ({"cron.d/mig": "@reboot root nvidia-mig-parted apply -f x.yaml"}, True),
+        ({_UNIT: "ExecStart=/bin/bash ETC/gpus.sh", "gpus.sh": "nvidia-smi mig -cgi 9 -C"}, True),
+        ({_UNIT: "Wants=a.service mig.service", "systemd/system/mig.service": _CREATING}, True),
+        (
+            {"systemd/system/timers.target.wants/mig.timer": "OnBootSec=1", "systemd/system/mig.service": _CREATING},
+            True,
+        ),
+        ({_UNIT: "", "systemd/system/site.service.d/mig.conf": _CREATING}, True),
+        ({"systemd/system/site.service.d/mig.conf": _CREATING}, False),
+        ({"cron.d/mig": "@daily root nvidia-mig-parted export"}, False),
         ({"systemd/system/site.service": "ExecStart=/usr/bin/nvidia-smi mig -cgi 9 -C"}, False),
         ({_UNIT: "ExecStart=/usr/bin/nvidia-smi -mig 1"}, False),
         ({_UNIT: "# ExecStart=/usr/bin/nvidia-smi mig -cgi 9 -C"}, False),

@@ -7,7 +7,7 @@ import pytest
 from cudafloor.inputs.reading import convert
 from cudafloor.rollout.stored.packages import PackageSet
 from cudafloor.rollout.text import plain
-from tests.ansible.node_steps import apt_state, install, prepare, step, upgrade
+from tests.ansible.node_steps import apt_state, install, prepare, release_on, step, upgrade
 from tests.fleet_nodes import real_drivers, rpms
 from tests.fleet_nodes.debian import KERNEL
 from tests.fleet_nodes.drivers import R550, R595, R620, write_index
@@ -64,6 +64,14 @@ def test_tools_that_are_already_at_the_target_version_are_left_alone(node):
     r570 = upgrade(node, R580)
     assert install(node, r570) == {}
     assert apt_state(node) == original
+
+
+def test_a_masked_service_stays_masked(node):
+    node("ln -s /dev/null /etc/systemd/system/nvidia-imex.service")
+    after = prepare(node, R580)["after"]
+    traits = {"services": ["nvidia-fabricmanager", "nvidia-imex", "nvidia-persistenced"]}
+    assert step(node, "install", saved=after, traits=traits, **release_on(node)) == {}
+    assert node("systemctl is-enabled nvidia-fabricmanager nvidia-imex", check=False).split() == ["enabled", "masked"]
 
 
 def test_a_failed_script_is_named_in_place_of_apts_warnings(node):

@@ -42,7 +42,7 @@ def test_fabric_manager_is_not_downgraded_to_a_module_that_is_about_to_go():
 def test_nouveau_is_named(blacklisted, fix, driver, lost):
     gpus = [H100 | {"bound_to": "nouveau", "lost": lost}]
     host = {"driver": driver, "installed_driver": R580, "gpus": gpus, "nouveau_blacklisted": blacklisted}
-    (finding,) = judged(host).host.findings
+    (finding,) = (each for each in judged(host).host.findings if each.severity != "note")
     assert "nouveau" in finding.message
     assert fix in finding.fix
 

@@ -158,6 +158,7 @@ class SimulatedMachine:
         assert own.pool.issuperset(_files_of(goal.packages)), f"{own.name} has not saved all of {goal}"
         if not (own.record.work.is_touched or work.is_reverting):
             own.original = dict(own.packages)
+            self._site.on_first_install(own, goal.version)
         self.note(RecordUpdate(work=work))
         own.has_installed = True
         for name in goal.absent:

@@ -24,7 +24,7 @@ class Simulation:
         given |= {"max_unavailable": self._limit, "kill_jobs": chance.random() < 0.2}
         self.site = site = SimulatedSite(NODES, shortest_sleep=300, forks=self._limit + 1, **given)
         site.drains, site.hooks = chance.choice(([], ["slurm"])), chance.choice(({}, HOOKS))
-        site.on_take_out = self._check_limit
+        site.on_take_out, site.on_first_install = self._check_limit, self._check_canary
         self._selected, self._counted, self._abandoned = [], set(), set()
         self._add_faults()
 
@@ -58,6 +58,12 @@ class Simulation:
             out = [each.name for each in self._selected if each.is_out or each.taken_out or not each.is_reachable]
             assert len(out) < self._limit, f"{node.name} is taken out while {out} are"
 
+    def _check_canary(self, node, driver):
+        if driver not in self.site.prometheus.soaked:
+            works = {each.name: each.record.unfinished for each in self._selected if each.name not in self._counted}
+            others = [name for name, work in works.items() if work and work.is_touched]
+            assert not others, f"{node.name} gets {driver} beside {others}, before any canary has passed"
+
     def _run(self, playbook, limit=None, may_interrupt=True, **given):
         site, chance = self.site, self._random
         self._selected = [site.nodes[name] for name in limit or site.nodes]
@@ -89,6 +95,8 @@ class Simulation:
                 assert node.loaded == node.original["module"].version
             elif outcome == "stranded":
                 assert name in alertmanager.pages or name in alertmanager.unheard
+        if playbook == "upgrade" and run.report.totals.get("rolled back", 0) > self.site.given["max_failures"]:
+            assert run.failure, "it has gone on past max_failures"
         has_begun = any(row.started_at for row in run.rows.values())
         if has_begun and run.failure not in (None, "interrupted") and playbook != "abandon":
             assert alertmanager.halts or alertmanager.unheard, "it halted, and nobody is told"
@@ -99,7 +107,7 @@ class Simulation:
     def _intervene(self):
         chance, unfinished = self._random, self._unfinished()
         failed = [name for name, node in self.site.nodes.items() if node.record.work and node.record.work.has_failed]
-        choice = chance.choice(("rerun", "rerun", "retry", "other target", "rollback", "abandon"))
+        choice = chance.choice(("rerun", "rerun", "retry", "other target", "other target", "rollback", "abandon"))
         for node in map(self.site.nodes.get, unfinished):
             node.is_reachable |= chance.random() < 0.7
         if choice == "retry" and failed:

@@ -64,6 +64,8 @@ def _plan(loaded, is_broken, has_trainer, is_waived):
 class SimulatedPrometheus:
     def __init__(self, site):
         self._site, self.outage, self.trainers = site, (0, 0), set()
+        self.soaked = set()
+        """The drivers on which some node has passed the gate after its soak."""
 
     def _is_down(self):
         return self.outage[0] <= self._site.clock.time < self.outage[1]
@@ -92,6 +94,8 @@ class SimulatedPrometheus:
             return Gate(status=Status.FAILS, why="A GPU is lost.", **found)
         if timeout:
             own.passed.add("gate")
+        if since:
+            self.soaked.add(driver)
         return Gate(status=Status.OK, why="", gpu_workloads=0 if own.is_drained else own.workloads, **found)
 
     def scrape_target(self, settings):
@@ -187,7 +191,7 @@ class SimulatedSite:
         self.prometheus, self.alertmanager = SimulatedPrometheus(self), SimulatedAlertmanager(self)
         self.ports = Ports(self.ledger, self.clock, self, self.prometheus, self.alertmanager)
         self.given, self.drains, self.hooks, self.of_host = given, [], {}, {}
-        self.on_take_out = lambda node: None
+        self.on_take_out = self.on_first_install = lambda *_: None
         self._owner, self._lines, self._calls_left, self._runs = None, [], 0, 0
 
     def __getitem__(self, number):

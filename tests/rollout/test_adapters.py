@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from cudafloor.rollout.adapters.controller import SystemClock, has_ended, this_run
 from cudafloor.rollout.adapters.prometheus import Prometheus
-from cudafloor.rollout.errors import PrometheusSilent, RolloutError, TimedOut
+from cudafloor.rollout.errors import PrometheusSilent, TimedOut
 from cudafloor.verdict.status import Status
 from tests.rollout.records import settings, work
 from tests.stand_in.host import R580
@@ -46,8 +46,3 @@ def test_a_prometheus_that_does_not_answer_is_never_a_verdict():
     gate = Prometheus().gate(given, work(), R580, None, 0, print)
     assert gate.status is Status.UNKNOWN
     assert gate.prometheus_error
-
-
-def test_a_bad_table_is_named_by_its_variable():
-    with pytest.raises(RolloutError, match=r"^cudafloor_tables: unknown key `rows`"):
-        Prometheus().plan(settings(tables={"rows": []}), R580, ["gpu1"], [], False)

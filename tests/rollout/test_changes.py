@@ -5,6 +5,7 @@ import pytest
 from cudafloor.decisions.report import Entry, Gate, NodePlan
 from cudafloor.facts.versions import DriverVersion
 from cudafloor.rollout import canary, triage
+from cudafloor.rollout.adapters.controller import ThisController
 from cudafloor.rollout.changes.abandon import Abandon
 from cudafloor.rollout.changes.branches import choose_release
 from cudafloor.rollout.changes.change import Aim
@@ -30,7 +31,7 @@ def finished(installed, **given):
 def rollback_of(*fleet):
     for number, each in enumerate(fleet):
         each.host = f"gpu{number}"
-    aims = Rollback().aim(fleet, fleet, None)
+    aims = Rollback().aim(fleet, fleet, ThisController(print))
     return [aim[0] for aim in aims]
 
 
@@ -190,12 +191,12 @@ def test_a_branch_with_no_release_in_common_names_what_each_node_has():
     ],
 )
 def test_what_a_canary_must_have_run_to_prove_its_target(ran, in_use, given, doubt):
-    assert canary.doubt_of(Proof(R580, "gpu1", 0, ran, in_use), settings(**given)) == doubt
+    assert canary.doubt_of(Proof(R580, "gpu1", "gpu1", 0, ran, in_use), settings(**given)) == doubt
 
 
 def test_a_service_that_has_not_used_its_gpu_again_does_not_prove_a_canary():
     ran = proving(Gate(status=Status.OK, node="gpu1", why="", gpu_workloads=1, gpu_workloads_idle=1))
-    doubt = canary.doubt_of(Proof(R580, "gpu1", 0, ran, idle_workloads=1), settings())
+    doubt = canary.doubt_of(Proof(R580, "gpu1", "gpu1", 0, ran, idle_workloads=1), settings())
     assert doubt == "ran only workloads that have not used their GPUs since"
 
 
@@ -204,3 +205,20 @@ def test_an_address_that_two_nodes_share_silences_neither():
     for each in fleet:
         each.names = [each.host, "gateway"]
     assert triage.own_names(fleet) == {"gpu1": ["gpu1", "gpu1.example"], "gpu2": ["gpu2"]}
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ({"installable": (R570, "570.211.01")}, Aim("570.211.01")),
+        ({"installable": ("570.86.15",)}, Aim(R570)),
+        ({"survey": {"loaded": None, "library": f"/lib/libnvidia-ml.so.{R580}"}, "installed": (R580,)}, Aim(R580)),
+        ({"installable": ("570.211.01",), "queued": Queued(5, "570.195.03", ANN)}, Aim("570.211.01")),
+        ({"installable": ("570.211.01",), "recorded": work(after="570.195.03", **HALF_WAY)}, Aim("570.195.03", True)),
+    ],
+    ids=["the newest", "never down", "no module is loaded", "last month's plan", "half-way"],
+)
+def test_patch_means_the_newest_release_of_the_nodes_own_branch(given, expected):
+    own = node(driver_version="patch", **given)
+    assert DriverUpgrade().open_branch(own) == expected.target[:3]
+    assert DriverUpgrade().aim([own], [own], None) == [expected]

@@ -25,6 +25,30 @@ def test_a_retry_of_one_node_belongs_to_its_rollout(site, fault, last):
     assert outcomes(site.run("rollback")) == ["rolled back", "rolled back", last]
 
 
+def test_so_do_the_retries_of_nodes_that_it_could_not_reach(site):
+    site[2].is_reachable = site[3].is_reachable = False
+    site.run("upgrade")
+    site[2].is_reachable = True
+    site.run("upgrade", ["gpu2", "gpu3"])
+    site[3].is_reachable = True
+    site.run("upgrade", ["gpu3"])
+    assert outcomes(site.run("rollback")) == ["rolled back"] * 3
+
+
+def test_and_the_retry_of_a_stranded_node_with_another_target(site):
+    site[3].faults[R580] = Fault.HANG
+    site.run("upgrade")
+    site.run("upgrade", ["gpu3"], driver_version=R595)
+    assert outcomes(site.run("rollback")) == ["rolled back"] * 3
+
+
+def test_a_second_attempt_is_refused_if_the_first_way_back_is_gone(site):
+    site[1].faults[R580] = Fault.HANG
+    site.run("upgrade")
+    site[1].pool.remove(f"module_{R570}")
+    assert site.run("upgrade", ["gpu1"], driver_version=R595).rows["gpu1"].why.endswith(f"module_{R570} is gone")
+
+
 def test_with_nothing_to_undo_it_fails_and_says_what_it_could_undo(site):
     site.run("upgrade", ["gpu1", "gpu2"])
     site.run("upgrade", ["gpu3"])
@@ -32,6 +56,7 @@ def test_with_nothing_to_undo_it_fails_and_says_what_it_could_undo(site):
     assert outcomes(first) == ["up to date", "up to date", "rolled back"]
     assert first.rows["gpu1"].why == f"an earlier rollout upgraded it; to undo that, set cudafloor_rollback_to={R570}"
     offer = f"-e cudafloor_rollback_to={R570} would roll back gpu1, gpu2"
+    assert f"Some nodes keep their upgrade. {offer}." in first.output
     assert site.run("rollback").failure == f"Stopped: it found nothing to undo. {offer}"
     assert outcomes(site.run("rollback", rollback_to=R570)) == ["rolled back", "rolled back", "up to date"]
     assert site.run("rollback").failure.endswith("No selected node has an upgrade that can be undone")

@@ -14,7 +14,7 @@ from tests.stand_in.host import R580
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ({"driver_version": ""}, "must be a full version"),
+        ({"driver_version": ""}, "must be `patch`, a full version"),
         ({"driver_version": "latest"}, "or a branch such as 580, not 'latest'"),
         ({"repair": "maybe"}, "cudafloor_repair must be true or false, not 'maybe'"),
         ({"alert_labels": {"k8s.cluster": "eu"}}, "'k8s.cluster' is not a label name"),
@@ -25,6 +25,7 @@ from tests.stand_in.host import R580
         ({"max_failures": -1}, "cudafloor_max_failures must be a number of nodes or a percentage"),
         ({"rollback_to": 550.12}, "cudafloor_rollback_to must be in quotes"),
         ({"prometheus": {"url": "http://p.test", "retry": 1}}, "cudafloor_prometheus: unknown key `retry`"),
+        ({"tables": {"rows": []}}, "cudafloor_tables: unknown key `rows`"),
         ({"window_end": "at six"}, "cudafloor_window_end must be a time"),
         ({"look_back": "24"}, "cudafloor_look_back: '24' is not a duration"),
         ({"drains": "nomad"}, "unknown value 'nomad'"),

@@ -81,9 +81,12 @@ def traits(needs_fabric_manager: bool = False) -> dict[str, Any]:
 
 
 def enable_services(units: Iterable[str]) -> None:
-    """Swapping one package for another can leave its service disabled. One that the packages lack is passed over."""
+    """Swapping one package for another can leave its service disabled. One that is absent or masked is passed over."""
     for unit in units:
-        if run("systemctl", "list-unit-files", "--no-legend", f"{unit.replace('.service', '')}.service", not_found=1):
+        listed = run(
+            "systemctl", "list-unit-files", "--no-legend", f"{unit.replace('.service', '')}.service", not_found=1
+        )
+        if listed.split()[1:2] == ["disabled"]:
             run("systemctl", "enable", unit)
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from cudafloor.checks.finding import Result
-from cudafloor.checks.host import cdi, defects, driver, fabric, gpus, next_boot, sources
+from cudafloor.checks.host import cdi, defects, driver, fabric, gpus, next_boot, security, sources
 from cudafloor.checks.package import (
     access,
     architecture,
@@ -80,6 +80,7 @@ CHECKS: tuple[HostCheck | WorkloadCheck, ...] = (
     HostCheck(gpus.vgpus_are_licensed, _LINUX),
     HostCheck(gpus.persistence_is_on, _LINUX),
     HostCheck(driver.branch_is_supported, _LINUX),
+    HostCheck(security.releases_are_not_vulnerable, _ANY),
     WorkloadCheck(Per.PACKAGE, floor.floor_is_met, _ANY),
     WorkloadCheck(Per.PACKAGE, architecture.cuda_supports_gpu, _NOT_JETSON),
     WorkloadCheck(Per.PACKAGE, architecture.release_supports_gpu, _NOT_JETSON),

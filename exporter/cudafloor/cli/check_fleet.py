@@ -9,11 +9,8 @@ from cudafloor.cli.prometheus_options import PrometheusFlags
 from cudafloor.config.file import Config
 from cudafloor.decisions.survey import Survey, Surveyor, dump_survey
 from cudafloor.fleet.prometheus.client import NoAnswer
-from cudafloor.fleet.prometheus.nodes import read_fleet
+from cudafloor.fleet.prometheus.nodes import DOWN_FOR_SECONDS, NO_METRICS, read_fleet
 from cudafloor.verdict.status import Status
-
-_DOWN_FOR_SECONDS = 86400
-"""A target that fails is still one of the fleet's nodes if it has answered within this time."""
 
 
 def check_fleet(
@@ -31,15 +28,14 @@ def check_fleet(
     scope = prometheus.scope(config, instances)
     survey, counted = Survey(status=Status.UNKNOWN, node_label=scope.node_label), Status.UNKNOWN
     try:
-        fleet = read_fleet(prometheus.client(config), scope, 0, max_age, _DOWN_FOR_SECONDS)
+        fleet = read_fleet(prometheus.client(config), scope, 0, max_age, DOWN_FOR_SECONDS)
     except NoAnswer as error:
         survey = replace(survey, prometheus_error=str(error))
     else:
         if fleet.nodes:
             survey, counted = surveyor.survey(fleet, scope.node_label)
     if not survey.groups:
-        empty = "Prometheus has no cudafloor metrics; check --selector, and any tenant header"
-        why = "none of the selected nodes has a GPU" if survey.without_gpus else empty
+        why = "none of the selected nodes has a GPU" if survey.without_gpus else NO_METRICS
         click.echo(f"cudafloor: {survey.prometheus_error or why}", err=True)
     if form == "json":
         click.echo(dump_survey(survey))

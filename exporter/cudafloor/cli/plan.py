@@ -8,6 +8,7 @@ import click
 
 from cudafloor.cli.exit_status import exit_status
 from cudafloor.cli.options import common_options, driver_version, duration, max_age_option
+from cudafloor.cli.plan_security import plan_security
 from cudafloor.cli.prometheus_options import PrometheusFlags, prometheus_options
 from cudafloor.config.file import Config
 from cudafloor.config.prometheus import waivers_of
@@ -15,6 +16,7 @@ from cudafloor.decisions.plan.totals import Standing, by_standing
 from cudafloor.decisions.report import Plan, Waiver, dump_report
 from cudafloor.facts.versions import DriverVersion
 from cudafloor.fleet.planning import PlanRequest, plan_fleet
+from cudafloor.fleet.prometheus.nodes import NO_METRICS
 from cudafloor.inputs.errors import InputError
 from cudafloor.inputs.text import counted, printable
 from cudafloor.render.plan_export import as_csv, as_limit, as_markdown
@@ -47,6 +49,9 @@ from cudafloor.render.plan_export import as_csv, as_limit, as_markdown
     is_flag=True,
     help="The nodes ran this driver before, so do not block them for having too little history.",
 )
+@click.option(
+    "--security", is_flag=True, help="List the nodes by version, with the release that fixes its known vulnerabilities."
+)
 @click.option("--verbose", is_flag=True, help="List every image and every node, with each finding's evidence.")
 @click.option(
     "--format",
@@ -71,6 +76,7 @@ def plan(
     max_age: float,
     waive: tuple[str, ...],
     rollback: bool,
+    security: bool,
     verbose: bool,
     form: str | None,
     by: str,
@@ -84,22 +90,27 @@ def plan(
     """
     if as_json and form not in (None, "json"):
         raise InputError(f"--json contradicts --format {form}")
-    if not driver and (rollback or form == "nodes"):
+    if security and (driver or waive or rollback or by != "image" or form in ("csv", "markdown")):
+        raise InputError("--security does not go with --driver, --waive, --rollback, --by, or --format csv or markdown")
+    if not (driver or security) and (rollback or form == "nodes"):
         raise InputError(f"{'--rollback' if rollback else '--format nodes'} needs --driver")
     # A fleet has very many objects that live until the end, and garbage collection took a quarter of the time.
     gc.disable()
     try:
-        scope = prometheus.scope(config, instances)
-        request = PlanRequest(
-            driver, look_back, max_age, (*waivers_of(config.waivers or ()), *map(_waiver, waive)), rollback
-        )
-        report = plan_fleet(prometheus.client(config), scope, request, config.all_tables())
-        _print(report, "json" if as_json else form, verbose, by == "owner")
+        scope, form = prometheus.scope(config, instances), "json" if as_json else form
+        waivers = (*waivers_of(config.waivers or ()), *map(_waiver, waive))
+        client, tables = prometheus.client(config), config.all_tables()
+        if security:
+            status = plan_security(client, scope, max_age, tables, form, verbose)
+        else:
+            report = plan_fleet(client, scope, PlanRequest(driver, look_back, max_age, waivers, rollback), tables)
+            _print(report, form, verbose, by == "owner")
+            status = report.status
     except InputError:
         if form == "nodes":  # an empty file would select every host
             click.echo(as_limit(()))
         raise
-    click.get_current_context().exit(exit_status(report.status))
+    click.get_current_context().exit(exit_status(status))
 
 
 def _waiver(text: str) -> Waiver:
@@ -111,8 +122,9 @@ def _waiver(text: str) -> Waiver:
 
 def _print(report: Plan, form: str | None, is_verbose: bool, by_owner: bool) -> None:
     if not report.nodes:
-        empty = "Prometheus has no cudafloor metrics; check --selector, and any tenant header"
-        click.echo(f"cudafloor: {report.prometheus_error or empty}", err=True)
+        click.echo(f"cudafloor: {report.prometheus_error or NO_METRICS}", err=True)
+    if report.exposure and form in ("nodes", "csv", "markdown"):
+        click.echo(f"cudafloor: {report.exposure.warning}", err=True)
     if form == "json":
         click.echo(dump_report(report))
     elif form == "nodes":

@@ -12,6 +12,7 @@ from cudafloor.facts.value import Count
 from cudafloor.facts.versions import DriverVersion
 from cudafloor.inputs.errors import InputError
 from cudafloor.inputs.reading import convert, naming, read_text
+from cudafloor.knowledge.exposure import Exposure
 from cudafloor.verdict.status import Status
 from cudafloor.verdict.wording import WordedGap
 
@@ -104,6 +105,8 @@ class Plan(msgspec.Struct, frozen=True, kw_only=True):
     node_label: str
     look_back_seconds: float
     history_seconds: float | None = None
+    exposure: Exposure | None = None
+    """The known vulnerabilities of `driver`, if it has any."""
     candidates: tuple[Candidate, ...] = ()
     waivers: tuple[Waiver, ...] = ()
     nodes: dict[str, NodePlan]

@@ -17,6 +17,7 @@ from cudafloor.fleet.prometheus.nodes import add_departed, read_fleet
 from cudafloor.fleet.prometheus.scope import Scope
 from cudafloor.inputs.errors import InputError
 from cudafloor.inputs.spelling import Spelling, as_flag
+from cudafloor.knowledge.exposure import driver_exposure
 from cudafloor.knowledge.tables import Tables
 from cudafloor.verdict.status import Status
 
@@ -61,11 +62,13 @@ def plan_fleet(client: Client, scope: Scope, request: PlanRequest, tables: Table
         if any(node.known for node in nodes.values()):
             candidates = tuple(candidate for candidate, _ in options)
             report = replace(report, driver=DriverVersion(str(best.branch)), candidates=candidates)
+    exposure = driver_exposure(report.driver, tables, today) if report.driver else None
     lengths = (node.history_seconds for node in nodes.values() if node.history_seconds is not None)
     return replace(
         report,
         status=fleet_status(nodes),
         time=fleet.time,
+        exposure=exposure if exposure and exposure.cves else None,
         nodes=nodes,
         waivers=marked_if_used(request.waivers, nodes),
         history_seconds=min(lengths, default=None),

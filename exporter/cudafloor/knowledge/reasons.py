@@ -397,6 +397,25 @@ class Reason(enum.Enum):
         ),
         alerts={_NOTE: "CudaBranchEndOfLife"},
     )
+    DRIVER_VULNERABLE = ReasonRow(
+        _HOST,
+        _NOTE,
+        Words(
+            "NVIDIA lists driver {present} as vulnerable to {worst}.",
+            "[Upgrade to {needed} or newer.|No release of R{branch} fixes them all, so leave that branch"
+            "[ for one of {supported:, }].]",
+        ),
+        alerts={_NOTE: "CudaSecurityUpdateDue"},
+    )
+    TOOLKIT_VULNERABLE = ReasonRow(
+        _HOST,
+        _NOTE,
+        Words(
+            "NVIDIA lists Container Toolkit {present} as vulnerable to {worst}.",
+            "[Upgrade the toolkit to {needed} or newer.|No release fixes them all yet, so follow NVIDIA's bulletin.]",
+        ),
+        alerts={_NOTE: "CudaSecurityUpdateDue"},
+    )
 
     # A workload's files.
 

@@ -16,6 +16,10 @@ class Metric(enum.Enum):
     DRIVER_IN_CONTAINER = ("", "1 if the loaded driver comes from a driver container, such as the GPU Operator's.")
     DRIVER_BRANCH = ("", "The loaded driver's branch, such as 580.")
     DRIVER_BRANCH_END_OF_LIFE_TIMESTAMP_SECONDS = ("", "When that branch reaches its end of life.")
+    VULNERABILITY_SCORE = (
+        "product version fixed_in",
+        "The worst CVSS score of the loaded driver or the Container Toolkit in NVIDIA's bulletins, or 0.",
+    )
     NVML_ERROR_INFO = ("error", "Why NVML gave no answer: its own error, or Hung, Crashed, Pending or NoDeviceAccess.")
     GPUS = ("", "GPUs that the driver can use, as of NVML's last answer. With NoDeviceAccess, the GPUs that it lists.")
     GPUS_ON_BUS = ("", "GPUs that answer on the PCI bus and are not passed through to a virtual machine.")

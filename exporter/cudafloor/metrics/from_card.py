@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import calendar
+import datetime
 from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import UNSET
@@ -15,6 +16,7 @@ from cudafloor.facts.node import NodeFacts
 from cudafloor.facts.workload import Workload
 from cudafloor.inputs.text import printable
 from cudafloor.knowledge.driver_support import host_support
+from cudafloor.knowledge.exposure import exposures_of
 from cudafloor.knowledge.gpu_models import last_branch_for
 from cudafloor.knowledge.tables import Tables
 from cudafloor.metrics.catalogue import LIMITS, WORKLOAD_LABELS, Metric
@@ -25,11 +27,14 @@ from cudafloor.verdict.policy import USUAL
 from cudafloor.verdict.status import Status
 
 
-def host_series(host: Host, verdict: Verdict, tables: Tables) -> Series:
+def host_series(host: Host, verdict: Verdict, tables: Tables, today: datetime.date) -> Series:
     series = Series()
     _driver(series, host, tables)
     _gpus(series, host)
     series.add(Metric.GPUS_LAST_BRANCH, last_branch_for(host, tables))
+    for each in exposures_of(host, tables, today):
+        labels = {"product": each.product, "version": each.version, "fixed_in": each.fixed_in}
+        series.add(Metric.VULNERABILITY_SCORE, each.score, None, **labels)
     series.one_of(Metric.HOST_STATUS, "status", USUAL.status(verdict), Status)
     _findings(series, Metric.HOST_FINDING, verdict.findings, None)
     return series

@@ -78,7 +78,7 @@ class _NodeRenderer:
         self._host = judge_frame(frame, tables, today)
         self._branches = [row.branch for row in tables.supported_branches(today)]
         self._assessor = Assessor(frame.host, self._branches, tables)
-        series = host_series(frame.host, self._host, tables)
+        series = host_series(frame.host, self._host, tables, today)
         self._host_hash = store_frame(series, frame)
         self._host_lines = series.lines()
         self._workloads: tuple[Workload, ...] = ()

@@ -40,6 +40,7 @@ class AlertSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     hold_pages_for: Duration
     gpu_history: Duration
     end_of_life_notice: Duration
+    lowest_cvss_score: Annotated[float, msgspec.Meta(gt=0, le=10)]
     stale_after: Duration
     forget_exporter_after: Duration
     node_label: str

@@ -194,6 +194,8 @@ def _explained(row: _Row, prefix: str = "") -> Iterator[Text]:
 
 
 def _remarks(plan: Plan, is_verbose: bool) -> Iterator[Text]:
+    if plan.exposure:
+        yield Text(plan.exposure.warning, "yellow")
     if unused := [f"{waiver.image}={waiver.reason}" for waiver in plan.waivers if not waiver.used]:
         noun, verb = ("waivers", "match") if unused[1:] else ("waiver", "matches")
         yield Text(f"The {noun} {first_few(unused, _MOST_NODES)} {verb} nothing.", "yellow")

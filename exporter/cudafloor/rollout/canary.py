@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from cudafloor.inputs.text import counted
+from cudafloor.rollout.errors import RolloutError
+from cudafloor.rollout.ports import Monitoring
 from cudafloor.rollout.settings import Settings
 from cudafloor.rollout.state.node import Node
 from cudafloor.rollout.state.run_record import NodeOutcome, RunRecord
@@ -14,7 +16,7 @@ from cudafloor.rollout.stored.node_record import Proof
 def proof_by(node: Node, target: str) -> Proof:
     """Return what that canary has just shown."""
     counts = node.gpu_workloads or 0, node.gpu_workloads_in_use, node.idle_workloads
-    return Proof(target, node.host, node.settings.canary_soak, *counts)
+    return Proof(target, node.host, node.settings.instance, node.settings.canary_soak, *counts)
 
 
 def doubt_of(proof: Proof, settings: Settings) -> str | None:
@@ -51,7 +53,7 @@ def weigh(run: RunRecord, proof: Proof, settings: Settings) -> None:
         run.halt(proof.canary, f"the canary {proof.canary} {doubt}, so little is proven. {advice}")
 
 
-def recall(run: RunRecord, fleet: Sequence[Node]) -> None:
+def recall(run: RunRecord, fleet: Sequence[Node], prometheus: Monitoring) -> None:
     """Take up the proofs of earlier runs that still hold, and that are enough by today's settings."""
     by_name = {node.host: node for node in fleet}
     waiting = [node for node in fleet if run.places[node.host].is_waiting]
@@ -61,15 +63,22 @@ def recall(run: RunRecord, fleet: Sequence[Node]) -> None:
         canary = by_name.get(proof.canary)
         # The operator may have chosen another canary since.
         is_wanted = bool(canary and canary.settings.canary) or not any(each.canary for each in followers)
-        if followers and is_enough and is_wanted and _still_holds(run, proof, canary):
+        if not (followers and is_enough and is_wanted):
+            continue
+        if _is_up_to_date(run, canary, proof) if canary else _is_healthy(proof, followers[0], prometheus):
             run.proven.add(proof.target)
             run.proofs[proof.target] = proof
 
 
-def _still_holds(run: RunRecord, proof: Proof, canary: Node | None) -> bool:
-    """A canary that is among the selected nodes must still be in service on its target."""
-    place = run.places.get(proof.canary)
-    if not place:
-        return True
-    is_in_service = place.outcome is NodeOutcome.UP_TO_DATE and not place.unavailable
-    return is_in_service and bool(canary and canary.survey.loaded == proof.target)
+def _is_up_to_date(run: RunRecord, canary: Node, proof: Proof) -> bool:
+    place = run.places[canary.host]
+    return place.outcome is NodeOutcome.UP_TO_DATE and not place.unavailable and canary.survey.loaded == proof.target
+
+
+def _is_healthy(proof: Proof, settings: Settings, prometheus: Monitoring) -> bool:
+    """Return whether a canary that is not among the selected nodes is still healthy on its target."""
+    try:
+        plan = prometheus.plan(settings, proof.target, [proof.instance], [], False)[proof.instance]
+    except RolloutError:
+        return False
+    return plan.known and not plan.broken and str(plan.driver) == proof.target

@@ -6,7 +6,10 @@ fix the order before any drain has begun.
 
 from __future__ import annotations
 
+from cudafloor.inputs.text import first_few
 from cudafloor.rollout.state.run_record import NodeOutcome, Place, RunRecord
+
+_MOST_NAMED = 8
 
 
 def line_up(run: RunRecord) -> None:
@@ -21,7 +24,7 @@ def line_up(run: RunRecord) -> None:
     for name in (name for name in waiting if places[name].chosen or not places[name].unavailable):
         canaries.setdefault(places[name].target, name)
     first = [name for name in waiting if places[name].resumed]
-    if _unavailable(run) < run.limit:
+    if len(_unavailable(run)) < run.limit:
         first += [name for target, name in canaries.items() if target not in run.proven]
     first += [name for name in waiting if places[name].broken]
     run.queue = list(dict.fromkeys(first + waiting))
@@ -31,8 +34,8 @@ def _active(run: RunRecord) -> dict[str, Place]:
     return {name: place for name, place in run.places.items() if place.started_at is not None and not place.outcome}
 
 
-def _unavailable(run: RunRecord) -> int:
-    return len(_active(run).keys() | {name for name, place in run.places.items() if place.unavailable})
+def _unavailable(run: RunRecord) -> set[str]:
+    return _active(run).keys() | {name for name, place in run.places.items() if place.unavailable}
 
 
 def obstacle(run: RunRecord, name: str, now: float) -> tuple[NodeOutcome, str] | None:
@@ -60,10 +63,15 @@ def admit(run: RunRecord, name: str, now: float) -> bool:
         run.end(name, outcome, f"{why}, and an earlier run left it unfinished" if place.resumed else why)
     elif any(run.places[earlier].is_waiting for earlier in reversed(run.queue[: run.queue.index(name)])):
         return False
-    elif not place.unavailable and (unavailable := _unavailable(run)) >= run.limit:
+    elif not place.unavailable and len(unavailable := _unavailable(run)) >= run.limit:
         if _active(run):
             return False
-        run.end(name, NodeOutcome.NOT_STARTED, f"unavailable nodes: {unavailable}, and the limit is {run.limit}")
+        named = first_few(sorted(unavailable), _MOST_NAMED)
+        run.end(
+            name,
+            NodeOutcome.NOT_STARTED,
+            f"cudafloor_max_unavailable is {run.limit}, and these are unavailable: {named}",
+        )
     elif place.drains_ahead:
         place.started_at = now
     else:
@@ -90,10 +98,10 @@ def _give_turn(run: RunRecord, place: Place, now: float) -> None:
     place.started_at = now if place.started_at is None else place.started_at
 
 
-def count_failure(run: RunRecord, host: str, target: str, why: str) -> bool:
-    """Return whether the others go on without that node. They never do before a canary has proven its target."""
+def count_failure(run: RunRecord, host: str, why: str, is_tolerable: bool) -> bool:
+    """Return whether the others go on without that node. A failure of a driver that is not proven is not tolerable."""
     run.failures += 1
-    if target not in run.proven or not run.max_failures:
+    if not (is_tolerable and run.max_failures):
         run.halt(host, why)
     elif run.failures > run.max_failures:
         run.halt(host, f"{why}. That is {run.failures} failures, and cudafloor_max_failures is {run.max_failures}")

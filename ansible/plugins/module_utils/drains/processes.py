@@ -17,6 +17,7 @@ _DAEMONS = {
     **dict.fromkeys(("kubelet", "k3s", "rke2", "kubelite"), "kubernetes"),
 }
 _MANAGED = re.compile(r"system\.slice|machine\.slice|kubepods|/docker/|k8s\.io")
+_CONTAINER = re.compile(r"machine\.slice|kubepods|/docker[/-]|k8s\.io|libpod")
 _SLURM_JOB = re.compile(r"/slurm(_[^/]*)?/|slurmstepd\.scope")
 # A login's, cron's, or one of `systemd-run`.
 _OTHER_JOB = re.compile(r"/(crond?|atd|sshd?|tailscaled)(@[^/]*)?\.service|/run-[^/]*\.(service|scope)")
@@ -41,7 +42,19 @@ def drains_needed() -> list[str]:
 
 def batch_systems() -> list[str]:
     """Return the schedulers that start jobs here, and that no drain of ours can close."""
-    return sorted({_BATCH_SYSTEMS[name] for _, name in named() if name in _BATCH_SYSTEMS})
+    found = set()
+    for process, name in named():
+        with contextlib.suppress(OSError):
+            if name in _BATCH_SYSTEMS and is_the_hosts_own((process / "cgroup").read_text(), process.stat().st_uid):
+                found.add(_BATCH_SYSTEMS[name])
+    return sorted(found)
+
+
+def is_the_hosts_own(cgroups: str, user: int) -> bool:
+    """A pilot job, a container or a user's own pool can run the same daemon, and the other drains cover those."""
+    if _SLURM_JOB.search(cgroups) or _CONTAINER.search(cgroups):
+        return False
+    return user == 0 or ("system.slice" in cgroups and not _OTHER_JOB.search(cgroups))
 
 
 class ProcessDrain(Drain):

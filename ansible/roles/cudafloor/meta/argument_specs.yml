@@ -9,7 +9,7 @@ argument_specs:
         default: ""
         description: >-
           The version to install, such as `580.95.05`. A branch, such as `580`, means its newest release that all selected
-          nodes can install. `rollback` and `abandon` ignore it.
+          nodes can install. `patch` means the newest release of each node's own branch. `rollback` and `abandon` ignore it.
       cudafloor_rollback_to:
         type: str
         default: ""

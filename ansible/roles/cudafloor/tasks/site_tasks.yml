@@ -10,7 +10,7 @@
     - name: Note that it failed
       cudafloor.fleet.this_node:
         step: site_tasks_failed
-        task: "{{ ansible_failed_task.name | default('') }}"
+        task: "{{ ansible_failed_task.name | default(ansible_failed_task.action, true) | default('') }}"
         message: "{{ ansible_failed_result.msg | default('') | string }}"
         timed_out: "{{ ansible_failed_result.timedout is defined }}"
 

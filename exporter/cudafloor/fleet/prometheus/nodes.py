@@ -17,6 +17,9 @@ from cudafloor.metrics.stored_card import FORMAT_LABEL, Contents, Incomplete, St
 DOUBLED = (
     "several targets or replicas report its metrics; give --replica-label, narrow --selector, or change --node-label"
 )
+NO_METRICS = "Prometheus has no cudafloor metrics; check --selector, and any tenant header"
+DOWN_FOR_SECONDS = 86400
+"""With no look-back, a target that fails is still one of the fleet's nodes if it has answered within this time."""
 _SCRAPES_FAIL = "it is not being scraped: its exporter is down, or the scrape exceeds a limit such as sample_limit"
 _LATE_SAMPLES_SECONDS = 2.0
 

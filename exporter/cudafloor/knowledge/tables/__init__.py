@@ -16,6 +16,7 @@ from cudafloor.facts.package import Package
 from cudafloor.facts.versions import Capability, CudaVersion, DriverVersion, PtxVersion
 from cudafloor.inputs.reading import convert
 from cudafloor.knowledge.own_yaml import read_own_yaml
+from cudafloor.knowledge.tables.advisories import Advisory
 from cudafloor.knowledge.tables.defects import Defect, LibraryDefect
 from cudafloor.knowledge.tables.packages import CudaLibrary, KnownPackage, Role, is_at_least, normalized
 from cudafloor.knowledge.tables.row import Row
@@ -104,6 +105,9 @@ class Tables(msgspec.Struct, frozen=True, forbid_unknown_fields=True, cache_hash
     gpu_dependents: tuple[str, ...] = ()
     defects: tuple[Defect, ...] = ()
     library_defects: tuple[LibraryDefect, ...] = ()
+    advisories: tuple[Advisory, ...] = ()
+    advisories_until: datetime.date | None = None
+    """Later bulletins are not in `advisories`."""
 
     def extended(self, rows: Tables) -> Tables:
         """With an operator's rows. One that has the key of a built-in row replaces it."""
@@ -127,6 +131,8 @@ class Tables(msgspec.Struct, frozen=True, forbid_unknown_fields=True, cache_hash
             gpu_dependents=rows.gpu_dependents + self.gpu_dependents,
             defects=_merged(self.defects, rows.defects, lambda row: row.name),
             library_defects=_merged(self.library_defects, rows.library_defects, lambda row: row.name),
+            advisories=_merged(self.advisories, rows.advisories, lambda row: (row.bulletin, row.product)),
+            advisories_until=max(filter(None, (self.advisories_until, rows.advisories_until)), default=None),
         )
 
     def floor(self, cuda: CudaVersion) -> DriverVersion | None:
@@ -228,6 +234,7 @@ def builtin_tables() -> Tables:
     data: dict[str, Any] = {}
     for name in ("releases.yml", "compat.yml", "gpus.yml", "packages.yml", "defects.yml"):
         data |= read_own_yaml(os.path.join(os.path.dirname(__file__), name))
+    data |= read_own_yaml(os.path.join(os.path.dirname(__file__), "advisories.yml"))["tables"]
     return convert(data, Tables)
 
 

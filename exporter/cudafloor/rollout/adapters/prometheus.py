@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from cudafloor.config.file import Config, WaiverRow
+from cudafloor.config.file import WaiverRow
 from cudafloor.config.prometheus import client_for, scope_for, waivers_of
 from cudafloor.decisions.fitness import Wanted
 from cudafloor.decisions.report import Gate, NodePlan
@@ -17,8 +17,6 @@ from cudafloor.fleet.prometheus.scope import Scope
 from cudafloor.fleet.prometheus.target import ScrapeTarget, target_of
 from cudafloor.inputs.duration import Duration
 from cudafloor.inputs.errors import InputError
-from cudafloor.inputs.reading import convert
-from cudafloor.knowledge.tables import Tables
 from cudafloor.rollout.errors import PrometheusSilent, RolloutError
 from cudafloor.rollout.settings import PREFIX, Settings
 from cudafloor.rollout.stored.node_record import Work
@@ -41,7 +39,7 @@ class Prometheus:
         with _as_rollout_errors():
             look_back, waived = Duration(settings.look_back).seconds, waivers_of([*settings.waivers, *waivers])
             request = PlanRequest(DriverVersion(driver), look_back, waivers=waived, is_rollback=is_rollback)
-            report = plan_fleet(*_asking(settings, instances), request, _tables(settings), _variable)
+            report = plan_fleet(*_asking(settings, instances), request, settings.all_tables(), _variable)
         if report.prometheus_error:
             raise PrometheusSilent(report.prometheus_error)
         return report.nodes
@@ -58,7 +56,9 @@ class Prometheus:
         with _as_rollout_errors():
             wanted = Wanted(DriverVersion(driver), work.gpus, work.baseline, settings.gate_scrapes)
             client, scope = _asking(settings, [settings.instance])
-            return Gatekeeper(client, scope, wanted, since or None, _tables(settings), _variable).wait(timeout, on_wait)
+            return Gatekeeper(client, scope, wanted, since or None, settings.all_tables(), _variable).wait(
+                timeout, on_wait
+            )
 
     def scrape_target(self, settings: Settings) -> ScrapeTarget:
         with _as_rollout_errors():
@@ -71,14 +71,6 @@ def _asking(settings: Settings, instances: Sequence[str]) -> tuple[Client, Scope
 
 def _variable(setting: str) -> str:
     return PREFIX + _VARIABLES.get(setting, f"prometheus.{setting}")
-
-
-def _tables(settings: Settings) -> Tables:
-    try:
-        config = convert({"tables": settings.tables or None}, Config)
-    except InputError as error:  # it starts with the key, which is the variable's name without its prefix
-        raise RolloutError(f"{PREFIX}{error}") from error
-    return config.all_tables()
 
 
 @contextmanager

@@ -1,7 +1,8 @@
-"""Turns a bare branch, such as 580, into one release for all the nodes that ask for it."""
+"""Turns a bare branch, such as 580, or the word `patch` into a release."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,16 +11,39 @@ from cudafloor.rollout.errors import RolloutError
 from cudafloor.rollout.state.node import Node
 from cudafloor.rollout.text import node_list
 
+PATCH = "patch"
+
 
 class Choice(NamedTuple):
     release: str
     why: str
 
 
+def is_patch(node: Node) -> bool:
+    return node.settings.driver_version.strip().lower() == PATCH
+
+
+def own_branch(node: Node) -> str | None:
+    """Return the branch of the node's libraries, or the one that it had before an unfinished change."""
+    work, found = node.record.unfinished, node.survey
+    in_name = re.search(r"\.so\.(\d{3,4})\.", found.library or "")
+    version = work.before.version if work else in_name[1] if in_name else found.loaded
+    return version.partition(".")[0] if version else None
+
+
+def newest_patch(node: Node) -> str:
+    """Return the newest release of its own branch, or the one that it is half-way to. It never goes down."""
+    work, packages, branch = node.record.unfinished, node.survey.packages, own_branch(node)
+    if work and not work.stranded and work.after.version.partition(".")[0] == branch:
+        return work.after.version
+    own = (each for each in (*packages.installable, *packages.installed) if each.partition(".")[0] == branch)
+    return max(own, key=DriverVersion, default=work.before.version if work else "")
+
+
 def asked_for(node: Node) -> str | None:
-    """Return the branch, if the node's `driver_version` names no release."""
+    """Return the branch, if that is all that the node's `driver_version` names."""
     text = node.settings.driver_version
-    return None if "." in text else str(DriverVersion(text))
+    return None if "." in text or is_patch(node) else str(DriverVersion(text))
 
 
 def begun_on(node: Node) -> str | None:

@@ -38,6 +38,10 @@ class Change(abc.ABC):
     ignores: ClassVar[tuple[str, ...]] = ()
     """The settings that it does not read."""
 
+    @property
+    def goes_forward(self) -> bool:
+        return self.installs and not self.goes_back
+
     @abc.abstractmethod
     def check(self, settings: Settings) -> None:
         """Raise RolloutError unless the settings say where to go."""

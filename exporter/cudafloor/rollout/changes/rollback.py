@@ -31,7 +31,11 @@ class Rollback(Change):
 
     def aim(self, nodes: Sequence[Node], fleet: Sequence[Node], controller: Controller) -> list[Aim | NodeEnding]:
         latest = _changed_by_latest_rollout(fleet)
-        return [_aim(node, latest) for node in nodes]
+        aims = [_aim(node, latest) for node in nodes]
+        left = [node for node, aim in zip(nodes, aims, strict=True) if not isinstance(aim, Aim)]
+        if len(left) < len(nodes) and (offers := _offers(left)):
+            controller.say(f"Some nodes keep their upgrade. {offers}.")
+        return aims
 
     def rollout_of(self, fleet: Sequence[Node]) -> float | None:
         return max((node.record.work.rollout for node in fleet if node.target and node.record.work), default=None)
@@ -64,13 +68,7 @@ class Rollback(Change):
     def shortfall(self, run: RunRecord, fleet: Sequence[Node]) -> str | None:
         if any(node.target for node in fleet):
             return None
-        ways_back = ((node.host, _way_back(node)) for node in fleet)
-        offers = [
-            f"-e cudafloor_rollback_to={aim.target} would roll back {node_list(hosts)}"
-            for aim, hosts in grouped(ways_back).items()
-            if isinstance(aim, Aim)
-        ]
-        return f"it found nothing to undo. {'; '.join(offers) or 'No selected node has an upgrade that can be undone'}"
+        return f"it found nothing to undo. {_offers(fleet) or 'No selected node has an upgrade that can be undone'}"
 
 
 def _changed_by_latest_rollout(fleet: Sequence[Node]) -> set[str]:
@@ -80,9 +78,32 @@ def _changed_by_latest_rollout(fleet: Sequence[Node]) -> set[str]:
     times += [(node.record.last.run, node.record.last.rollout) for node in fleet if node.record.last]
     _, latest = max(times, default=(0, 0))
     own = {host for host, work in works.items() if work.rollout == latest}
+    own |= _rollouts_that_skipped(own, fleet)
     # A record without a format number does not say which runs belong together, so there the version has to.
     versions = {works[host].after.version for host in own if works[host].is_migrated}
     return own | {host for host, work in works.items() if work.is_migrated and work.after.version in versions}
+
+
+def _rollouts_that_skipped(retried: set[str], fleet: Sequence[Node]) -> set[str]:
+    """Return the nodes of the rollouts that had to skip one of those nodes on its way to the same version."""
+    works = {node.host: node.record.work for node in fleet if node.record.work}
+    rollouts = {
+        last.rollout
+        for node in fleet
+        if (last := node.record.last) and node.host in works and works[node.host].rollout == last.rollout
+        if any(
+            works[host].after.version == works[node.host].after.version for host in retried.intersection(last.skipped)
+        )
+    }
+    earlier = {host for host, work in works.items() if work.rollout in rollouts} - retried
+    return earlier and earlier | _rollouts_that_skipped(retried | earlier, fleet)
+
+
+def _offers(nodes: Sequence[Node]) -> str:
+    """Return the ways to roll those nodes back, if there are any."""
+    ways_back = grouped((node.host, _way_back(node)) for node in nodes)
+    aims = ((aim, hosts) for aim, hosts in ways_back.items() if isinstance(aim, Aim))
+    return "; ".join(f"-e cudafloor_rollback_to={aim.target} would roll back {node_list(hosts)}" for aim, hosts in aims)
 
 
 def _aim(node: Node, latest: Collection[str]) -> Aim | NodeEnding:

@@ -26,9 +26,12 @@ class DriverUpgrade(Change):
     ignores = ("rollback_to",)
 
     def check(self, settings: Settings) -> None:
-        version_in(settings.driver_version, "driver_version")
+        if settings.driver_version.strip().lower() != branches.PATCH:
+            version_in(settings.driver_version, "driver_version", f"`{branches.PATCH}`, ")
 
     def open_branch(self, node: Node) -> str | None:
+        if branches.is_patch(node):
+            return branches.own_branch(node)
         return None if branches.begun_on(node) else branches.asked_for(node)
 
     def aim(self, nodes: Sequence[Node], fleet: Sequence[Node], controller: Controller) -> list[Aim | NodeEnding]:
@@ -38,21 +41,29 @@ class DriverUpgrade(Change):
             choice = branches.choose_release(branch, [node for node in nodes if asked[node.host] == branch])
             controller.say(f"R{branch} means {choice.release}, {choice.why}.")
             releases[branch] = choice.release
-        return [aim_at(node, releases.get(asked[node.host], node.settings.driver_version)) for node in nodes]
+        aims = []
+        for node in nodes:
+            named = releases.get(asked[node.host], node.settings.driver_version)
+            aims.append(aim_at(node, branches.newest_patch(node) if branches.is_patch(node) else named))
+        return aims
 
     def rollout_of(self, fleet: Sequence[Node]) -> float | None:
-        """The latest that was taking one of these nodes to the same target, and has not got there."""
+        """The latest that has left one of these nodes unfinished, or has not got it to the same target."""
         begun = []
         for node in fleet:
             queued, work = node.record.queued, node.record.work
             if queued and queued.target == node.target:
                 begun.append(queued.rollout)
-            if work and (work.is_unfinished or work.has_failed) and work.after.version == node.target:
+            if work and (work.is_unfinished or (work.has_failed and work.after.version == node.target)):
                 begun.append(work.rollout)
         return max(begun, default=None)
 
     def claimed(self, node: Node, run: RunRecord) -> NodeRecord:
-        queued, last = Queued(run.rollout, str(node.target), run.started), LastRollout(run.rollout, run.started.at)
+        target, earlier = str(node.target), node.record.queued
+        queued = Queued(
+            run.rollout, target, run.started, earlier.setback if earlier and earlier.target == target else ""
+        )
+        last = LastRollout(run.rollout, run.started.at, run.skipped)
         return replace(node.record, queued=queued, last=last)
 
     def wants_holds(self, node: Node) -> bool:
@@ -72,7 +83,7 @@ def aim_at(node: Node, wanted: str) -> Aim | NodeEnding:
     """Return what becomes of a node that is to have that release."""
     work = node.record.unfinished
     if not work or _starts_over(work, wanted):
-        return Aim(wanted) if node.survey.packages.installed else NodeEnding(NodeOutcome.SKIPPED, _NO_DRIVER)
+        return Aim(wanted) if wanted and node.survey.packages.installed else NodeEnding(NodeOutcome.SKIPPED, _NO_DRIVER)
     if work.is_reverting or work.version == wanted:
         return Aim(work.version, carries_on=True)
     advice = "finish that, or run rollback or abandon"
@@ -100,6 +111,8 @@ def _new_work(node: Node, machine: Machine, run: RunRecord) -> Work:
 def _started_over(first: Work, node: Node, machine: Machine, run: RunRecord) -> Work:
     """What the node has now is no good to go back to. It keeps the way back of its first attempt, and adds to it."""
     assert node.plan, "only a node that carries on has no plan"
+    if not first.was_broken:
+        machine.check_saved(first.before, is_settled=False)
     sides = machine.solve(str(node.target), keep=not run.is_dry, way_back=not first.was_broken, earlier=first.before)
     work = replace(first, before=first.before.extended(sides.before), after=sides.after)
     work.baseline = with_excuses_of(first.baseline, node.plan)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import itertools
 import json
 import re
@@ -9,8 +10,10 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from cudafloor.facts.versions import DriverVersion
 from cudafloor.inputs.duration import Duration, spelled
 from cudafloor.inputs.text import first_few
+from cudafloor.knowledge.exposure import driver_exposure
 from cudafloor.rollout import canary
 from cudafloor.rollout.changes.change import Change
 from cudafloor.rollout.settings import PREFIX
@@ -33,6 +36,7 @@ def describe(run: RunRecord, change: Change, fleet: Sequence[Node]) -> str:
         "Packages": _packages(fleet),
         "Kernels": _kernels(fleet),
         "Workloads that will fail again": _broken_again(fleet if change.goes_back else ()),
+        "Security": _exposures(run, fleet),
         "Excused at the gate": _excused(fleet),
         "Workloads may have been missed": _thin_histories(fleet),
         "A drain would now wait for": _blockers(fleet),
@@ -70,6 +74,14 @@ def _value(name: str, value: Any) -> str:
 
 def _wrapped(words: Sequence[str]) -> list[str]:
     return textwrap.wrap(" ".join(words), _WIDTH - 2, break_long_words=False, break_on_hyphens=False)
+
+
+def _exposures(run: RunRecord, fleet: Sequence[Node]) -> Iterator[str]:
+    today = datetime.date.fromtimestamp(run.started.at)
+    for target, node in {str(node.target): node for node in fleet if not node.only_returns}.items():
+        exposure = driver_exposure(DriverVersion(target), node.settings.all_tables(), today)
+        if exposure.cves:
+            yield exposure.warning
 
 
 def _excused(fleet: Sequence[Node]) -> Iterator[str]:
@@ -135,6 +147,8 @@ def _package_changes(node: Node) -> tuple[str, ...]:
     work = node.work
     if not work or node.only_returns:
         return ("none",)
+    if (first := node.record.unfinished) and not node.carries_on:  # it has what its first attempt installed
+        return _differences(first.goal, work.goal)
     return _differences(work.after if work.is_reverting else work.before, work.goal)
 
 

@@ -52,6 +52,8 @@ def _notes(record: NodeRecord, now: float, is_claimed: bool) -> list[str]:
         notes.append(f"rolling back to {work.version}: {work.why}" if work.is_unfinished else work.why)
     if work and work.evidence and (work.stranded or work.has_failed):
         notes.append(f"see {work.evidence}")
+    if record.queued and not work and (setback := record.setback_on(record.queued.target)):
+        notes.append(f"it has failed before: {setback}")
     if record.is_left_drained:
         notes.append("it is still drained")
     if record.unfinished and not record.unfinished.stranded and record.deadline and now > record.deadline:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import msgspec
 
 from cudafloor.decisions.report import NodePlan
+from cudafloor.rollout.routes import Remedy
 from cudafloor.rollout.settings import Settings
 from cudafloor.rollout.state.survey import FailureEvidence, NodeSurvey
 from cudafloor.rollout.stored.node_record import NodeRecord, Work
@@ -39,8 +40,8 @@ class Node(msgspec.Struct):
     site_failure: SiteFailure | None = None
     called_off: str = ""
     """Why its drain is undone with nothing installed."""
-    is_unfit: bool = False
-    """It failed the smoke test before its change."""
+    remedy: Remedy | None = None
+    """By which it was called off."""
     evidence: FailureEvidence | None = None
     may_kill: bool = False
     """Its drain timed out, and `kill_jobs` is set."""

@@ -44,7 +44,7 @@ class Place(msgspec.Struct):
     """The operator wants it for a canary."""
     is_canary: bool = False
     failed_before: bool = False
-    """An earlier run had to roll it back from this target."""
+    """An earlier run had to roll it back from this target, or to undo its drain for a fault of its own."""
     has_turn: bool = False
     """It is one of the `batch_size` nodes that are being changed. Until then it may only drain."""
     route: list[Step] = []
@@ -92,6 +92,8 @@ class RunRecord(msgspec.Struct):
     rollout: float = 0
     """When the rollout began that this run begins, carries on or undoes."""
     places: dict[str, Place] = {}
+    skipped: tuple[str, ...] = ()
+    """The nodes that its survey and its plan left out."""
     queue: list[str] = []
     limit: int = 1
     batch_size: int = 1

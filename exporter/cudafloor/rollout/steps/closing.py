@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from cudafloor.inputs.text import counted
 from cudafloor.rollout.changes.known import CHANGES
 from cudafloor.rollout.errors import RolloutError
 from cudafloor.rollout.ports import Ports
@@ -26,6 +27,8 @@ def close(ports: Ports) -> None:
             run.stop(f"{run.stop_request}. Run the playbook again to carry on")
         for name in run.named(NodeOutcome.NOT_STARTED):
             run.halt(name, f"{name} was not started: {run.places[name].why}")
+        if run.queue and all(run.places[name].outcome is NodeOutcome.SKIPPED for name in run.queue):
+            run.halt(run.queue[0], "every node that it was to change had to be skipped")
         if shortfall := change.shortfall(run, list(fleet.values())):
             run.stop(shortfall)
         run.ended_at = now
@@ -53,7 +56,7 @@ def _warn_of_halt(ports: Ports, run: RunRecord, node: Node) -> None:
     why, cause = str(run.stopped), run.places[node.host].why
     why = f"{why.rstrip('.')}: {cause}" if cause not in why else why
     left = len(run.named(NodeOutcome.NOT_STARTED, NodeOutcome.DEFERRED))
-    text = f"{why.rstrip('.')}. {left} of its {len(run.places)} nodes were not begun"
+    text = f"{why.rstrip('.')}. Not yet changed: {counted(left, 'node')}" if left else why
     try:
         ports.alertmanager.of(node).warn_of_halt(as_text(text), run.started, run.rollout)
     except RolloutError as error:

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import contextlib
 
+from msgspec.structs import replace
+
 from cudafloor.rollout import canary
 from cudafloor.rollout.errors import RolloutError
+from cudafloor.rollout.routes import Remedy
 from cudafloor.rollout.screen import progress
 from cudafloor.rollout.state.run_record import NodeOutcome, RunRecord
 from cudafloor.rollout.steps.claim import ClaimedNode
@@ -24,7 +27,11 @@ def finish(claimed: ClaimedNode, work: Work) -> None:
         proof = _proof(claimed, work) if has_stayed else None
     work.phase, work.is_drained = Phase.ABANDONED if is_abandoned else Phase.DONE, False
     if node.called_off:  # it stays queued
-        claimed.let_go(RecordUpdate(work=work.previous, deadline=None))
+        queued = claimed.change.claimed(node, claimed.ledger.read()).queued
+        setback = "" if node.remedy is Remedy.DEFER else as_text(node.called_off)
+        claimed.let_go(
+            RecordUpdate(work=work.previous, queued=queued and replace(queued, setback=setback), deadline=None)
+        )
     else:
         claimed.let_go(RecordUpdate(work=work if work.is_touched else work.previous, queued=None, deadline=None))
     with claimed.remarking("any page of it is left firing"):
@@ -48,7 +55,7 @@ def _outcome(claimed: ClaimedNode, work: Work) -> tuple[NodeOutcome, str]:
     if node.only_returns:
         return NodeOutcome.ROLLED_BACK, "its driver had not been changed yet"
     if node.called_off:
-        return NodeOutcome.SKIPPED if node.is_unfit else NodeOutcome.DEFERRED, node.called_off
+        return NodeOutcome.SKIPPED if node.remedy is Remedy.SKIP else NodeOutcome.DEFERRED, node.called_off
     return NodeOutcome.ROLLED_BACK if work.is_reverting else NodeOutcome.UPGRADED, work.why
 
 

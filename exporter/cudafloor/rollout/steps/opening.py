@@ -42,6 +42,7 @@ def plan(ports: Ports, present: Collection[str]) -> None:
         except RolloutError as error:
             run.stop(str(error))
         run.rollout = change.rollout_of(_open(run, fleet)) or run.started.at
+        run.skipped = tuple(run.named(NodeOutcome.SKIPPED))
         _stop_if_refused(run, present)
     for node in fleet:
         ports.ledger.save(node)
@@ -86,11 +87,11 @@ def _aim(run: RunRecord, change: Change, node: Node, aim: Aim | NodeEnding) -> N
     if isinstance(aim, NodeEnding):
         _end(run, node, aim)
         return
-    place, work = run.places[node.host], node.record.work
+    place = run.places[node.host]
     node.target, node.carries_on, node.only_returns = aim
     place.target = aim.target
     place.untouched &= not aim.only_returns
-    place.failed_before = bool(work and work.has_failed and work.after.version == aim.target)
+    place.failed_before = bool(node.record.setback_on(aim.target))
     if not change.installs:
         place.resumed, place.untouched = True, False
         run.proven.add(aim.target)
@@ -128,8 +129,8 @@ def line_up(ports: Ports, present: Collection[str]) -> list[str]:
         _stop_if_refused(run, present)
         if change.installs and len(run.named(NodeOutcome.SKIPPED, NodeOutcome.NO_GPU)) == len(run.places):
             run.stop(change.shortfall(run, list(fleet.values())) or "there is no GPU node that can be changed")
-        if change.installs and not change.goes_back:
-            canary.recall(run, list(fleet.values()))
+        if change.goes_forward:
+            canary.recall(run, list(fleet.values()), ports.prometheus)
         schedule.line_up(run)
         if run.queue and not run.stopped and change.installs:
             ports.controller.say(preflight.describe(run, change, [fleet[name] for name in run.queue]))
@@ -148,8 +149,10 @@ def _resolve_alerts(ports: Ports, run: RunRecord, fleet: Sequence[Node], settled
     Those need no change, or are abandoned while unreachable: a node that is gone must not page for ever.
     """
     plans = (each for node in fleet for each in (node.record.queued, node.record.last, node.record.work))
+    rollouts, change = {run.rollout, *(each.rollout for each in plans if each)}, CHANGES[run.playbook]
+    is_idle = change.goes_forward and not run.queue  # it leaves the rollout as halted as it was
     try:
-        ports.alertmanager.resolve_halts(fleet, {run.rollout, *(each.rollout for each in plans if each)})
+        ports.alertmanager.resolve_halts(fleet, () if is_idle else rollouts)
         for node in settled:
             alerts = ports.alertmanager.of(node)
             if any([alerts.resolve_page(), alerts.end_guard()]):

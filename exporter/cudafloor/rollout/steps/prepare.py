@@ -49,8 +49,7 @@ def _tidy(claimed: ClaimedNode, run: RunRecord) -> None:
 
 def _get_ready(claimed: ClaimedNode, run: RunRecord) -> None:
     node, machine, change = claimed.node, claimed.machine, claimed.change
-    if not node.record.unfinished and change.installs:
-        _check_hooks(claimed)
+    _check_hooks(claimed)
     if not run.is_dry:
         claimed.claim(change.claimed(node, run))
     node.work = change.work_for(node, machine, run)
@@ -63,7 +62,13 @@ def _get_ready(claimed: ClaimedNode, run: RunRecord) -> None:
 
 def _check_hooks(claimed: ClaimedNode) -> None:
     """Refuse a node that needs the site's own tasks, and has none."""
-    settings, batch_systems = claimed.settings, claimed.node.survey.batch_systems
+    settings, work, batch_systems = claimed.settings, claimed.node.record.work, claimed.node.survey.batch_systems
+    if work and work.is_drained and (work.is_drained_by_site or batch_systems) and not settings.return_tasks:
+        raise RolloutError(
+            "your drain tasks may have closed it, and there are no cudafloor_return_tasks to open it again"
+        )
+    if claimed.node.record.unfinished or not claimed.change.installs:
+        return
     if batch_systems and not settings.drain_tasks:
         raise RolloutError(
             f"it runs {' and '.join(batch_systems)}, which would keep starting jobs on it. Close it to new jobs in"

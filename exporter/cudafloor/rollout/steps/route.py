@@ -83,7 +83,8 @@ class Route:
                 progress.tell(self._ports, run, self._host, news)
         if is_new_phase:
             work.phase = work.phase if work.phase is Phase.ABANDONED else rule.phase
-            work.is_drained &= rule.phase is not Phase.SOAK
+            if rule.phase is Phase.SOAK:
+                work.is_drained = work.is_drained_by_site = False
             due_in = sum(self._seconds_for(each) for each in route if RULES[each].phase is rule.phase)
             self._claimed.note(RecordUpdate(work=work), due_in)
 
@@ -132,15 +133,15 @@ class Route:
         with self._ledger.update() as run:
             target = run.places[host].target
             if remedy is Remedy.ROLL_BACK:
-                if schedule.count_failure(run, host, target, f"{host} failed on {target}"):
+                if schedule.count_failure(run, host, f"{host} failed on {target}", is_tolerable=target in run.proven):
                     node.remarks.append("it is set aside, and the others go on")
                 work.is_reverting, work.why = True, why
                 progress.tell(self._ports, run, host, f"rolling back to {work.version}: {why}")
             else:
-                node.called_off, node.is_unfit = why, remedy is Remedy.SKIP
+                node.called_off, node.remedy = why, remedy
                 progress.tell(self._ports, run, host, f"undoing its drain: {why}")
             if remedy is Remedy.CALL_OFF:
-                schedule.count_failure(run, host, target, f"{host}: {why}")
+                schedule.count_failure(run, host, f"{host}: {why}", is_tolerable=True)
         self._follow(ROUTE_AFTER[remedy])
 
     def _keep_evidence(self, step: Step, failure: RolloutError) -> None:

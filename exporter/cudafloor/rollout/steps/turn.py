@@ -39,9 +39,10 @@ def await_turn(claimed: ClaimedNode, work: Work) -> bool:
             run.places[host].started_at, run.places[host].is_canary = None, False
             if ending.outcome is not NodeOutcome.SKIPPED and not run.stop_request:
                 run.halt(host, f"{host}: {ending.why}")
-        elif work.is_reverting and claimed.change.installs and not claimed.change.goes_back:
+        elif work.is_reverting and claimed.change.goes_forward:
             run.places[host].is_canary = False
-            schedule.count_failure(run, host, work.after.version, f"{host} failed in an earlier run")
+            why = f"{host} failed in an earlier run"
+            schedule.count_failure(run, host, why, is_tolerable=work.after.version in run.proven)
     return not ending
 
 

@@ -39,6 +39,7 @@ class WorkSteps:
         if self._is_abandoned:
             return
         work.drains, work.is_drained = self._node.survey.drains, True
+        work.is_drained_by_site |= bool(self._settings.drain_tasks)
         if work.traits is None:
             work.traits, work.allocatable = traits, self._machine.service.allocatable()
         with self._unless_touched("it would not page if the playbook were lost"):

@@ -61,6 +61,8 @@ class Work(msgspec.Struct):
     is_touched: bool = False
     """An install has begun, so the node cannot simply go back into service."""
     is_drained: bool = False
+    is_drained_by_site: bool = False
+    """The site's own drain tasks have run, so only its return tasks can open it again."""
     was_broken: bool = False
     """The node was broken before the change, so there is nothing to go back to."""
     is_reverting: bool = False
@@ -105,6 +107,8 @@ class Proof(msgspec.Struct, frozen=True):
 
     target: str
     canary: str
+    instance: str
+    """Its name in Prometheus."""
     soak: int
     gpu_workloads: int = 0
     gpu_workloads_in_use: int | None = None
@@ -119,6 +123,8 @@ class Queued(msgspec.Struct, frozen=True):
     rollout: float
     target: str
     started: Origin
+    setback: str = ""
+    """Why a run had to undo its drain, if the fault was the node's own."""
 
 
 class LastRollout(msgspec.Struct, frozen=True):
@@ -126,6 +132,8 @@ class LastRollout(msgspec.Struct, frozen=True):
 
     rollout: float
     run: float
+    skipped: tuple[str, ...] = ()
+    """The nodes that its checks left out. Their own records cannot say that they belong to it."""
 
 
 class NodeRecord(msgspec.Struct):
@@ -147,6 +155,12 @@ class NodeRecord(msgspec.Struct):
     @property
     def is_left_drained(self) -> bool:
         return bool(self.work and self.work.phase is Phase.ABANDONED and self.work.is_drained)
+
+    def setback_on(self, target: str) -> str:
+        """Return why an earlier run failed to take the node to that target, if one has."""
+        if self.queued and self.queued.target == target and self.queued.setback:
+            return self.queued.setback
+        return self.work.why if self.work and self.work.has_failed and self.work.after.version == target else ""
 
 
 class RecordUpdate(msgspec.Struct, frozen=True):
