@@ -7,7 +7,7 @@ COLLECTIONS := $(abspath .venv/collections)
 # Tests and benchmarks start thousands of Pythons, each of which would compile its modules again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run demo test test-host test-fleet test-packages test-vm test-quick verdicts lint bench fuzz alerts dashboards
+.PHONY: run demo test test-host test-fleet test-packages test-vm test-grub test-quick verdicts lint bench fuzz alerts dashboards
 
 run: $(RUNNABLE) ## The exporter, on loopback
 	$(BIN)/cudafloor serve --web.listen-address 127.0.0.1:10835
@@ -19,7 +19,7 @@ test: $(INSTALLED) ## The first run downloads about 10 GB of real CUDA packages
 	$(MAKE) --jobs 2 --keep-going test-host test-vm
 
 test-host: $(INSTALLED) ## All but those in the virtual machine
-	$(BIN)/pytest $(WORKERS) -m "not vm"
+	$(BIN)/pytest $(WORKERS) -m "not vm and not grub"
 
 test-fleet: $(INSTALLED) ## Those that boot the test fleet
 	$(BIN)/pytest $(WORKERS) -m fleet
@@ -29,6 +29,9 @@ test-packages: $(INSTALLED) ## Those that upgrade and roll back Debian's real NV
 
 test-vm: $(INSTALLED) ## Those that boot a virtual machine; in one worker, so that it boots once
 	$(BIN)/pytest -m vm
+
+test-grub: $(INSTALLED) ## A kernel update through real GRUB; too slow without KVM to be part of `make test`
+	$(BIN)/pytest -m grub
 
 test-quick: $(INSTALLED) ## Those that download nothing, start no container and wait for little
 	$(BIN)/pytest $(WORKERS) -m "not slow"

@@ -9,6 +9,7 @@ from plugins.plugin_utils.release_archive import release_for
 
 from tests.ansible.controller import COLLECTION
 
+PURGE = "apt-get purge -y --allow-change-held-packages '*nvidia*' >/dev/null"
 _RELEASES = tempfile.TemporaryDirectory(prefix="releases-")
 _CALL = """
 import json, sys
@@ -49,8 +50,9 @@ def prepare(node, version, **given):
     return step(node, "prepare", version=version, **usual | given)
 
 
-def install(node, saved):
-    return step(node, "install", saved=saved, traits={"services": []}, **release_on(node))
+def install(node, saved, services=()):
+    given = {"traits": {"services": services}, "version": saved["version"], "chosen": None, "fallback": None}
+    return step(node, "install", saved=saved, **given, **release_on(node))
 
 
 def upgrade(node, version, **given):
@@ -65,3 +67,9 @@ def apt_state(node):
     """Every installed package with its version and its hold, and which are marked automatic."""
     listing = node("dpkg-query -W -f '${Package} ${Version} ${Status}\n' | grep -v 'config-files$\\|not-installed$'")
     return listing.splitlines(), node("apt-mark showauto").split()
+
+
+def build_and_install(node, name, version, fields=""):
+    control = f"Package: {name}\nVersion: {version}\nArchitecture: all\nDescription: x\n{fields}\n"
+    (node.hardware / "control").write_text(control.rstrip() + "\n")
+    node("rm -rf /t; mkdir -p /t/DEBIAN; cp /hardware/control /t/DEBIAN; dpkg-deb -b /t /t.deb; dpkg -i /t.deb")

@@ -33,9 +33,9 @@ def test_both_halves_of_a_half_upgraded_driver_belong_to_it():
 
 def test_a_prebuilt_module_must_be_there_for_the_next_kernel_since_no_rollback_could_build_it():
     hardware = {"next_kernel": "6.8.0-61", "modules": {"6.8.0-60": R570, "6.8.0-61": None}}
-    kernel.check_layout(hardware, R570, can_build=True)
+    kernel.check_layout(hardware, "6.8.0-61", R570, can_build=True)
     with pytest.raises(StepError, match=r"no way back: kernel 6\.8\.0-61"):
-        kernel.check_layout(hardware, R570, can_build=False)
+        kernel.check_layout(hardware, "6.8.0-61", R570, can_build=False)
 
 
 def test_a_package_with_no_counterpart_is_refused_until_it_is_renamed():

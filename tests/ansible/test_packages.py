@@ -1,4 +1,4 @@
-"""Real apt and dnf, on small packages with NVIDIA's and Canonical's names."""
+"""Real apt and dnf, on small packages with NVIDIA's names."""
 
 import shutil
 
@@ -7,14 +7,13 @@ import pytest
 from cudafloor.inputs.reading import convert
 from cudafloor.rollout.stored.packages import PackageSet
 from cudafloor.rollout.text import plain
-from tests.ansible.node_steps import apt_state, install, prepare, release_on, step, upgrade
+from tests.ansible.node_steps import PURGE, apt_state, build_and_install, install, prepare, step, upgrade
 from tests.fleet_nodes import real_drivers, rpms
 from tests.fleet_nodes.debian import KERNEL
 from tests.fleet_nodes.drivers import R550, R595, R620, write_index
 from tests.stand_in.host import R570, R580
 
 pytestmark = [pytest.mark.slow, pytest.mark.fleet, pytest.mark.timeout(1500)]  # the first also builds the fleet
-PURGE = "apt-get purge -y --allow-change-held-packages '*nvidia*' >/dev/null"
 ORACLE_LINUX = {
     "/etc/os-release": 'ID=ol\nID_LIKE=fedora\nVERSION_ID=9.4\nPLATFORM_ID="platform:el9"',
     "/etc/yum.repos.d/cuda.repo": "[cuda]\nname=cuda\nbaseurl=file:///hardware/rpms\ngpgcheck=0",
@@ -22,12 +21,6 @@ ORACLE_LINUX = {
     "/etc/dnf/vars/releasever": "9",
     "/etc/dnf/plugins/local.conf": "[main]\nenabled=0",  # a plugin that only Debian installs with the others
 }
-
-
-def build_and_install(node, name, version, fields=""):
-    control = f"Package: {name}\nVersion: {version}\nArchitecture: all\nDescription: x\n{fields}\n"
-    (node.hardware / "control").write_text(control.rstrip() + "\n")
-    node("rm -rf /t; mkdir -p /t/DEBIAN; cp /hardware/control /t/DEBIAN; dpkg-deb -b /t /t.deb; dpkg -i /t.deb")
 
 
 def test_nvidias_renames_are_crossed_in_both_directions(node):
@@ -69,8 +62,7 @@ def test_tools_that_are_already_at_the_target_version_are_left_alone(node):
 def test_a_masked_service_stays_masked(node):
     node("ln -s /dev/null /etc/systemd/system/nvidia-imex.service")
     after = prepare(node, R580)["after"]
-    traits = {"services": ["nvidia-fabricmanager", "nvidia-imex", "nvidia-persistenced"]}
-    assert step(node, "install", saved=after, traits=traits, **release_on(node)) == {}
+    assert install(node, after, ["nvidia-fabricmanager", "nvidia-imex", "nvidia-persistenced"]) == {}
     assert node("systemctl is-enabled nvidia-fabricmanager nvidia-imex", check=False).split() == ["enabled", "masked"]
 
 
@@ -81,27 +73,6 @@ def test_a_failed_script_is_named_in_place_of_apts_warnings(node):
         "nvidia-dkms-570-open package pre-removal script subprocess returned error exit status 7"
         in install(node, after)["error"]
     )
-
-
-def test_canonicals_packages_stay_canonicals_and_need_no_headers(node):
-    modules = "linux-modules-nvidia-{}-server-open"
-    node(f"""{PURGE}; rm -r /lib/modules/{KERNEL}/build
-        echo 'deb [trusted=yes] file:/repositories/canonical ./' >> /etc/apt/sources.list; apt-get update
-        apt-get install -y nvidia-headless-no-dkms-570-server-open {modules.format(570)}-generic \\
-            nvidia-fabricmanager-570={R570}-0ubuntu0.24.04.2 libnvidia-egl-wayland1=1.1.570-1""")
-    leftovers = {f"linux-objects-nvidia-{branch}-server-6.1.0-9-amd64": "6.1.0-9.1" for branch in (535, 570)}
-    for name, version in leftovers.items():
-        build_and_install(node, name, version)
-    original = apt_state(node)
-    r570 = upgrade(node, R580)
-    driver = ("nvidia-headless-no-dkms-580-server-open", "nvidia-kernel-common-580-server", "nvidia-fabricmanager-580")
-    driver += ("libnvidia-compute-580-server", f"nvidia-firmware-580-server-{R580}")
-    expected = dict.fromkeys(driver, (f"{R580}-0ubuntu0.24.04.2", True))
-    expected |= {f"{modules.format(580)}-{kernel}": ("6.1.0-99.1", True) for kernel in ("generic", KERNEL)}
-    not_held = leftovers | {f"linux-signatures-nvidia-{KERNEL}": "6.1.0-99.1", "libnvidia-egl-wayland1": "1.1.580-1"}
-    assert node.packages == expected | {name: (version, False) for name, version in not_held.items()}
-    assert install(node, r570) == {}
-    assert apt_state(node) == original
 
 
 def test_an_archive_like_ubuntus_is_read_and_what_it_has_dropped_is_listed_with_the_way_to_get_it(node):

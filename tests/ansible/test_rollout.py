@@ -93,7 +93,7 @@ def test_check_mode_prints_the_settings_the_order_the_packages_and_the_kernel(st
     order = rows.index("Order")
     assert rows[order + 1 : order + 3] == [f"gpu1 to {R580}, alone, as the canary", f"gpu[2:4] to {R580}"]
     assert {f"remove nvidia-open-570 {R570}-1ubuntu1", f"install nvidia-open-580 {R580}-1ubuntu1"} <= set(rows)
-    assert f"gpu[1:4]: the reboot also changes the kernel, from {os.uname().release} to {KERNEL}" in rows
+    assert f"gpu[1:4]: the reboot also changes the kernel, from {os.uname().release} to {KERNEL}. " in "\n".join(rows)
 
 
 def test_each_change_of_phase_gets_a_line_and_the_bookkeeping_none(story):

@@ -1,4 +1,4 @@
-"""Small driver packages with NVIDIA's and Canonical's names and dependency shapes, carrying the stand-ins."""
+"""Small driver packages with NVIDIA's names and dependency shapes, carrying the stand-ins."""
 
 import dataclasses
 import functools
@@ -8,7 +8,6 @@ import tempfile
 from pathlib import Path
 
 from tests import stand_in
-from tests.fleet_nodes.debian import KERNEL
 from tests.stand_in.host import R570, R580
 from tests.support import needs
 
@@ -58,6 +57,21 @@ class Package:
                 data = content if isinstance(content, bytes) else content.encode()
                 (root / name).write_bytes(data)
                 (root / name).chmod(0o755 if data.startswith(b"#!") else 0o644)
+
+    @property
+    def control(self):
+        relations = dict.fromkeys(("Provides", "Conflicts", "Replaces"), self.replaces)
+        fields = {"Package": self.name, "Version": self.version, "Depends": self.depends, **relations}
+        fields |= {"Architecture": "amd64", "Maintainer": "Tests <tests@example.org>", "Description": "stand-in"}
+        return "".join(f"{key}: {value}\n" for key, value in fields.items() if value)
+
+    def build(self, folder):
+        deb = folder / f"{self.name}_{self.version}_amd64.deb"
+        with tempfile.TemporaryDirectory() as root:
+            Path(root).chmod(0o755)
+            dataclasses.replace(self, files=self.files | {"DEBIAN/control": self.control}).write(Path(root))
+            subprocess.run([needs.program("dpkg-deb"), "-Znone", "--build", root, deb], check=True, capture_output=True)
+        return deb
 
 
 @functools.cache
@@ -126,56 +140,23 @@ def _pin(branch):
     }
 
 
-def _canonical(version):
-    """The branch stays in each name, dependencies have no version, and the signed modules have the kernel's."""
-    branch, full = version[:3], f"{version}-0ubuntu0.24.04.2"
-    common, compute = f"nvidia-kernel-common-{branch}-server", f"libnvidia-compute-{branch}-server"
-    firmware, modules = f"nvidia-firmware-{branch}-server-{version}", f"linux-modules-nvidia-{branch}-server-open"
-    signed = {
-        f"usr/lib/modules/{KERNEL}/kernel/nvidia-{branch}srv-open/nvidia.ko": module(version),
-        "DEBIAN/postinst": f"#!/bin/sh\ndepmod {KERNEL} 2>/dev/null\n",
-    }
-    signatures = f", linux-signatures-nvidia-{KERNEL}" if version != R570 else ""
-    yield Package(f"nvidia-headless-no-dkms-{branch}-server-open", full, f"{common}, {compute}")
-    yield Package(common, full, firmware, "nvidia-kernel-common")
-    yield Package(firmware, full)
-    egl = f"1.1.{branch}-1"
-    yield Package(compute, full, f"libnvidia-egl-wayland1 (>= {egl})", "libnvidia-ml1", compute_files(version))
-    yield Package("libnvidia-egl-wayland1", egl)
-    yield Package(f"nvidia-fabricmanager-{branch}", full, common, "nvidia-fm", fabric_files(version))
-    yield Package(f"{modules}-{KERNEL}", "6.1.0-99.1", f"{common} (>= {version}){signatures}", files=signed)
-    yield Package(f"{modules}-generic", "6.1.0-99.1", f"{modules}-{KERNEL}")
-
-
 def build_repositories(folder):
-    """Flat apt repositories in `nvidia` and `canonical`."""
+    """A flat apt repository in `nvidia`."""
     nvidia = [each for version in (R550, R570, R580, R580_LATER, R595, R620) for each in _nvidia(version)]
     others = [Package("nvlsm", "2025.06.5-1"), Package("site-monitor", "1.0", "libnvidia-compute-570")]
     others += [Package(name, f"{R580}-1ubuntu1") for name in ("libxnvctrl0", "nvidia-settings")]
     others.append(Package("libxnvctrl0", f"{R595}-1ubuntu1"))
-    _repository(folder / "nvidia", "NVIDIA", nvidia + others)
-    # A retired branch's name lives on, with the version of the branch that it leads to.
-    retired = Package("libnvidia-compute-550-server", f"{R580}-0ubuntu0.24.04.2", "libnvidia-compute-580-server")
-    signatures = Package(f"linux-signatures-nvidia-{KERNEL}", "6.1.0-99.1")
-    _repository(folder / "canonical", "Ubuntu", [*_canonical(R570), *_canonical(R580), retired, signatures])
+    build_repository(folder / "nvidia", "NVIDIA", nvidia + others)
     return folder
 
 
-def _repository(folder, origin, packages):
+def build_repository(folder, origin, packages):
     folder.mkdir(parents=True)
     index = {}
     for package in packages:
-        relations = dict.fromkeys(("Provides", "Conflicts", "Replaces"), package.replaces)
-        fields = {"Package": package.name, "Version": package.version, "Depends": package.depends, **relations}
-        fields |= {"Architecture": "amd64", "Maintainer": "Tests <tests@example.org>", "Description": "stand-in"}
-        control = "".join(f"{key}: {value}\n" for key, value in fields.items() if value)
-        deb = folder / f"{package.name}_{package.version}_amd64.deb"
-        with tempfile.TemporaryDirectory() as root:
-            Path(root).chmod(0o755)
-            dataclasses.replace(package, files=package.files | {"DEBIAN/control": control}).write(Path(root))
-            subprocess.run([needs.program("dpkg-deb"), "-Znone", "--build", root, deb], check=True, capture_output=True)
+        deb = package.build(folder)
         digest = hashlib.sha256(deb.read_bytes()).hexdigest()
-        index[deb] = f"{control}Filename: ./{deb.name}\nSize: {deb.stat().st_size}\nSHA256: {digest}\n"
+        index[deb] = f"{package.control}Filename: ./{deb.name}\nSize: {deb.stat().st_size}\nSHA256: {digest}\n"
     write_index(folder, origin, "\n".join(index.values()))
 
 

@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from tests.fleet_nodes import drivers
+from tests.fleet_nodes import canonical, drivers
 from tests.fleet_nodes.debian import KERNEL, base_tree
 from tests.fleet_nodes.node import Node
 from tests.stand_in.host import R570
@@ -90,6 +90,7 @@ class Fleet:
 def _build_site(folder):
     """The repositories, and what the nodes share on top of Debian: the driver, and a way in."""
     drivers.build_repositories(folder / "repositories")
+    canonical.build_archives(folder / "repositories")
     subprocess.run([needs.program("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", folder / "key"], check=True)
     layer, root, work = folder / "site", folder / "root", folder / "work"
     files = _FILES | {"etc/ssh/admin.pub": (folder / "key.pub").read_text()}

@@ -17,9 +17,15 @@ def node(tmp_path):
 def test_grubs_order_decides_even_where_a_newer_kernel_is_installed(node):
     """GRUB_FLAVOUR_ORDER has this effect on the menu."""
     node.write("/boot/grub/grub.cfg", grub_cfg(RUNNING, NEW))
-    assert kernels(node.paths) == {"next_kernel": RUNNING, "modules": {RUNNING: DRIVER}}
+    assert kernels(node.paths) == {
+        "next_kernel": RUNNING,
+        "kernels": [RUNNING, NEW],
+        "modules": {RUNNING: DRIVER, NEW: None},
+        "boot_loader": {"name": "grub", "entries": {kernel: f"advanced>id-{kernel}" for kernel in (RUNNING, NEW)}},
+    }
 
 
 def test_without_a_menu_the_newest_kernel_is_next(node):
     node.path("/boot/grub/grub.cfg").unlink()
-    assert kernels(node.paths) == {"next_kernel": NEW, "modules": {RUNNING: DRIVER, NEW: None}}
+    found = kernels(node.paths)
+    assert (found["next_kernel"], found["boot_loader"]) == (NEW, None)

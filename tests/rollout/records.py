@@ -38,7 +38,9 @@ def node(host="gpu1", survey=None, recorded=None, queued=None, installed=(R570,)
     usual = {"loaded": R570, "names": [host, host], "record": NodeRecord(work=recorded, queued=queued)}
     found = NodeSurvey(**usual | (survey or {}), packages=DriverPackages(installed, installable=installable))
     values = variables(**{"instance": host, **given})
-    return Node(host, read_settings(values), unusual_names(values, DEFAULTS), found, target=R580, work=work())
+    return Node(
+        host, read_settings(values), unusual_names(values, DEFAULTS), found, target=R580, driver=R580, work=work()
+    )
 
 
 def run(playbook="upgrade", **given):

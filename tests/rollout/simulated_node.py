@@ -1,19 +1,29 @@
 """A node in memory, with its packages, its record and its faults. It asserts what a rollout must never do to it."""
 
 import enum
+import functools
 
 from msgspec import UNSET
 from msgspec.structs import replace
 
 from cudafloor.rollout.errors import RolloutError, TakenOver, TimedOut, Unreachable
-from cudafloor.rollout.state.survey import DriverPackages, FailureEvidence, Hardware, NodeSurvey, SmokeResult
+from cudafloor.rollout.state.survey import (
+    Boot,
+    BootLoader,
+    DriverPackages,
+    FailureEvidence,
+    Hardware,
+    NodeSurvey,
+    SmokeResult,
+)
 from cudafloor.rollout.stored.node_record import NodeRecord, RecordUpdate, Traits
 from cudafloor.rollout.stored.packages import PackageSet, SavedPackage, Sides
 from cudafloor.verdict.status import Status
 from tests.stand_in.host import R570, R580
 
 R595 = "595.45.04"
-_HARDWARE, _TRAITS, _PASSES = Hardware(gpus=2), Traits(), SmokeResult(Status.OK)
+OLD_KERNEL, NEW_KERNEL, LATER_KERNEL = (f"6.8.0-{number}-generic" for number in (60, 61, 62))
+_TRAITS, _PASSES = Traits(), SmokeResult(Status.OK)
 _RECORD_FIELDS = RecordUpdate.__struct_fields__
 
 
@@ -33,7 +43,7 @@ _CONFLICTS = {R580: ("driver570", "driver595"), R595: ("driver570", "driver580",
 
 
 class Fault(enum.Enum):
-    """What goes wrong with a node on one driver."""
+    """What goes wrong with a node on one driver or one kernel."""
 
     INSTALL = enum.auto()
     HANG = enum.auto()
@@ -52,6 +62,13 @@ def _files_of(packages):
     return tuple(f"{package.name}_{package.version}" for package in packages)
 
 
+@functools.cache
+def _hardware(kernels, following, module, lacks_module, loader):
+    modules = {kernel: None if kernel == lacks_module else module for kernel in kernels}
+    found = loader and BootLoader("grub", {kernel: kernel for kernel in kernels}, can_boot_once=loader == "boots once")
+    return Hardware(2, next_kernel=following, modules=modules, kernels=kernels, boot_loader=found)
+
+
 class SimulatedNode:
     def __init__(self, name):
         self.name, self.packages, self.loaded, self.boots = name, dict(_ORIGINAL), R570, 1
@@ -64,9 +81,19 @@ class SimulatedNode:
         self.original = None
         """Its packages before its latest upgrade."""
         self.job_ends_at, self.workloads, self.traps, self.features = 0, 1, {}, R570
+        self.kernel = self.default = self.original_kernel = OLD_KERNEL
+        self.kernels, self.once, self.loader, self.lacks_module = (OLD_KERNEL,), None, "boots once", None
 
     def has(self, fault):
-        return self.faults.get(self.loaded) is fault
+        return self.faults.get(self.loaded) is fault or self.faults.get(self.kernel) is fault
+
+    def install_kernel(self, kernel):
+        self.kernels, self.default = (*self.kernels, kernel), kernel
+
+    @property
+    def hardware(self):
+        module = self.packages["module"].version
+        return _hardware(self.kernels, self.once or self.default, module, self.lacks_module, self.loader)
 
     @property
     def is_verified(self):
@@ -79,6 +106,7 @@ class SimulatedNode:
     def reboot(self):
         self.boots, self.has_installed, self.passed = self.boots + 1, False, set()
         self.loaded = self.packages["module"].version
+        self.kernel, self.once = self.once or self.default, None
 
 
 class SimulatedMachine:
@@ -108,8 +136,8 @@ class SimulatedMachine:
     def survey(self):
         own = self._reach()
         record = replace(own.record, work=own.record.work and replace(own.record.work))
-        found = {"drains": self._site.drains, "record": record, "stored": {"format": 2}, "hardware": _HARDWARE}
-        return NodeSurvey([own.name], own.loaded, **found, **own.traps)
+        found = {"drains": self._site.drains, "record": record, "stored": {"format": 2}, "hardware": own.hardware}
+        return NodeSurvey([own.name], own.loaded, kernel=own.kernel, **found, **own.traps)
 
     def survey_packages(self, branch):
         module = self._reach().packages["module"]
@@ -129,7 +157,7 @@ class SimulatedMachine:
         own = self._reach()
         own.packages["module"] = replace(own.packages["module"], held=True)
 
-    def solve(self, version, keep, way_back, earlier):
+    def solve(self, version, kernel, keep, way_back, earlier):
         own, wanted = self._reach(), _WANTED[version]
         have, recorded = own.packages, earlier.names if earlier else ()
         removed = tuple(name for name in _CONFLICTS[version] if name in have)
@@ -139,9 +167,9 @@ class SimulatedMachine:
         after = PackageSet(version, new, removed, _files_of(new))
         if keep:
             own.pool.update(before.files, after.files)
-        return Sides(before, after)
+        return Sides(before, after, kernel, can_restore_kernel=bool(own.loader) and kernel != own.kernel)
 
-    def check_saved(self, goal, is_settled):
+    def check_saved(self, goal, kernel, is_settled):
         if lost := set(goal.files) - self._reach().pool:
             raise RolloutError(f"the saved package {min(lost)} is gone")
 
@@ -157,8 +185,8 @@ class SimulatedMachine:
         assert own.is_drained, f"{own.name} is in service during its install"
         assert own.pool.issuperset(_files_of(goal.packages)), f"{own.name} has not saved all of {goal}"
         if not (own.record.work.is_touched or work.is_reverting):
-            own.original = dict(own.packages)
-            self._site.on_first_install(own, goal.version)
+            own.original, own.original_kernel = own.original if work.is_of_kernel else dict(own.packages), own.kernel
+            self._site.on_first_install(own, work.target)
         self.note(RecordUpdate(work=work))
         own.has_installed = True
         for name in goal.absent:
@@ -170,6 +198,12 @@ class SimulatedMachine:
         if own.faults.get(goal.version) is Fault.HANG:
             raise TimedOut("a step still runs")
         own.packages.update((each.name, each) for each in goal.packages)
+        if work.kernel and own.loader == "boots once" and not work.is_reverting:
+            own.default, own.once = work.kernels.before, work.kernel
+        elif work.kernel and own.loader:
+            own.default, own.once = work.kernel, None
+        elif work.kernel not in (None, own.default):
+            raise RolloutError("its boot loader is not one in which a kernel can be chosen")
 
     def reboot(self):
         own = self._reach()
@@ -183,7 +217,12 @@ class SimulatedMachine:
 
     def after_boot(self, version, traits):
         own = self._reach()
-        return None if own.has_installed else str(own.boots)
+        return Boot(None if own.has_installed else str(own.boots), own.kernel)
+
+    def keep_kernel(self):
+        own = self._reach()
+        assert own.is_verified, f"{own.name} gets a default kernel that is not verified"
+        own.default, own.once = own.kernel, None
 
     def smoke(self, traits):
         own = self._reach()
@@ -199,6 +238,9 @@ class SimulatedMachine:
 
     def prune(self, keep):
         self._reach().pool.intersection_update(keep)
+
+    def check(self):
+        self._reach()
 
     def taken_out(self):
         return self._reach().taken_out

@@ -7,7 +7,7 @@ import random
 import sys
 
 from cudafloor.rollout.stored.node_record import Phase
-from tests.rollout.simulated_node import R595, Fault
+from tests.rollout.simulated_node import NEW_KERNEL, R595, Fault
 from tests.rollout.site import HOOKS, SimulatedSite
 from tests.stand_in.host import R570, R580
 
@@ -41,6 +41,9 @@ class Simulation:
             node.faults[R570] = chance.choice((None,) * 20 + _OF_A_SICK_NODE)
         for node in self._some(2):
             node.job_ends_at = site.clock.time + chance.choice((1000, 20000, 1e9))
+        for node in self._some(40):  # the upgrade's reboot takes these to a new kernel too
+            node.install_kernel(NEW_KERNEL)
+            node.faults[NEW_KERNEL] = chance.choice((None,) * 60 + tuple(Fault))
         for node in self._some(1):
             node.taken_out = "somebody else has cordoned it"
         for node in self._some(1):
@@ -90,9 +93,11 @@ class Simulation:
             if outcome == "upgraded":
                 assert node.loaded == row.to
                 assert not node.is_out
+                assert node.kernel == node.default
             elif outcome == "rolled back" and not row.why.startswith("its driver had not been changed"):
                 assert node.packages == node.original, f"{name} is not as it was"
                 assert node.loaded == node.original["module"].version
+                assert node.kernel == node.default == node.original_kernel
             elif outcome == "stranded":
                 assert name in alertmanager.pages or name in alertmanager.unheard
         if playbook == "upgrade" and run.report.totals.get("rolled back", 0) > self.site.given["max_failures"]:

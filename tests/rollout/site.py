@@ -65,7 +65,7 @@ class SimulatedPrometheus:
     def __init__(self, site):
         self._site, self.outage, self.trainers = site, (0, 0), set()
         self.soaked = set()
-        """The drivers on which some node has passed the gate after its soak."""
+        """The targets on which some node has passed the gate after its soak."""
 
     def _is_down(self):
         return self.outage[0] <= self._site.clock.time < self.outage[1]
@@ -95,7 +95,7 @@ class SimulatedPrometheus:
         if timeout:
             own.passed.add("gate")
         if since:
-            self.soaked.add(driver)
+            self.soaked.add(work.target)
         return Gate(status=Status.OK, why="", gpu_workloads=0 if own.is_drained else own.workloads, **found)
 
     def scrape_target(self, settings):

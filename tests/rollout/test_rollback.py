@@ -67,7 +67,7 @@ def test_a_version_takes_back_only_the_nodes_that_came_from_it(site):
     site.run("upgrade", ["gpu3"], driver_version=R595)
     run = site.run("rollback", rollback_to=570)
     assert outcomes(run) == ["rolled back", "rolled back", "skipped"]
-    assert run.rows["gpu3"].why == f"its saved packages are of {R580}; upgrade can take it to R570"
+    assert run.rows["gpu3"].why == f"its way back is to {R580}; upgrade can take it to R570"
     assert run.report.complete is False
 
 

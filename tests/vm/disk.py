@@ -14,14 +14,14 @@ from tests.vm.base import base_tree
 _UNUSED = "/usr/src /usr/include /usr/lib/gcc /usr/libexec/gcc /usr/share/doc /usr/share/locale /var/lib/apt/lists"
 
 
-class _Overlay:
-    """The cached base, with this run's changes on top."""
+class Overlay:
+    """A cached tree, with this run's changes on top."""
 
-    def __init__(self, directory):
+    def __init__(self, directory, base):
         self.changes, work, self.root = (directory / name for name in ("changes", "work", "root"))
         for each in (self.changes, work, self.root):
             each.mkdir(parents=True)
-        self._options = f"lowerdir={base_tree()},upperdir={self.changes},workdir={work}"
+        self._options = f"lowerdir={base},upperdir={self.changes},workdir={work}"
 
     def while_mounted(self, *command):
         script = f'mount -t overlay overlay -o {self._options} {self.root} && exec "$@"'
@@ -32,6 +32,15 @@ class _Overlay:
 
     def chroot(self, *command):
         return self.while_mounted("chroot", self.root, *command)
+
+    def finish(self, directory):
+        """Sets up the site, and writes the disk there. Returns the flags that give it to qemu."""
+        self.chroot("sh", "-ec", f"{site.SET_UP}\nrm -rf {_UNUSED}")
+        _unpack_release(self)
+        disk, flags = directory / "disk", ("-q", "-t", "ext4", "-E", "lazy_itable_init=0")
+        self.while_mounted(needs.program("mke2fs"), *flags, "-d", self.root, disk, "2G")
+        shutil.rmtree(self.root.parent)
+        return ["-drive", f"id=disk,file={disk},format=raw,if=none,cache=unsafe", "-device", "nvme,drive=disk,serial=1"]
 
 
 def node_step(call):
@@ -51,11 +60,14 @@ def _unpack_release(tree):
 
 
 def build_disk(directory, public_key):
-    mke2fs = needs.program("mke2fs")
-    tree, disk = _Overlay(directory / "tree"), directory / "disk"
-    site.write_files(tree.changes, public_key)
-    tree.chroot("sh", "-ec", f"{site.SET_UP}\nrm -rf {_UNUSED}")
-    _unpack_release(tree)
-    tree.while_mounted(mke2fs, "-q", "-t", "ext4", "-E", "lazy_itable_init=0", "-d", tree.root, disk, "2G")
-    shutil.rmtree(directory / "tree")
-    return disk
+    """Returns the flags that make qemu boot it."""
+    disk = Overlay(directory / "tree", base_tree())
+    site.write_files(disk.changes, public_key)
+    site.add_jobs(disk.changes)
+    return [
+        *disk.finish(directory),
+        # The guest's clock counts instructions, so a busy host causes no timeout in it.
+        *("-no-reboot", "-icount", "shift=0", "-rtc", "clock=vm"),
+        *("-kernel", next(base_tree().glob("boot/vmlinuz-*"))),
+        *("-append", "root=/dev/nvme0n1 rootwait rw console=ttyS0 panic=-1 mitigations=off"),
+    ]

@@ -36,7 +36,7 @@ class GuestExporter:
         node = json.loads(self._guest(shlex.join(node_step("describe()"))))
         self._guest.write("/etc/cudafloor/config.yml", f"expected_gpus: {self._gpus(node['platform'])}")
         self._guest.write("/etc/systemd/system/cudafloor.service", _unit(node))
-        self._guest("systemctl daemon-reload; systemctl restart cudafloor")
+        self._guest("systemctl enable cudafloor; systemctl restart cudafloor")
 
     def _gpus(self, platform):
         call = f"hardware({platform['releases'][0]!r}, {platform['python']!r}, None)"

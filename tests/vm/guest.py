@@ -9,7 +9,6 @@ from pathlib import Path
 
 from tests.support import needs
 from tests.support.processes import eventually, free_port, running
-from tests.vm.base import base_tree
 from tests.vm.disk import build_disk
 from tests.vm.site import GPU_SLOT
 
@@ -54,34 +53,33 @@ class Guest:
         assert result.returncode == 0, f"{script}\n{result.stdout}{result.stderr}"
         return result.stdout.strip()
 
+    def disconnect(self):
+        """A connection that a reboot has cut would hang."""
+        subprocess.run([*self._ssh, "-O", "exit", "root@127.0.0.1"], capture_output=True)
+
     def write(self, path, text):
         self(f"mkdir -p {Path(path).parent}; printf '%s\\n' {shlex.quote(text)} > {path}")
 
 
-def _qemu_flags(guest, disk):
+def _qemu_flags(guest):
     forwards = {guest.ssh_port: 22, guest.exporter_port: 10835}
     network = ",".join(f"hostfwd=tcp:127.0.0.1:{ours}-:{its}" for ours, its in forwards.items())
     return [
-        *("-nodefaults", "-no-reboot", "-display", "none", "-serial", "stdio", "-m", "2G", "-accel", "tcg"),
-        # The guest's clock counts instructions, so a busy host causes no timeout in it.
-        *("-icount", "shift=0", "-rtc", "clock=vm"),
-        *("-kernel", next(base_tree().glob("boot/vmlinuz-*"))),
-        *("-append", "root=/dev/nvme0n1 rootwait rw console=ttyS0 panic=-1 mitigations=off"),
-        *("-drive", f"id=disk,file={disk},format=raw,if=none,cache=unsafe", "-device", "nvme,drive=disk,serial=1"),
+        *("-nodefaults", "-display", "none", "-serial", "stdio", "-m", "2G", "-accel", "tcg"),
         *("-netdev", f"user,id=net,restrict=on,{network}", "-device", "virtio-net-pci,netdev=net,romfile="),
         *("-device", f"pci-testdev,addr={GPU_SLOT}", "-device", "virtio-rng-pci"),
     ]
 
 
 @contextlib.contextmanager
-def booted():
+def booted(build=build_disk):
     needs.root()
     qemu = needs.program("qemu-system-x86_64")
     with tempfile.TemporaryDirectory(prefix="cf-") as name:  # socket paths must be short
         guest = Guest(Path(name))
         subprocess.run([needs.program("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", guest.key], check=True)
-        disk = build_disk(Path(name), guest.key.with_suffix(".pub").read_text())
-        with running([qemu, *_qemu_flags(guest, disk)], guest.console) as process:
+        boot = build(Path(name), guest.key.with_suffix(".pub").read_text())
+        with running([qemu, *_qemu_flags(guest), *boot], guest.console) as process:
 
             def has_booted_or_died():
                 console = guest.console.read_text(errors="replace")

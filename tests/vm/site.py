@@ -34,14 +34,16 @@ _DRIVER = {
     "etc/stand-in/STAND_IN_HOST": "/run/stand-in",
     "etc/stand-in/STAND_IN_CUDA": "12080",
     "etc/stand-in/STAND_IN_GPUS": "1",
+    "etc/stand-in/listing": "GPU 0: NVIDIA H100 80GB HBM3 (UUID: GPU-0)\n",
     "etc/stand-in/STAND_IN_OPENS_DEVICES": "1",
     "etc/stand-in/nvml": f"0 {R570} 12080 3\n0 00000000:00:{GPU_SLOT.upper()}.0 9 0 14 1 0 0 NVIDIA H100 80GB HBM3\n",
 }
 SET_UP = """
-kernel=$(ls /usr/lib/modules)
-make -C /usr/lib/modules/$kernel/build M=/usr/src/nvidia
-install -D /usr/src/nvidia/nvidia.ko /usr/lib/modules/$kernel/updates/nvidia.ko
-depmod $kernel
+for kernel in $(ls /usr/lib/modules); do
+    make -C /usr/lib/modules/$kernel/build M=/usr/src/nvidia
+    install -D /usr/src/nvidia/nvidia.ko /usr/lib/modules/$kernel/updates/nvidia.ko
+    depmod $kernel
+done
 ldconfig
 useradd --create-home --password '*' --groups video alice
 systemctl enable systemd-networkd
@@ -54,6 +56,9 @@ def write_files(root, public_key):
     libraries = {name: content for name, content in drivers.compute_files(R570).items() if "/lib" in name}
     files = _SYSTEM | _DRIVER | libraries | {"etc/ssh/test.pub": public_key}
     drivers.Package("site", "1", files=files).write(root)
+
+
+def add_jobs(root):
     for major in _RUNTIMES:
         _add_job(root, major)
 

@@ -21,8 +21,12 @@ def boot_id() -> str | None:
     return path.read_text().strip() if path.exists() else None
 
 
+def _has_headers(kernel: str) -> bool:
+    return Path("/lib/modules", kernel, "build/Makefile").exists()
+
+
 def check_can_build(kernel: str) -> None:
-    if not Path("/lib/modules", kernel, "build/Makefile").exists():
+    if not _has_headers(kernel):
         raise StepError(f"the headers of kernel {kernel}, which boots next, are not installed")
     if _SECURE_BOOT.exists() and _SECURE_BOOT.read_bytes()[-1:] == b"\x01" and not is_key_trusted(kernel):
         raise StepError("Secure Boot is on, and mokutil does not show DKMS's signing key as enrolled")
@@ -52,27 +56,36 @@ def build_module(kernel: str, version: str) -> None:
         run("dkms", "install", "--force", "-m", name, "-v", version, "-k", kernel)
 
 
-def has_module(hardware: Mapping[str, Any], version: str) -> bool:
-    return bool(hardware["modules"][hardware["next_kernel"]] == version)
+def has_module(hardware: Mapping[str, Any], kernel: str, version: str) -> bool:
+    return bool(hardware["modules"].get(kernel) == version)
 
 
-def check_module(hardware: Mapping[str, Any], version: str) -> None:
-    kernel = hardware["next_kernel"]
-    if not has_module(hardware, version):
-        found = hardware["modules"][kernel]
+def check_module(hardware: Mapping[str, Any], kernel: str, version: str) -> None:
+    if not has_module(hardware, kernel, version):
+        found = hardware["modules"].get(kernel)
         has = f"has module {found}" if found else "has no NVIDIA module"
         raise StepError(f"after installing {version}, kernel {kernel}, which boots next, {has}")
 
 
-def check_layout(hardware: Mapping[str, Any], version: str, can_build: bool) -> None:
-    """If the present driver's module is not found, the check after the install would fail, and the rollback's too."""
+def can_return_to(hardware: Mapping[str, Any], kernel: str, version: str, can_build: bool) -> bool:
+    """Return whether a rollback could boot that kernel, with a module of that driver."""
+    loader = hardware["boot_loader"]
+    is_usable = _has_headers(kernel) if can_build else has_module(hardware, kernel, version)
+    return bool(loader and kernel in loader["entries"] and is_usable)
+
+
+def check_layout(hardware: Mapping[str, Any], kernel: str, version: str, can_build: bool) -> None:
+    """If the present driver's module is not found, the check after the install would fail, and the rollback's too.
+
+    `kernel` is the one that a rollback would boot.
+    """
     if version not in hardware["modules"].values():
         kernels = " or ".join(hardware["modules"])
         raise StepError(
             f"the module of its driver {version} is not found for kernel {kernels}, so no new one could be checked"
         )
-    if not can_build and not has_module(hardware, version):
+    if not can_build and not has_module(hardware, kernel, version):
         raise StepError(
-            f"there would be no way back: kernel {hardware['next_kernel']}, which boots next, has no module of its"
+            f"there would be no way back: kernel {kernel}, which boots next, has no module of its"
             f" driver {version}. Install that module, or make the running kernel the default"
         )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 import json
 import os
 import re
@@ -14,7 +15,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from . import cdi, device_groups, driver_state, evidence, kernel, mig, names, record, releases
+from . import boot_loader, cdi, device_groups, driver_state, evidence, kernel, mig, names, record, releases
 from .drains import slurm
 from .drains.on_node import drain_of
 from .drains.processes import batch_systems, drains_needed
@@ -54,10 +55,13 @@ def unpack(archive: str, release: str, python: str) -> dict[str, Any]:
     return {}
 
 
-def hardware(release: str, python: str, archive: str | None) -> dict[str, Any]:
-    """With `archive`, from a copy of the release that is removed again."""
+def hardware(release: str, python: str, archive: str | None, booted: str | None = None) -> dict[str, Any]:
+    """With `archive`, from a copy of the release that is removed again. The menu must have the kernel `booted`."""
     with releases.library_of(release, archive) as library:
-        return releases.ask(python, library, "cudafloor.host.hardware")
+        found = releases.ask(python, library, "cudafloor.host.hardware", *([booted] if booted else []))
+    if found["boot_loader"]:
+        found["boot_loader"]["can_boot_once"] = boot_loader.can_boot_once(found["boot_loader"]["name"])
+    return found
 
 
 def status() -> dict[str, Any]:
@@ -91,15 +95,17 @@ def survey_packages(branch: str | None, renames: dict[str, str], hardware: dict[
         driver = transaction.present_driver(manager, installed, driver_state.library())
         if not driver:
             return {"installed": [], "is_held": True, "installable": []}
-        installable = []
+        kernels = {}
         for version in driver_set.releases_of(branch, manager.offered()) if branch else ():
             with contextlib.suppress(StepError):
-                transaction.solve(manager, installed, driver, _wish(version, renames, hardware))
-                installable.append(version)
+                kernels[version] = transaction.solve(
+                    manager, installed, driver, _wish(version, renames, hardware)
+                ).kernel
     return {
         "installed": sorted({package.driver for package in driver.packages if package.driver}),
-        "is_held": all(package.held for package in driver.packages),
-        "installable": installable,
+        "is_held": all(package.held for package in driver.to_hold),
+        "installable": list(kernels),
+        "has_newer_kernel": kernels.get(driver.version, hardware.get("next_kernel")) != hardware.get("next_kernel"),
     }
 
 
@@ -122,14 +128,14 @@ def claim(seen: dict[str, Any], claimed: dict[str, Any]) -> dict[str, Any]:
 
 def hold() -> dict[str, Any]:
     with _manager() as manager:
-        manager.hold(_present_driver(manager, manager.installed()).packages)
+        manager.hold(_present_driver(manager, manager.installed()).to_hold)
     return {}
 
 
 def release_holds(is_trial: bool) -> dict[str, Any]:
     with _manager() as manager:
         driver = transaction.present_driver(manager, manager.installed(), driver_state.library())
-        held = [package for package in driver.packages if package.held] if driver else []
+        held = [package for package in driver.to_hold if package.held] if driver else []
         if held and not is_trial:
             manager.unhold(held)
     return {"released": [package.name for package in held]}
@@ -152,14 +158,17 @@ def prepare(
     with _manager() as manager, tempfile.TemporaryDirectory(prefix="cudafloor-", dir="/var/tmp") as discarded:
         installed = manager.installed()
         driver = _present_driver(manager, installed)
-        before, after = transaction.solve(manager, installed, driver, _wish(version, renames, hardware))
+        before, after, following = transaction.solve(manager, installed, driver, _wish(version, renames, hardware))
         if driver_set.builds_module(after.packages):
-            kernel.check_can_build(hardware["next_kernel"])
+            kernel.check_can_build(following)
+        running, can_build = os.uname().release, driver_set.builds_module(before.packages)
+        restores = following != running and kernel.can_return_to(hardware, running, driver.version, can_build)
         if way_back and not recorded:
-            kernel.check_layout(hardware, driver.version, driver_set.builds_module(before.packages))
+            kernel.check_layout(hardware, running if restores else hardware["next_kernel"], driver.version, can_build)
         directory = POOL if keep else Path(discarded)
         before, after = transaction.saved(manager, before, after, directory, way_back, recorded)
-    return {"before": dataclasses.asdict(before), "after": dataclasses.asdict(after)}
+    sides = {"before": dataclasses.asdict(before), "after": dataclasses.asdict(after)}
+    return {**sides, "kernel": following, "can_restore_kernel": restores}
 
 
 def _check_space(free_mb: dict[str, int]) -> None:
@@ -192,27 +201,55 @@ def drain(settings: dict[str, Any], method: str, arguments: list[Any]) -> dict[s
     return {"result": getattr(drain_of(**settings), method)(*arguments)}
 
 
-def install(saved: dict[str, Any], traits: dict[str, Any], release: str, python: str) -> dict[str, Any]:
+def install(
+    saved: dict[str, Any] | None,
+    traits: dict[str, Any],
+    version: str,
+    chosen: str | None,
+    fallback: str | None,
+    release: str,
+    python: str,
+) -> dict[str, Any]:
+    """Install the saved packages, if any, and make sure that the next boot has that driver.
+
+    It boots the `chosen` kernel, if there is one: only once where there is a `fallback`, and otherwise by default.
+    """
     _AWAITS_REBOOT.touch()
-    goal = SavedSet.from_json(saved)
-    with _manager() as manager:
-        transaction.carry_out(manager, goal)
-    driver_state.enable_services(sorted({*traits["services"], *goal.services}))
-    found = hardware(release, python, None)
-    if driver_set.builds_module(goal.packages) and not kernel.has_module(found, goal.version):
-        kernel.build_module(found["next_kernel"], goal.version)
-        found = hardware(release, python, None)
-    kernel.check_module(found, goal.version)
+    goal = SavedSet.from_json(saved) if saved else None
+    if goal:
+        with _manager() as manager:
+            transaction.carry_out(manager, goal)
+        driver_state.enable_services(sorted({*traits["services"], *goal.services}))
+    read = functools.partial(hardware, release, python, None, chosen)
+    found = read()
+    following = chosen or found["next_kernel"]
+    if goal and driver_set.builds_module(goal.packages) and not kernel.has_module(found, following, version):
+        kernel.build_module(following, version)
+        found = read()
+    kernel.check_module(found, following, version)
+    if chosen and fallback and found["boot_loader"]:
+        boot_loader.BootChoice(read, found).try_kernel(chosen, fallback)
+    elif chosen and (found["boot_loader"] or chosen != found["next_kernel"]):
+        boot_loader.BootChoice(read, found).make_default(chosen)
+    return {}
+
+
+def keep_kernel(release: str, python: str) -> dict[str, Any]:
+    """Make the running kernel the default, where that can be chosen."""
+    read = functools.partial(hardware, release, python, None)
+    found = read()
+    if found["boot_loader"]:
+        boot_loader.BootChoice(read, found).make_default(os.uname().release)
     return {}
 
 
 def after_boot(version: str, traits: dict[str, Any]) -> dict[str, Any]:
     if _AWAITS_REBOOT.exists():
-        return {"boot_id": None}
+        return {"id": None, "kernel": os.uname().release}
     driver_state.load_modules(traits)
     if not traits["mig"]:
         cdi.refresh(version)
-    return {"boot_id": kernel.boot_id()}
+    return {"id": kernel.boot_id(), "kernel": os.uname().release}
 
 
 def await_mig(version: str, traits: dict[str, Any], seconds: float) -> dict[str, Any]:

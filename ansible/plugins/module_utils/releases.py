@@ -75,10 +75,10 @@ def library_of(release: str, archive: str | None) -> Iterator[Path]:
         yield Path(folder)
 
 
-def ask(python: str, library: Path, module: str) -> dict[str, Any]:
+def ask(python: str, library: Path, module: str, *arguments: str) -> dict[str, Any]:
     """What that module of the release prints."""
     start = f"import runpy, sys; sys.path.insert(0, {str(library)!r}); runpy.run_module({module!r}, None, '__main__')"
-    answer: dict[str, Any] = json.loads(run(python, "-I", "-S", "-c", start))
+    answer: dict[str, Any] = json.loads(run(python, "-I", "-S", "-c", start, *arguments))
     return answer
 
 

@@ -14,7 +14,7 @@ options:
     type: str
     required: true
     choices: [open, plan, line_up, report]
-  mode: {description: 'For V(open), the playbook.', type: str, choices: [upgrade, rollback, abandon]}
+  mode: {description: 'For V(open), the playbook.', type: str, choices: [upgrade, reboot, rollback, abandon]}
 """
 
 RETURN = """

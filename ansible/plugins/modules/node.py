@@ -44,6 +44,7 @@ _STEPS: list[Callable[..., dict[str, Any]]] = [
     steps.read_traits,
     steps.drain,
     steps.install,
+    steps.keep_kernel,
     steps.after_boot,
     steps.await_mig,
     steps.smoke,

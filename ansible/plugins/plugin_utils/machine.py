@@ -5,17 +5,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from cudafloor.inputs.reading import convert
 from cudafloor.rollout.errors import RolloutError
 from cudafloor.rollout.state.node import Node
-from cudafloor.rollout.state.survey import DriverPackages, FailureEvidence, Hardware, NodeSurvey, SmokeResult
+from cudafloor.rollout.state.survey import Boot, DriverPackages, FailureEvidence, Hardware, NodeSurvey, SmokeResult
 from cudafloor.rollout.stored.migration import opened
 from cudafloor.rollout.stored.node_record import NodeRecord, RecordUpdate, Traits, Work
 from cudafloor.rollout.stored.origin import Origin, Owner
 from cudafloor.rollout.stored.packages import PackageSet, Sides
 from cudafloor.rollout.text import plain
 
-from ..module_utils import kernel
+from ..module_utils.kernel import boot_id
 from . import release_archive
 from .node_action import NodeAction
 from .service import NodeService
@@ -55,7 +57,7 @@ class AnsibleMachine:
         found.record = opened(found.stored)
         if found.platform:
             found.hardware = convert(release_archive.hardware_of(self._action, answer["platform"]), Hardware)
-        if found.is_gpu_node and found.boot_id == kernel.boot_id():
+        if found.is_gpu_node and found.boot_id == boot_id():
             raise RolloutError("it is the controller, which cannot reboot itself in mid-run")
         address = str(self._action.variable("ansible_host") or "")
         found.names += [address, found.names[0].lower(), self._settings.slurm_node, self._settings.kubernetes_node]
@@ -64,7 +66,6 @@ class AnsibleMachine:
     def survey_packages(self, branch: str | None) -> DriverPackages:
         renames, hardware = self._settings.package_renames, self._node.survey.hardware
         answer = self._ask("survey_packages", branch=branch, renames=renames, hardware=hardware)
-        self.service.check()
         return convert(answer, DriverPackages)
 
     def claim(self, record: NodeRecord) -> None:
@@ -76,12 +77,12 @@ class AnsibleMachine:
     def hold(self) -> None:
         self._ask("hold")
 
-    def solve(self, version: str, keep: bool, way_back: bool, earlier: PackageSet | None) -> Sides:
+    def solve(self, version: str, kernel: str, keep: bool, way_back: bool, earlier: PackageSet | None) -> Sides:
         answer = self._ask(
             "prepare",
             version=version,
             renames=self._settings.package_renames,
-            hardware=self._node.survey.hardware,
+            hardware=replace(self._node.survey.hardware, next_kernel=kernel),
             free_mb=self._settings.min_free_mb,
             keep=keep,
             way_back=way_back,
@@ -89,8 +90,9 @@ class AnsibleMachine:
         )
         return convert(answer, Sides)
 
-    def check_saved(self, goal: PackageSet, is_settled: bool) -> None:
-        self._ask("check_saved", saved=goal, next_kernel=self._node.survey.hardware.next_kernel, is_settled=is_settled)
+    def check_saved(self, goal: PackageSet, kernel: str | None, is_settled: bool) -> None:
+        following = kernel or self._node.survey.hardware.next_kernel
+        self._ask("check_saved", saved=goal, next_kernel=following, is_settled=is_settled)
 
     def provide_cudafloor(self) -> None:
         release_archive.provide(self._action, self._platform())
@@ -99,16 +101,29 @@ class AnsibleMachine:
         answer = self._ask("read_traits", needs_fabric_manager=self._node.survey.hardware.needs_fabric_manager)
         return convert(answer["traits"], Traits)
 
+    def _source(self) -> dict[str, str]:
+        return {"release": self._release(), "python": self._platform()["python"]}
+
     def install(self, work: Work) -> None:
-        source = {"release": self._release(), "python": self._platform()["python"]}
-        self._ask("install", RecordUpdate(work=work), saved=work.goal, traits=work.traits, **source)
+        self._ask(
+            "install",
+            RecordUpdate(work=work),
+            saved=None if work.is_of_kernel else work.goal,
+            traits=work.traits,
+            version=work.version,
+            chosen=work.kernel,
+            fallback=work.kernels.before if work.kernels and not work.is_reverting else None,
+            **self._source(),
+        )
 
     def reboot(self) -> None:
         self._action.reboot(self._settings.reboot_timeout)
 
-    def after_boot(self, version: str, traits: Traits) -> str | None:
-        boot_id: str | None = self._ask("after_boot", version=version, traits=traits)["boot_id"]
-        return boot_id
+    def after_boot(self, version: str, traits: Traits) -> Boot:
+        return convert(self._ask("after_boot", version=version, traits=traits), Boot)
+
+    def keep_kernel(self) -> None:
+        self._ask("keep_kernel", **self._source())
 
     def await_mig(self, version: str, traits: Traits) -> None:
         self._ask("await_mig", version=version, traits=traits, seconds=self._settings.gate_timeout)

@@ -77,7 +77,7 @@ class NodeAction(ActionBase):  # type: ignore[misc]  # Ansible ships no annotati
         """By Ansible's own action. If the node cannot be reached at all, the next step finds that out."""
         self.cleanup(force=True)
         task = self._task.copy()
-        task.action, task.args = _REBOOT, {"reboot_timeout": seconds, "msg": "NVIDIA driver change by cudafloor"}
+        task.action, task.args = _REBOOT, {"reboot_timeout": seconds, "msg": "Rollout by cudafloor"}
         shared = self._shared_loader_obj
         parts = {"play_context": self._play_context, "loader": self._loader, "templar": self._templar}
         action = shared.action_loader.get(

@@ -76,7 +76,6 @@ class NodeService:
 
     @_as_rollout_errors()
     def check(self) -> None:
-        """Fail unless the cluster's node of that name is this machine, and its driver is ours to change."""
         if self._cluster:
             self._cluster.check(self._node.survey.boot_id)
 

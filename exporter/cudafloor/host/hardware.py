@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import sys
 from contextlib import closing, suppress
 
 from msgspec.structs import replace
@@ -13,7 +14,7 @@ from cudafloor.host.boot.files import WatchedFiles
 from cudafloor.host.boot.modinfo import module_version
 from cudafloor.host.boot.modules import module_files, renamed_modules
 from cudafloor.host.boot.mounts import boot_mounts
-from cudafloor.host.boot.next_kernel import default_kernel
+from cudafloor.host.boot.next_kernel import menu_in_use
 from cudafloor.host.driver import loaded_module
 from cudafloor.host.fabric import FabricReader
 from cudafloor.host.gpus import GpuLister
@@ -43,27 +44,38 @@ def _count_compute_gpus(host: Host, paths: Paths) -> int:
     return len(compute_gpus(with_pci_capabilities(host, tables), tables))
 
 
-def kernels(paths: Paths) -> dict[str, object]:
-    """The kernel that boots next, and the version of the module that it and the running one have.
+def kernels(paths: Paths, booted: str | None = None) -> dict[str, object]:
+    """Return the kernels with their modules' versions, the one that boots next, and how to choose another.
 
-    Where no boot menu explains the running kernel, the newest in /boot is taken to be next.
+    Where no boot menu explains the running kernel, the newest in /boot is taken to be next. `booted` stands in for a
+    running kernel that has just been removed.
     """
     running = read_text(f"{paths.procfs}/sys/kernel/osrelease") or ""
     with closing(WatchedFiles(paths.rootfs)) as files, closing(WatchedFiles(paths.sysfs)) as sysfs:
-        in_boot = filter(None, map(release_of, files.names("/boot")))
-        newest = max(in_boot, key=lambda kernel: version_key(kernel, ""), default=running)
-        following = default_kernel(running, files, sysfs, boot_mounts(paths.procfs)) or newest
+        menu = menu_in_use(booted or running, files, sysfs, boot_mounts(paths.procfs))
+        found = {*filter(None, map(release_of, files.names("/boot"))), *(menu.entries if menu else ())}
+        installed = sorted(found, key=lambda kernel: version_key(kernel, ""))
+        following = (menu and menu.default) or (installed[-1] if installed else running)
         return {
             "next_kernel": following,
-            "modules": {kernel: _module_of(files, kernel) for kernel in (running, following)},
+            "kernels": installed,
+            "modules": {kernel: _module_of(files, kernel, running) for kernel in (running, following, *installed)},
+            "boot_loader": {"name": menu.loader, "entries": dict(menu.entries)}
+            if menu and menu.default and menu.loader
+            else None,
         }
 
 
-def _module_of(files: WatchedFiles, kernel: str) -> str | None:
-    modules = module_files(files, kernel, renamed_modules(files))
-    version = files.facts(modules.driver, module_version) if modules and modules.driver else None
+def _module_of(files: WatchedFiles, kernel: str, running: str) -> str | None:
+    """Return None also where it lacks the nvidia-uvm that the running kernel has."""
+    modules, present = (module_files(files, each, renamed_modules(files)) for each in (kernel, running))
+    if not (modules and modules.driver) or (
+        present and present.uvm and not (modules.uvm and files.exists(modules.uvm))
+    ):
+        return None
+    version = files.facts(modules.driver, module_version)
     return str(version) if version else None
 
 
 if __name__ == "__main__":
-    print(json.dumps(hardware(Paths()) | kernels(Paths())))
+    print(json.dumps(hardware(Paths()) | kernels(Paths(), next(iter(sys.argv[1:]), None))))

@@ -16,7 +16,7 @@ _UNSTATED_SECONDS = 2 * 3600  # a record without a format number has no deadline
 
 
 class Rollout(NamedTuple):
-    """A change of this node's driver that has begun and not ended, or was abandoned with the node drained."""
+    """A change of this node's driver or kernel that has begun and not ended, or was abandoned with the node drained."""
 
     phase: str
     target: str
@@ -32,10 +32,17 @@ class _Driver(msgspec.Struct):
     version: str
 
 
+class _KernelChange(msgspec.Struct):
+    before: str
+    after: str
+
+
 class _Work(msgspec.Struct):
     before: _Driver
     after: _Driver
     phase: str
+    kernels: _KernelChange | None = None
+    is_of_kernel: bool = False
     is_reverting: bool = False
     is_drained: bool = False
     stranded: str = ""
@@ -56,6 +63,9 @@ def unfinished_rollout(paths: Paths) -> Rollout | None:
     work, written_at = record.work, modified_at(path)
     if not work or (work.phase in _ENDED and not work.is_drained):
         return None
-    target = work.before if work.is_reverting else work.after
+    before, after = work.before.version, work.after.version
+    if work.kernels and work.is_of_kernel:
+        before, after = work.kernels.before, work.kernels.after
+    target = before if work.is_reverting else after
     deadline = record.deadline or (written_at and written_at + _UNSTATED_SECONDS)
-    return Rollout("stranded" if work.stranded else printable(work.phase), printable(target.version), deadline)
+    return Rollout("stranded" if work.stranded else printable(work.phase), printable(target), deadline)

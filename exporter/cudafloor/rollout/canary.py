@@ -72,11 +72,12 @@ def recall(run: RunRecord, fleet: Sequence[Node], prometheus: Monitoring) -> Non
 
 def _is_up_to_date(run: RunRecord, canary: Node, proof: Proof) -> bool:
     place = run.places[canary.host]
-    return place.outcome is NodeOutcome.UP_TO_DATE and not place.unavailable and canary.survey.loaded == proof.target
+    is_on_it = proof.target in (canary.survey.loaded, canary.survey.kernel)
+    return place.outcome is NodeOutcome.UP_TO_DATE and not place.unavailable and is_on_it
 
 
 def _is_healthy(proof: Proof, settings: Settings, prometheus: Monitoring) -> bool:
-    """Return whether a canary that is not among the selected nodes is still healthy on its target."""
+    """Return whether a canary that is not among the selected nodes is still healthy on its target driver."""
     try:
         plan = prometheus.plan(settings, proof.target, [proof.instance], [], False)[proof.instance]
     except RolloutError:

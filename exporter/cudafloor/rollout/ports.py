@@ -14,7 +14,7 @@ from cudafloor.rollout.errors import PlaybookGone
 from cudafloor.rollout.settings import Settings
 from cudafloor.rollout.state.node import Node
 from cudafloor.rollout.state.run_record import RunRecord
-from cudafloor.rollout.state.survey import DriverPackages, FailureEvidence, NodeSurvey, SmokeResult
+from cudafloor.rollout.state.survey import Boot, DriverPackages, FailureEvidence, NodeSurvey, SmokeResult
 from cudafloor.rollout.stored.node_record import FiringAlert, NodeRecord, RecordUpdate, Traits, Work
 from cudafloor.rollout.stored.origin import Origin, Owner
 from cudafloor.rollout.stored.packages import PackageSet, Sides
@@ -22,6 +22,9 @@ from cudafloor.rollout.stored.packages import PackageSet, Sides
 
 class Service(Protocol):
     """Whatever runs work on one node: its schedulers and runtimes. Each method is safe to repeat."""
+
+    def check(self) -> None:
+        """Fail unless the scheduler's node of that name is this machine, and its driver is the host's own."""
 
     def taken_out(self) -> str | None:
         """Return why somebody else has taken the node out of service, if they have."""
@@ -72,11 +75,14 @@ class Machine(Protocol):
     def hold(self) -> None:
         """Keep other programs from changing the driver's packages."""
 
-    def solve(self, version: str, keep: bool, way_back: bool, earlier: PackageSet | None) -> Sides:
-        """Solve the change, and fetch its files. `before` leaves out what the `earlier` way back has."""
+    def solve(self, version: str, kernel: str, keep: bool, way_back: bool, earlier: PackageSet | None) -> Sides:
+        """Solve the change for that kernel, and fetch its files. `before` leaves out what `earlier` has."""
 
-    def check_saved(self, goal: PackageSet, is_settled: bool) -> None:
-        """Fail unless those packages can still be installed. `is_settled` says that no install is half done."""
+    def check_saved(self, goal: PackageSet, kernel: str | None, is_settled: bool) -> None:
+        """Fail unless those packages can still be installed, for that kernel or the next.
+
+        `is_settled` says that no install is half done.
+        """
 
     def provide_cudafloor(self) -> None:
         """Put the controller's release on the node, for `smoke` and `keep_evidence`."""
@@ -84,12 +90,18 @@ class Machine(Protocol):
     def read_traits(self) -> Traits: ...
 
     def install(self, work: Work) -> None:
-        """Record the work, and then install its goal, from any state."""
+        """Record the work, and then install its goal, from any state.
+
+        A new kernel is to boot only once, where the loader can do that. An old one becomes the default.
+        """
 
     def reboot(self) -> None: ...
 
-    def after_boot(self, version: str, traits: Traits) -> str | None:
-        """Load its modules and refresh its CDI specs. Return the boot's id, or None if it has not rebooted."""
+    def after_boot(self, version: str, traits: Traits) -> Boot:
+        """Load its modules and refresh its CDI specs."""
+
+    def keep_kernel(self) -> None:
+        """Make the running kernel the default."""
 
     def await_mig(self, version: str, traits: Traits) -> None: ...
 

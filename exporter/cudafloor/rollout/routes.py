@@ -26,6 +26,7 @@ class Step(enum.Enum):
     GATE = "gate"
     SMOKE = "smoke"
     VALIDATE_TASKS = "validate_tasks"
+    KEEP_KERNEL = "keep_kernel"
     UNDRAIN = "undrain"
     RETURN_TASKS = "return_tasks"
     END_SILENCE = "end_silence"
@@ -74,7 +75,7 @@ RULES = {
     Step.DRAIN:            Rule(Phase.DRAIN,    _CALL_OFF,  None,       "drain_timeout",  "its workloads to stop"),
     Step.SMOKE_BEFORE:     Rule(Phase.DRAIN,    _SKIP,      _STRAND,    _TASK,            "a test of its old driver"),
     Step.SILENCE:          Rule(Phase.DRAIN,    _CALL_OFF,  None,       "",               "its alerts to be silenced"),
-    Step.INSTALL:          Rule(Phase.INSTALL,  _ROLL_BACK, _STRAND,    _TASK,            "the packages to install"),
+    Step.INSTALL:          Rule(Phase.INSTALL,  _ROLL_BACK, _STRAND,    _TASK,            "its packages or kernel"),
     Step.AWAIT_JOBS:       Rule(Phase.INSTALL,  _STRAND,    None,       "drain_timeout",  "jobs that began meanwhile"),
     Step.REBOOT:           Rule(Phase.REBOOT,   _STRAND,    None,       "reboot_timeout", "it to come back"),
     Step.AFTER_BOOT:       Rule(Phase.REBOOT,   _ROLL_BACK, _STRAND,    _TASK,            "its modules and CDI specs"),
@@ -83,6 +84,7 @@ RULES = {
     Step.GATE:             Rule(Phase.VALIDATE, _STRAND,    None,       "gate_timeout",   "it to show as healthy"),
     Step.SMOKE:            Rule(Phase.VALIDATE, _ROLL_BACK, _STRAND,    _TASK,            "the smoke test"),
     Step.VALIDATE_TASKS:   Rule(Phase.VALIDATE, _ROLL_BACK, _ROLL_BACK, _TASK,            "your validation tasks"),
+    Step.KEEP_KERNEL:      Rule(Phase.VALIDATE, _ROLL_BACK, _STRAND,    _TASK,            "its boot loader"),
     Step.UNDRAIN:          Rule(Phase.RETURN,   _STRAND,    _STRAND,    _TASK,            "its workloads to start"),
     Step.RETURN_TASKS:     Rule(Phase.RETURN,   _STRAND,    _STRAND,    _TASK,            "your return tasks"),
     Step.END_SILENCE:      Rule(Phase.SOAK,     _STRAND,    None,       "settle",         "its alerts to resolve"),
@@ -99,7 +101,7 @@ _BY_FAILURE = {NodeBusy: _DEFER, Unhealthy: _ROLL_BACK, NotKnown: _STRAND}
 RETURN_ROUTE = (Step.UNDRAIN, Step.RETURN_TASKS, Step.END_SILENCE, Step.FINISH)
 WHOLE_ROUTE = tuple(RULES)
 IN_SERVICE_ROUTE = tuple(step for step, rule in RULES.items() if rule.phase is Phase.SOAK)
-ABANDON_ROUTE = (Step.BEGIN, Step.GATE, Step.SMOKE, Step.VALIDATE_TASKS, *RETURN_ROUTE)
+ABANDON_ROUTE = (Step.BEGIN, Step.GATE, Step.SMOKE, Step.VALIDATE_TASKS, Step.KEEP_KERNEL, *RETURN_ROUTE)
 ROUTE_AFTER = {
     Remedy.DEFER: RETURN_ROUTE,
     Remedy.SKIP: RETURN_ROUTE,

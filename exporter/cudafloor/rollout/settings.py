@@ -33,6 +33,7 @@ _BOOLEANS |= dict.fromkeys(("n", "no", "off", "0", "false", "f"), False)
 
 class Settings(msgspec.Struct, frozen=True, rename=lambda name: PREFIX + name):
     driver_version: str
+    kernel_version: str
     rollback_to: str
     prometheus: PrometheusSection
     alertmanager: ServerSection

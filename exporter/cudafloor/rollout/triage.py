@@ -49,7 +49,7 @@ def weigh_plan(node: Node, plan: NodePlan, may_repair: bool) -> NodeEnding | Non
         return NodeEnding(
             NodeOutcome.SKIPPED, f"it is already broken ({faults}); cudafloor_repair=true would include it"
         )
-    if not plan.broken and survey.packages.installed == (node.target,) == (survey.loaded,):
+    if not (plan.broken or node.changes_kernel) and survey.packages.installed == (node.target,) == (survey.loaded,):
         return LEFT_DRAINED if node.record.is_left_drained else NodeEnding(NodeOutcome.UP_TO_DATE)
     return None
 

@@ -91,7 +91,10 @@ class Apt:
         self, wanted: Sequence[SystemPackage], leaving: Sequence[SystemPackage], version: str, origin: str
     ) -> Solution:
         self._pin([package for package in self.offered() if (package.origin, package.driver) == (origin, version)])
-        request = [*(f"{p.name}={p.version}" for p in wanted), *(f"{p.name}-" for p in leaving)]
+        request = [
+            *(f"{p.name}={p.version}" if p.version else p.name for p in wanted),
+            *(f"{p.name}-" for p in leaving),
+        ]
         return _solution(attempt("apt-get", *self._online, "--simulate", *_CHANGE, "install", *request), version)
 
     def _pin(self, packages: Sequence[SystemPackage]) -> None:

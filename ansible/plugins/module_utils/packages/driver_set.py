@@ -124,13 +124,19 @@ def counterparts(
     left_alone, lacking = set(), []
     needs = {"nvidia-fabricmanager": wish.fabric_manager, "nvlsm": wish.subnet_manager}
     stems = {stem(package.name) for package in current}
+    # The metapackage of the prebuilt modules says which kernel they are for.
+    follows_newest = any(_PREBUILT.match(each.name) and not _FOR_ONE_KERNEL.search(each.name) for each in current)
     added = [SystemPackage(name, "") for name, needed in needs.items() if needed and name not in stems]
     for old in (*current, *added):
         name = wish.renames.get(old.name, old.name)
         if not name or name.startswith(_PINNING):  # the holds take a pin's place
             continue
+        is_for_one_kernel = _PREBUILT.match(name) and _FOR_ONE_KERNEL.search(name)
+        if is_for_one_kernel and (follows_newest or not name.endswith(wish.kernel)):
+            left_alone.add(old.name)  # the solver removes it if it needs the old driver
+            continue
         found = [old] if name == "nvlsm" and old.version else _look_up(name, offered, wish)
-        if not found and _can_stay(name, wish):
+        if not found and _OWN_PACE.search(name):
             left_alone.add(old.name)
         elif not found and not _can_go(old, name, wish):
             lacking.append(name)
@@ -178,11 +184,6 @@ def _renamed(name: str, offered: Sequence[SystemPackage], version: str) -> list[
     return []
 
 
-def _can_stay(name: str, wish: Wish) -> bool:
-    is_for_another_kernel = _PREBUILT.match(name) and _FOR_ONE_KERNEL.search(name) and not name.endswith(wish.kernel)
-    return bool(is_for_another_kernel or _OWN_PACE.search(name))
-
-
 def _can_go(old: SystemPackage, name: str, wish: Wish) -> bool:
     if stem(name) == "nvidia-fabricmanager" or name.endswith(wish.kernel):
         return False
@@ -207,8 +208,8 @@ def check_outcome(
     if casualties:
         raise StepError(f"installing {version} would remove {', '.join(casualties)}")
     kernels = [p.name for p in arriving if re.match(r"linux-image-|kernel(-core)?$", p.name)]
-    if kernels:
-        raise StepError(f"installing {version} would bring the kernel {kernels[0]}, which no rollback could undo")
+    if kernels and not any(_PREBUILT.match(package.name) for package in driver):
+        raise StepError(f"installing {version} would bring the kernel {kernels[0]}, which the driver does not need")
     strays = [
         f"{p.name} {p.version}" for p in arriving if p.driver not in (None, version) and not _OWN_PACE.search(p.name)
     ]

@@ -26,6 +26,8 @@ class SavedSet:
     files: list[str] = dataclasses.field(default_factory=list)
     services: list[str] = dataclasses.field(default_factory=list)
     """Enabled units that these packages bring."""
+    holds: dict[str, bool] = dataclasses.field(default_factory=dict)
+    """Whether each of the kernel's metapackages is held."""
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> SavedSet:
@@ -72,7 +74,10 @@ class PackageManager(Protocol):
     def solve(
         self, wanted: Sequence[SystemPackage], leaving: Sequence[SystemPackage], version: str, origin: str
     ) -> Solution:
-        """Keeps the solver to that version of the driver, from that origin. It changes nothing."""
+        """Keeps the solver to that version of the driver, from that origin. It changes nothing.
+
+        A wanted package without a version is to be the newest.
+        """
 
     def save(self, packages: Sequence[SystemPackage], directory: Path) -> list[Path]:
         """Their files, which are in that directory or were in the pool already. Raises NotFetched."""

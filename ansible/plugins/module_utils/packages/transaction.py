@@ -5,9 +5,10 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from ..programs import StepError
-from . import driver_set
+from . import driver_set, prebuilt
 from .driver_set import SystemPackage, Wish
 from .package_manager import POOL, NotFetched, PackageManager, SavedSet, Solution
 
@@ -20,19 +21,34 @@ class Driver:
 
     version: str
     packages: list[SystemPackage]
+    kernel_metapackages: list[SystemPackage]
+    """With prebuilt modules, those that would bring a kernel that has none."""
+
+    @property
+    def to_hold(self) -> list[SystemPackage]:
+        return [*self.packages, *self.kernel_metapackages]
 
 
 def present_driver(manager: PackageManager, installed: Sequence[SystemPackage], nvml: str | None) -> Driver | None:
     """Its version is that of the package that owns NVML."""
     owner = manager.owner(nvml) if nvml else None
     version = next((package.driver for package in installed if package.name == owner), None)
-    return Driver(version, driver_set.members(installed, version)) if version else None
+    if not version:
+        return None
+    packages = driver_set.members(installed, version)
+    return Driver(version, packages, prebuilt.kernel_metapackages(installed, packages))
 
 
-def solve(
-    manager: PackageManager, installed: Sequence[SystemPackage], driver: Driver, wish: Wish
-) -> tuple[SavedSet, SavedSet]:
+class Solved(NamedTuple):
     """The two sides, still without their files."""
+
+    before: SavedSet
+    after: SavedSet
+    kernel: str
+    """The one that is to boot."""
+
+
+def solve(manager: PackageManager, installed: Sequence[SystemPackage], driver: Driver, wish: Wish) -> Solved:
     manager.check_supported(driver.packages)
     offers = manager.offered()
     try:
@@ -42,8 +58,23 @@ def solve(
     offered = [package for package in offers if package.origin == origin]
     wanted, leaving = driver_set.counterparts(driver.packages, offered, wish)
     solution = manager.solve(wanted, leaving, wish.version, origin)
+    is_prebuilt = bool(prebuilt.kernels_with_module(driver.packages))
+    kernel = (is_prebuilt and prebuilt.arriving_kernel(solution.arriving)) or wish.kernel
+    if kernel != wish.kernel:  # the module brings only the kernel's image
+        names = [
+            *(each.name for each in driver.kernel_metapackages),
+            *prebuilt.parts_for(kernel, wish.kernel, installed),
+        ]
+        solution = manager.solve([*wanted, *(SystemPackage(name, "") for name in names)], leaving, wish.version, origin)
     driver_set.check_outcome(installed, driver.packages, [*wanted, *solution.arriving], solution.removed, wish.version)
-    return sides_of(installed, wanted, solution, driver.version, wish.version)
+    staying = [*solution.arriving, *(package for package in installed if package.name not in solution.removed)]
+    if is_prebuilt and kernel not in prebuilt.kernels_with_module(driver_set.members(staying, wish.version)):
+        raise StepError(f"driver {wish.version} has no prebuilt module for kernel {kernel}, which boots next")
+    before, after = sides_of(installed, wanted, solution, driver.version, wish.version)
+    holds = {package.name: package.held for package in driver.kernel_metapackages}
+    return Solved(
+        dataclasses.replace(before, holds=holds), dataclasses.replace(after, holds=dict.fromkeys(holds, True)), kernel
+    )
 
 
 def sides_of(
@@ -127,6 +158,9 @@ def carry_out(manager: PackageManager, goal: SavedSet) -> None:
     rehearse(manager, goal)
     manager.install(goal)
     have = manager.installed()
+    if goal.holds:
+        manager.hold([package for package in have if goal.holds.get(package.name)])
+        manager.unhold([package for package in have if goal.holds.get(package.name) is False])
     versions = {(package.name, package.version) for package in have}
     wrong = [f"{p.name} {p.version}" for p in goal.packages if (p.name, p.version) not in versions]
     wrong += [f"{package.name} {package.version}" for package in have if package.name in goal.absent]

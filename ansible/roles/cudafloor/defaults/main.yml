@@ -1,6 +1,7 @@
 ---
 # meta/argument_specs.yml says what each means.
 cudafloor_driver_version: ""
+cudafloor_kernel_version: ""
 cudafloor_rollback_to: ""
 cudafloor_prometheus: {}
 cudafloor_alertmanager: {}

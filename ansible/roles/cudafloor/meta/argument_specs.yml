@@ -2,7 +2,7 @@
 # Ansible takes the defaults from defaults/main.yml. They are repeated here for ansible-doc, and a test compares them.
 argument_specs:
   main:
-    short_description: Check the nodes for a change of driver, and queue them
+    short_description: Check the nodes for a change of driver or kernel, and queue them
     options:
       cudafloor_driver_version:
         type: str
@@ -10,6 +10,10 @@ argument_specs:
         description: >-
           The version to install, such as `580.95.05`. A branch, such as `580`, means its newest release that all selected
           nodes can install. `patch` means the newest release of each node's own branch. `rollback` and `abandon` ignore it.
+      cudafloor_kernel_version:
+        type: str
+        default: ""
+        description: For `reboot`, an installed kernel as `uname -r` names it. Without it, the kernel that would boot next.
       cudafloor_rollback_to:
         type: str
         default: ""

@@ -6,6 +6,8 @@ https://uapi-group.org/specifications/specs/boot_loader_specification/
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import NamedTuple
 
 from cudafloor.host.boot.files import WatchedFiles
@@ -16,6 +18,10 @@ class BootMenu(NamedTuple):
 
     kernels: frozenset[str | None]
     default: str | None
+    loader: str | None = None
+    """`grub`, `grub2` or `systemd-boot`, as its commands are named. None where they could not choose the default."""
+    entries: Mapping[str, str] = MappingProxyType({})
+    """What those commands call each kernel's entry."""
 
 
 class BlsEntry(NamedTuple):

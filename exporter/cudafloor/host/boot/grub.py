@@ -48,7 +48,10 @@ def _menu(files: WatchedFiles, folder: str, text: str) -> BootMenu:
     default = _default(commands, variables)
     # On Btrfs, `env_block` names raw disk blocks that hold more variables.
     is_known = default is not None and "env_block" not in variables
-    return BootMenu(frozenset(_kernels(items)), _chosen(items, default or "") if is_known else None)
+    # Debian's default is set by generating the file again, and Red Hat's only through `saved_entry`.
+    loader = "grub" if folder == "/boot/grub" else "grub2" if "${saved_entry}" in text else None
+    entries = {kernel: name for kernel, name in reversed(list(_paths(items))) if _chosen(items, name) == kernel}
+    return BootMenu(frozenset(_kernels(items)), _chosen(items, default or "") if is_known else None, loader, entries)
 
 
 def _reached(commands: list[GrubCommand], variables: dict[str, str]) -> Iterator[tuple[GrubCommand, bool]]:
@@ -133,6 +136,16 @@ def _as_package(entry: BlsEntry) -> list[list[tuple[int, int, str]]]:
 def _kernels(items: list[_Item]) -> Iterator[str | None]:
     for item in items:
         yield from _kernels(item.submenu) if item.submenu else [item.kernel]
+
+
+def _paths(items: list[_Item]) -> Iterator[tuple[str, str]]:
+    """Yield each kernel's entries, the usual one first. Debian's first line follows the newest, so it is left out."""
+    for item in (item for item in items if item.names):
+        name = (item.names[0] if item.is_bls else item.names[-1]).replace(">", ">>")
+        if item.submenu:
+            yield from ((kernel, f"{name}>{rest}") for kernel, rest in _paths(item.submenu))
+        elif item.kernel and item.kernel in name:
+            yield item.kernel, name
 
 
 def _chosen(items: list[_Item], default: str) -> str | None:

@@ -23,7 +23,8 @@ def next_boot(running: str, files: WatchedFiles, sysfs: WatchedFiles, mounts: Bo
     current = module_files(files, running, renamed)
     if not current or not current.driver:
         return None
-    kernel = default_kernel(running, files, sysfs, mounts)
+    menu = menu_in_use(running, files, sysfs, mounts)
+    kernel = menu.default if menu else None
     if not kernel:
         return None
     modules = current if kernel == running else module_files(files, kernel, renamed)
@@ -42,10 +43,10 @@ def next_boot(running: str, files: WatchedFiles, sysfs: WatchedFiles, mounts: Bo
     )
 
 
-def default_kernel(running: str, files: WatchedFiles, sysfs: WatchedFiles, mounts: BootMounts) -> str | None:
-    """By the menus that could have booted the running kernel, if they agree."""
-    defaults = {menu.default for menu in _menus(files, sysfs, mounts) if running in menu.kernels}
-    return defaults.pop() if len(defaults) == 1 else None
+def menu_in_use(running: str, files: WatchedFiles, sysfs: WatchedFiles, mounts: BootMounts) -> BootMenu | None:
+    """Return a menu that could have booted the running kernel, if all such agree on their default."""
+    menus = [menu for menu in _menus(files, sysfs, mounts) if running in menu.kernels]
+    return menus[0] if len({menu.default for menu in menus}) == 1 else None
 
 
 def _has_operators_driver(files: WatchedFiles) -> bool:

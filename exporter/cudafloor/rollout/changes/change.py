@@ -25,6 +25,8 @@ class Aim(NamedTuple):
     """Its recorded work is taken up where it stands, with no new plan."""
     only_returns: bool = False
     """Only its drain is undone."""
+    driver: str | None = None
+    """The driver that it keeps, where the change is one of kernel."""
 
 
 class Change(abc.ABC):
@@ -45,6 +47,14 @@ class Change(abc.ABC):
     @abc.abstractmethod
     def check(self, settings: Settings) -> None:
         """Raise RolloutError unless the settings say where to go."""
+
+    def is_of_kernel(self, node: Node) -> bool:
+        """Return whether it changes only the node's kernel."""
+        return False
+
+    def needs_packages(self, node: Node) -> bool:
+        """Return whether the node's driver must be one that apt or dnf can change."""
+        return self.installs and not self.is_of_kernel(node)
 
     def open_branch(self, node: Node) -> str | None:
         """Return the branch whose releases the node must list, because `aim` will choose among them."""

@@ -1,4 +1,4 @@
-"""A change back to the packages that each node has saved."""
+"""A change back to the packages that each node has saved, and to the kernel that it ran."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from cudafloor.config.file import WaiverRow
 from cudafloor.facts.versions import DriverVersion
 from cudafloor.rollout.changes.change import Aim, Change
+from cudafloor.rollout.changes.kernel import why_not_bootable
 from cudafloor.rollout.ports import Controller, Machine
 from cudafloor.rollout.settings import Settings, version_in
 from cudafloor.rollout.state.node import Node
@@ -23,11 +24,15 @@ class Rollback(Change):
 
     playbook = "rollback"
     goes_back = True
-    ignores = ("driver_version",)
+    ignores = ("driver_version", "kernel_version")
 
     def check(self, settings: Settings) -> None:
         if settings.rollback_to:
             version_in(settings.rollback_to, "rollback_to")
+
+    def is_of_kernel(self, node: Node) -> bool:
+        work = _undoable(node)
+        return bool(work and work.is_of_kernel)
 
     def aim(self, nodes: Sequence[Node], fleet: Sequence[Node], controller: Controller) -> list[Aim | NodeEnding]:
         latest = _changed_by_latest_rollout(fleet)
@@ -42,7 +47,8 @@ class Rollback(Change):
 
     def waivers(self, node: Node) -> list[WaiverRow]:
         """What failed before the upgrade will fail again, and that is no reason to refuse."""
-        failing = node.record.work.baseline.failing_now if node.record.work else ()
+        work = _undoable(node)
+        failing = work.baseline.failing_now if work else ()
         return [
             WaiverRow(each.image, each.reason, "it failed before the upgrade too") for each in failing if each.image
         ]
@@ -52,17 +58,25 @@ class Rollback(Change):
         return replace(node.record, queued=None, proof=None)
 
     def work_for(self, node: Node, machine: Machine, run: RunRecord) -> Work:
-        recorded = node.record.work
-        assert recorded, "only a node with recorded work has an aim"
-        work = replace(recorded)
+        undone = _undoable(node)
+        assert undone, "only a node with such work has an aim"
+        work, found = replace(undone), node.survey
         if node.only_returns:
             return work
         if not work.is_reverting:
             work.is_reverting, work.why, work.started, work.phase = True, AS_ASKED, run.started, Phase.DRAIN
         if node.plan:  # it had finished, and may have been set up anew since
-            work.is_touched, work.previous, work.baseline = False, recorded, node.plan
+            work.is_touched, work.previous, work.baseline = False, node.record.work, node.plan
             work.traits = work.traits if node.plan.broken else None
-        machine.check_saved(work.goal, is_settled=not recorded.is_unfinished)
+        if work.is_of_kernel:
+            return work
+        kernels = work.kernels
+        if kernels and node.plan and not (found.kernel == kernels.after and found.hardware.can_choose(kernels.before)):
+            node.remarks.append(
+                f"its kernels have changed since the upgrade, so it does not return to {kernels.before}"
+            )
+            work.kernels = None
+        machine.check_saved(work.goal, work.kernel, is_settled=not undone.is_unfinished)
         return work
 
     def shortfall(self, run: RunRecord, fleet: Sequence[Node]) -> str | None:
@@ -91,9 +105,7 @@ def _rollouts_that_skipped(retried: set[str], fleet: Sequence[Node]) -> set[str]
         last.rollout
         for node in fleet
         if (last := node.record.last) and node.host in works and works[node.host].rollout == last.rollout
-        if any(
-            works[host].after.version == works[node.host].after.version for host in retried.intersection(last.skipped)
-        )
+        if any(works[host].destination == works[node.host].destination for host in retried.intersection(last.skipped))
     }
     earlier = {host for host, work in works.items() if work.rollout in rollouts} - retried
     return earlier and earlier | _rollouts_that_skipped(retried | earlier, fleet)
@@ -101,20 +113,22 @@ def _rollouts_that_skipped(retried: set[str], fleet: Sequence[Node]) -> set[str]
 
 def _offers(nodes: Sequence[Node]) -> str:
     """Return the ways to roll those nodes back, if there are any."""
-    ways_back = grouped((node.host, _way_back(node)) for node in nodes)
+    ways_back = grouped((node.host, _way_back(node, _undoable(node, is_by_driver=True))) for node in nodes)
     aims = ((aim, hosts) for aim, hosts in ways_back.items() if isinstance(aim, Aim))
     return "; ".join(f"-e cudafloor_rollback_to={aim.target} would roll back {node_list(hosts)}" for aim, hosts in aims)
 
 
 def _aim(node: Node, latest: Collection[str]) -> Aim | NodeEnding:
-    work, aim = _undoable(node), _way_back(node)
+    work = _undoable(node)
+    aim = _way_back(node, work)
     wanted = DriverVersion.maybe(node.settings.rollback_to)
     if not work:
         return _other_version(node, wanted, "it has saved no packages to go back to") if wanted else aim
-    if wanted and not _is_release_of(work.before.version, wanted):
-        return _other_version(node, wanted, f"its saved packages are of {work.before.version}")
+    if wanted and not _is_release_of(work.origin, wanted):
+        return _other_version(node, wanted, f"its way back is to {work.origin}")
     if not (wanted or work.is_unfinished or node.host in latest):
-        advice = f"to undo that, set cudafloor_rollback_to={work.before.version}"
+        how = "select only its nodes" if work.is_of_kernel else f"set cudafloor_rollback_to={work.origin}"
+        advice = f"to undo that, {how}"
         return NodeEnding(NodeOutcome.UP_TO_DATE, f"an earlier rollout upgraded it; {advice}")
     return aim
 
@@ -135,25 +149,39 @@ def _other_version(node: Node, wanted: DriverVersion, why: str) -> NodeEnding:
     return NodeEnding(NodeOutcome.SKIPPED, f"{why}; upgrade can take it to {wanted.label}", is_in_service=True)
 
 
-def _undoable(node: Node) -> Work | None:
-    """Return the node's work, unless that is abandoned or is undone already."""
+def _undoable(node: Node, is_by_driver: bool = False) -> Work | None:
+    """Return the node's work, unless it is abandoned or undone. A driver's version looks past a kernel's work."""
     work = node.record.work
+    if work and not work.is_unfinished and (is_by_driver or node.settings.rollback_to):
+        work = work.driver_work
     if not work or work.phase is Phase.ABANDONED or (work.is_reverting and not work.is_unfinished):
         return None
     return work
 
 
-def _way_back(node: Node) -> Aim | NodeEnding:
-    """Return what a rollback would do with the node, whichever rollout changed it."""
+def _way_back(node: Node, work: Work | None) -> Aim | NodeEnding:
+    """Return what undoing that work would do with the node, whichever rollout it was of."""
     if node.record.is_left_drained:
         return LEFT_DRAINED
-    if not (work := _undoable(node)):
+    if not work:
         return NodeEnding(NodeOutcome.UP_TO_DATE, "it has nothing to roll back")
     if work.was_broken and work.is_touched:
         advice = "; run upgrade or abandon" if work.is_unfinished else ""
         why = f"it was broken before its upgrade, so there is nothing to go back to{advice}"
         return NodeEnding(NodeOutcome.SKIPPED, why, is_in_service=not work.is_unfinished)
-    if not work.is_unfinished and work.version not in node.survey.packages.installed:
-        return NodeEnding(NodeOutcome.REFUSED, f"its driver has been changed since the upgrade to {work.version}")
     only_returns = work.is_unfinished and not (work.is_touched or work.is_reverting)
-    return Aim(work.before.version, work.is_unfinished, only_returns)
+    if not only_returns and (problem := _obstacle(node, work)):
+        return NodeEnding(NodeOutcome.REFUSED, problem)
+    # With prebuilt modules, an upgrade may have changed only the kernel.
+    keeps_driver = work.is_of_kernel or work.before.version == work.after.version
+    return Aim(work.origin, work.is_unfinished, only_returns, work.before.version if keeps_driver else None)
+
+
+def _obstacle(node: Node, work: Work) -> str | None:
+    found = node.survey
+    if not work.is_of_kernel:
+        has_changed = not work.is_unfinished and work.version not in (found.packages.installed or (found.loaded,))
+        return f"its driver has been changed since the upgrade to {work.version}" if has_changed else None
+    if not work.is_unfinished and found.kernel != work.destination:
+        return f"its kernel has been changed since the reboot into {work.destination}"
+    return why_not_bootable(node, work.origin, work.version)

@@ -78,7 +78,9 @@ def _wrapped(words: Sequence[str]) -> list[str]:
 
 def _exposures(run: RunRecord, fleet: Sequence[Node]) -> Iterator[str]:
     today = datetime.date.fromtimestamp(run.started.at)
-    for target, node in {str(node.target): node for node in fleet if not node.only_returns}.items():
+    for target, node in {
+        node.driver: node for node in fleet if node.driver == node.target and not node.only_returns
+    }.items():
         exposure = driver_exposure(DriverVersion(target), node.settings.all_tables(), today)
         if exposure.cves:
             yield exposure.warning
@@ -138,7 +140,8 @@ def _drains(fleet: Sequence[Node]) -> Iterator[str]:
 
 
 def _packages(fleet: Sequence[Node]) -> Iterator[str]:
-    for changes, hosts in grouped((node.host, _package_changes(node)) for node in fleet).items():
+    changing = (node for node in fleet if not (node.work and node.work.is_of_kernel))
+    for changes, hosts in grouped((node.host, _package_changes(node)) for node in changing).items():
         yield node_list(hosts)
         yield from (f"  {change}" for change in changes or ["the same packages are installed again"])
 
@@ -162,11 +165,26 @@ def _differences(present: PackageSet, goal: PackageSet) -> tuple[str, ...]:
 
 
 def _kernels(fleet: Sequence[Node]) -> Iterator[str]:
-    for (running, following), hosts in grouped(
-        (n.host, (n.survey.kernel, n.survey.hardware.next_kernel)) for n in fleet
-    ).items():
-        if running != following:
-            yield f"{node_list(hosts)}: the reboot also changes the kernel, from {running} to {following}"
+    for text, hosts in grouped((node.host, _kernel_change(node)) for node in fleet).items():
+        if text:
+            yield f"{node_list(hosts)}: {text}"
+
+
+def _kernel_change(node: Node) -> str | None:
+    work, running, hardware = node.work, node.survey.kernel, node.survey.hardware
+    following = (work and work.kernel) or node.next_kernel or hardware.next_kernel
+    if not work or node.only_returns or following == running:
+        return None
+    text = f"the reboot {'' if work.is_of_kernel else 'also '}changes the kernel, from {running} to {following}"
+    if work.is_reverting:
+        return f"{text}, which stays the default" if work.kernels else text
+    if not hardware.boot_loader:
+        return f"{text}. No kernel can be chosen in its boot loader, so a rollback cannot choose the old one"
+    if not work.kernels:
+        return f"{text}. The old kernel could not get its module back, so a rollback stays on the new one"
+    if not hardware.boot_loader.can_boot_once:
+        return f"{text}. Its boot loader cannot boot a kernel only once, so a node that hangs needs its console"
+    return f"{text}, which becomes the default only after the gate"
 
 
 def _blockers(fleet: Sequence[Node]) -> Iterator[str]:

@@ -55,7 +55,7 @@ class RunReport(msgspec.Struct, kw_only=True):
 
 def build(ports: Ports) -> RunReport:
     run = ports.ledger.read()
-    rows = [_row(name, place, ports.ledger.node(name)) for name, place in run.places.items()]
+    rows = [_row(name, place, ports.ledger.node(name), run.playbook) for name, place in run.places.items()]
     left_behind = [NodeOutcome.SKIPPED, NodeOutcome.DEFERRED]
     if not CHANGES[run.playbook].goes_back:
         left_behind.append(NodeOutcome.ROLLED_BACK)
@@ -73,7 +73,7 @@ def build(ports: Ports) -> RunReport:
     )
 
 
-def _row(name: str, place: Place, node: Node | None) -> ReportRow:
+def _row(name: str, place: Place, node: Node | None, playbook: str) -> ReportRow:
     whys = [place.why]
     if node and node.evidence:
         whys += _causes(node.evidence, place.why)
@@ -90,9 +90,11 @@ def _row(name: str, place: Place, node: Node | None) -> ReportRow:
     if not node:
         return row
     row.before, row.to, row.evidence = node.survey.loaded, node.target, node.evidence
+    if CHANGES[playbook].is_of_kernel(node):
+        row.before = node.survey.kernel
     row.gpu_workloads, row.gpu_workloads_in_use = node.gpu_workloads, node.gpu_workloads_in_use
     if node.work and node.carries_on and place.outcome is not NodeOutcome.ABANDONED:
-        row.before = (node.work.after if node.target == node.work.before.version else node.work.before).version
+        row.before = node.work.destination if node.target == node.work.origin else node.work.origin
     if node.plan:
         row.waived, row.excused = node.plan.waived, node.plan.excused
     if row.waived:

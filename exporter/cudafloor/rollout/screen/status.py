@@ -30,11 +30,11 @@ def status_of(record: NodeRecord, loaded: str | None, now: float, is_claimed: bo
     work, queued = record.work, record.queued
     note = "; ".join(_notes(record, now, is_claimed))
     if queued and not record.unfinished:
-        started = queued.started
-        return NodeStatus("queued", loaded, loaded, queued.target, str(started), started.at, note, is_claimed)
+        started, before = queued.started, queued.origin or loaded
+        return NodeStatus("queued", loaded, before, queued.target, str(started), started.at, note, is_claimed)
     if not work:
         return NodeStatus("none", loaded, note=note, is_claimed=is_claimed)
-    versions = work.before.version, work.after.version
+    versions = work.origin, work.destination
     return NodeStatus(_phase(work), loaded, *versions, str(work.started), work.started.at, note, is_claimed)
 
 
@@ -49,7 +49,7 @@ def _notes(record: NodeRecord, now: float, is_claimed: bool) -> list[str]:
     if work and work.stranded:
         notes.append(f"in the phase {work.phase.value}: {work.stranded.rstrip('.')}")
     elif work and work.is_reverting:
-        notes.append(f"rolling back to {work.version}: {work.why}" if work.is_unfinished else work.why)
+        notes.append(f"rolling back to {work.target}: {work.why}" if work.is_unfinished else work.why)
     if work and work.evidence and (work.stranded or work.has_failed):
         notes.append(f"see {work.evidence}")
     if record.queued and not work and (setback := record.setback_on(record.queued.target)):

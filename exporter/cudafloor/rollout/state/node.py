@@ -29,6 +29,13 @@ class Node(msgspec.Struct):
     labels: dict[str, str] = {}
     """Its labels in Prometheus."""
     target: str | None = None
+    """A driver or a kernel."""
+    driver: str = ""
+    """The one that it is to have."""
+    next_kernel: str | None = None
+    """The one that it is to boot, once that is known to differ from the running one."""
+    changes_kernel: bool = False
+    """It needs its change although it has that driver already."""
     carries_on: bool = False
     """Its recorded work is taken up where it stands, by the plan of the run that began it."""
     only_returns: bool = False

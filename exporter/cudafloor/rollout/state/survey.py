@@ -21,13 +21,28 @@ class NodePlatform(msgspec.Struct, frozen=True):
     """Those of cudafloor that it has already."""
 
 
+class BootLoader(msgspec.Struct, frozen=True):
+    """One in which a kernel can be chosen."""
+
+    name: str
+    entries: dict[str, str]
+    """By kernel."""
+    can_boot_once: bool = True
+
+
 class Hardware(msgspec.Struct, frozen=True):
     gpus: int = 0
     needs_fabric_manager: bool = False
     needs_subnet_manager: bool = False
     next_kernel: str = ""
     modules: dict[str, str | None] = {}
-    """The driver's version for the running kernel and the next."""
+    """The version of each kernel's NVIDIA module."""
+    kernels: tuple[str, ...] = ()
+    """Those that are installed, the oldest first."""
+    boot_loader: BootLoader | None = None
+
+    def can_choose(self, kernel: str) -> bool:
+        return bool(self.boot_loader and kernel in self.boot_loader.entries)
 
 
 class DriverPackages(msgspec.Struct, frozen=True):
@@ -36,6 +51,8 @@ class DriverPackages(msgspec.Struct, frozen=True):
     is_held: bool = True
     installable: tuple[str, ...] = ()
     """The releases that it could install, where only a branch is asked for."""
+    has_newer_kernel: bool = False
+    """Its present driver has prebuilt modules for a later kernel, which its holds keep out."""
 
 
 class NodeSurvey(msgspec.Struct):
@@ -62,6 +79,12 @@ class NodeSurvey(msgspec.Struct):
     @property
     def is_gpu_node(self) -> bool:
         return bool(self.hardware.gpus or self.loaded or self.library or self.record.work)
+
+
+class Boot(msgspec.Struct, frozen=True):
+    id: str | None
+    """None if the node has not rebooted since its install."""
+    kernel: str
 
 
 class SmokeResult(msgspec.Struct, frozen=True):

@@ -23,7 +23,8 @@ def finish(claimed: ClaimedNode, work: Work) -> None:
         node.survey.taken_out = _taken_out(claimed)
     elif work.is_touched:
         has_stayed = _has_stayed_in_service(claimed, work)
-        claimed.machine.prune([*work.before.files, *work.after.files])
+        if not work.is_of_kernel:
+            claimed.machine.prune([*work.before.files, *work.after.files])
         proof = _proof(claimed, work) if has_stayed else None
     work.phase, work.is_drained = Phase.ABANDONED if is_abandoned else Phase.DONE, False
     if node.called_off:  # it stays queued
@@ -63,7 +64,7 @@ def _proof(claimed: ClaimedNode, work: Work) -> Proof | None:
     """Return what the node has shown, if it is a canary, and keep that for the nodes' records."""
     if work.is_reverting or not claimed.place.is_canary:
         return None
-    proof = canary.proof_by(claimed.node, work.version)
+    proof = canary.proof_by(claimed.node, work.target)
     claimed.node.remarks.append(f"as the canary it {canary.what_it_ran(proof)}")
     with claimed.ledger.update() as run:
         run.proofs[proof.target] = proof
@@ -85,7 +86,7 @@ def _has_stayed_in_service(claimed: ClaimedNode, work: Work) -> bool:
         return True
     node.remarks.append(f"since its return, {now}")
     with claimed.ledger.update() as run:
-        run.halt(node.host, f"{node.host} has gone out of service on {work.version}: {now}")
+        run.halt(node.host, f"{node.host} has gone out of service on {work.target}: {now}")
     return False
 
 

@@ -88,7 +88,8 @@ def _aim(run: RunRecord, change: Change, node: Node, aim: Aim | NodeEnding) -> N
         _end(run, node, aim)
         return
     place = run.places[node.host]
-    node.target, node.carries_on, node.only_returns = aim
+    node.target, node.carries_on, node.only_returns = aim.target, aim.carries_on, aim.only_returns
+    node.driver, node.changes_kernel = aim.driver or aim.target, aim.driver is not None
     place.target = aim.target
     place.untouched &= not aim.only_returns
     place.failed_before = bool(node.record.setback_on(aim.target))
@@ -110,7 +111,7 @@ def _judge(ports: Ports, run: RunRecord, change: Change, fleet: Sequence[Node]) 
     waivers = list(dict.fromkeys(waiver for node in fleet for waiver in change.waivers(node)))
     groups: dict[tuple[bytes, str], list[Node]] = {}
     for node in fleet:
-        groups.setdefault((node.settings.plan_key, str(node.target)), []).append(node)
+        groups.setdefault((node.settings.plan_key, node.driver), []).append(node)
     for (_, driver), group in groups.items():
         instances = [node.settings.instance for node in group]
         plans = ports.prometheus.plan(group[0].settings, driver, instances, waivers, change.goes_back)

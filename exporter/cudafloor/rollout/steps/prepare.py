@@ -84,7 +84,7 @@ def _check_hooks(claimed: ClaimedNode) -> None:
 def _try_the_gate(claimed: ClaimedNode, work: Work) -> None:
     """A gate that can never pass would strand the node, after its reboot."""
     node, settings, prometheus = claimed.node, claimed.settings, claimed.ports.prometheus
-    prometheus.gate(settings, work, str(node.target), None, 0, lambda why: None)
+    prometheus.gate(settings, work, node.driver, None, 0, lambda why: None)
     with contextlib.suppress(PrometheusSilent):  # the plan has said so, or else the gate will
         node.labels, interval = prometheus.scrape_target(settings)
         if interval and settings.gate_scrapes * interval > settings.gate_timeout:

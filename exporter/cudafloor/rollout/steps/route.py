@@ -79,7 +79,8 @@ class Route:
             if step in SITE_STEPS or (step is Step.SOAK and seconds):
                 progress.tell(self._ports, run, self._host)
             elif is_new_phase:
-                news = f"install {work.version}" if step is Step.INSTALL else rule.phase.value
+                verb = "choose kernel" if work.is_of_kernel else "install"
+                news = f"{verb} {work.target}" if step is Step.INSTALL else rule.phase.value
                 progress.tell(self._ports, run, self._host, news)
         if is_new_phase:
             work.phase = work.phase if work.phase is Phase.ABANDONED else rule.phase
@@ -136,7 +137,7 @@ class Route:
                 if schedule.count_failure(run, host, f"{host} failed on {target}", is_tolerable=target in run.proven):
                     node.remarks.append("it is set aside, and the others go on")
                 work.is_reverting, work.why = True, why
-                progress.tell(self._ports, run, host, f"rolling back to {work.version}: {why}")
+                progress.tell(self._ports, run, host, f"rolling back to {work.target}: {why}")
             else:
                 node.called_off, node.remedy = why, remedy
                 progress.tell(self._ports, run, host, f"undoing its drain: {why}")

@@ -36,10 +36,11 @@ def _look_at(machine: Machine, node: Node, change: Change) -> None:
     work = found.record.work
     if work and (work.is_unfinished or work.is_drained):  # a slurmd or kubelet that has died is still owed its return
         found.drains = sorted({*found.drains, *work.drains})
-    # Where no package is changed, a driver that was put right by hand is no reason to refuse.
     if not found.is_gpu_node or not change.installs:
         return
-    found.packages = machine.survey_packages(change.open_branch(node))
+    if change.needs_packages(node):
+        found.packages = machine.survey_packages(change.open_branch(node))
+    machine.service.check()
     found.taken_out = machine.service.taken_out()
     if found.taken_out:
         node.remarks.append(f"{found.taken_out}, and that is left as it is")

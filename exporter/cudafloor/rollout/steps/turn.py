@@ -42,7 +42,7 @@ def await_turn(claimed: ClaimedNode, work: Work) -> bool:
         elif work.is_reverting and claimed.change.goes_forward:
             run.places[host].is_canary = False
             why = f"{host} failed in an earlier run"
-            schedule.count_failure(run, host, why, is_tolerable=work.after.version in run.proven)
+            schedule.count_failure(run, host, why, is_tolerable=work.destination in run.proven)
     return not ending
 
 

@@ -28,7 +28,11 @@ class WorkSteps:
     @property
     def _version(self) -> str:
         """The driver that the node must be healthy on."""
-        return str(self._node.target) if self._is_abandoned else self._work.version
+        return self._node.driver if self._is_abandoned else self._work.version
+
+    @property
+    def _target(self) -> str:
+        return self._version if self._is_abandoned else self._work.target
 
     def _unless_touched(self, consequence: str) -> contextlib.AbstractContextManager[None]:
         """A node that is half changed goes on without Alertmanager."""
@@ -73,8 +77,9 @@ class WorkSteps:
             self._alerts.silence()
 
     def install(self) -> None:
-        self._work.is_touched, self._work.previous = True, None
-        self._machine.install(self._work)
+        work = self._work
+        work.is_touched, work.previous = True, work.driver_work if work.is_of_kernel else None
+        self._machine.install(work)
 
     def await_jobs(self) -> None:
         """A module takes minutes to build, and neither cron nor a login knows of the drain."""
@@ -82,12 +87,23 @@ class WorkSteps:
             Draining(self._claimed, is_touched=True).await_jobs()
 
     def reboot(self) -> None:
-        self._machine.reboot()
+        work, loader = self._work, self._node.survey.hardware.boot_loader
+        try:
+            self._machine.reboot()
+        except RolloutError as error:
+            if work.kernels and not work.is_reverting and loader and loader.can_boot_once:
+                raise RolloutError(
+                    f"{str(error).rstrip('.')}. A power cycle boots kernel {work.kernels.before}"
+                ) from error
+            raise
 
     def after_boot(self) -> None:
-        self._node.boot_id = self._machine.after_boot(self._version, self._work.traits or Traits())
-        if not self._node.boot_id:
+        boot, wanted = self._machine.after_boot(self._version, self._work.traits or Traits()), self._work.kernel
+        self._node.boot_id = boot.id
+        if not boot.id:
             raise NotKnown("it did not reboot")
+        if wanted and boot.kernel != wanted:
+            raise Unhealthy(f"it was to boot kernel {wanted}, and came back on {boot.kernel}")
 
     def await_mig(self) -> None:
         traits = self._work.traits
@@ -106,10 +122,10 @@ class WorkSteps:
         settings, prometheus = self._settings, self._claimed.ports.prometheus
         gate = prometheus.gate(settings, self._work, self._version, since, settings.gate_timeout, on_wait)
         if gate.status is Status.FAILS:
-            raise Unhealthy(f"{name} failed on {self._version}: {gate.why}")
+            raise Unhealthy(f"{name} failed on {self._target}: {gate.why}")
         if gate.status is not Status.OK:
             cause = "Prometheus cannot answer" if gate.prometheus_error else "its health is not known"
-            raise NotKnown(f"{cause} at {name} on {self._version}: {gate.why}")
+            raise NotKnown(f"{cause} at {name} on {self._target}: {gate.why}")
         return gate
 
     def smoke(self) -> None:
@@ -117,7 +133,7 @@ class WorkSteps:
         result = self._machine.smoke(None if self._is_abandoned else self._work.traits)
         if result.status is not Status.OK:
             failure = Unhealthy if result.status is Status.FAILS else NotKnown
-            raise failure(f"the smoke test did not pass on {self._version}: {result.said}")
+            raise failure(f"the smoke test did not pass on {self._target}: {result.said}")
         self.await_scheduler({} if self._is_abandoned else self._work.allocatable)
 
     def await_scheduler(self, allocatable: dict[str, int]) -> None:
@@ -131,6 +147,11 @@ class WorkSteps:
             raise NotKnown(str(error)) from error
         if shortfall:
             raise Unhealthy(shortfall)
+
+    def keep_kernel(self) -> None:
+        work = self._work
+        if work.kernels and work.is_touched and (self._is_abandoned or not work.is_reverting):
+            self._machine.keep_kernel()
 
     def undrain(self) -> None:
         node, work = self._node, self._work

@@ -43,8 +43,13 @@ class FiringAlert(msgspec.Struct, frozen=True, rename="camel"):
     starts_at: str
 
 
+class KernelChange(msgspec.Struct, frozen=True):
+    before: str
+    after: str
+
+
 class Work(msgspec.Struct):
-    """One change of driver."""
+    """One change of driver, of kernel, or of both."""
 
     before: PackageSet
     after: PackageSet
@@ -54,6 +59,10 @@ class Work(msgspec.Struct):
     planned_at: float
     rollout: float = 0
     """When its rollout began. A rerun that carries on keeps this, and `rollback` chooses by it."""
+    kernels: KernelChange | None = None
+    """None where the node simply boots its default kernel."""
+    is_of_kernel: bool = False
+    """It changes only the kernel, so its two sides have no packages."""
     is_migrated: bool = False
     """It comes from a record without a format number."""
     started: Origin = Origin()
@@ -82,7 +91,7 @@ class Work(msgspec.Struct):
     alerts: dict[str, FiringAlert] = {}
     """cudafloor's own that fired before the change, by fingerprint."""
     previous: Work | None = None
-    """What to record again if this one is called off before it changes anything."""
+    """What to record again if this one is called off before it changes anything. After that, its `driver_work`."""
 
     @property
     def is_unfinished(self) -> bool:
@@ -99,7 +108,36 @@ class Work(msgspec.Struct):
 
     @property
     def version(self) -> str:
+        """The driver that it leads to."""
         return self.goal.version
+
+    @property
+    def kernel(self) -> str | None:
+        """The kernel that it leads to."""
+        if not self.kernels:
+            return None
+        return self.kernels.before if self.is_reverting else self.kernels.after
+
+    @property
+    def origin(self) -> str:
+        """The driver or the kernel that the node had."""
+        return self.kernels.before if self.kernels and self.is_of_kernel else self.before.version
+
+    @property
+    def destination(self) -> str:
+        """The driver or the kernel that the node was to get, also once it is turned back."""
+        return self.kernels.after if self.kernels and self.is_of_kernel else self.after.version
+
+    @property
+    def target(self) -> str:
+        return self.origin if self.is_reverting else self.destination
+
+    @property
+    def driver_work(self) -> Work | None:
+        """The node's last change of driver. A change of kernel keeps it, so that it can still be rolled back."""
+        if not self.is_of_kernel:
+            return self
+        return self.previous.driver_work if self.previous else None
 
 
 class Proof(msgspec.Struct, frozen=True):
@@ -125,6 +163,8 @@ class Queued(msgspec.Struct, frozen=True):
     started: Origin
     setback: str = ""
     """Why a run had to undo its drain, if the fault was the node's own."""
+    origin: str | None = None
+    """The kernel that it has, where the target is a kernel."""
 
 
 class LastRollout(msgspec.Struct, frozen=True):
@@ -160,7 +200,7 @@ class NodeRecord(msgspec.Struct):
         """Return why an earlier run failed to take the node to that target, if one has."""
         if self.queued and self.queued.target == target and self.queued.setback:
             return self.queued.setback
-        return self.work.why if self.work and self.work.has_failed and self.work.after.version == target else ""
+        return self.work.why if self.work and self.work.has_failed and self.work.destination == target else ""
 
 
 class RecordUpdate(msgspec.Struct, frozen=True):

@@ -25,6 +25,8 @@ class PackageSet(msgspec.Struct, frozen=True):
     files: tuple[str, ...] = ()
     services: tuple[str, ...] = ()
     """Enabled units that these packages bring."""
+    holds: dict[str, bool] = {}
+    """Whether each of the kernel's metapackages is held, where the driver's modules are prebuilt."""
 
     @property
     def names(self) -> set[str]:
@@ -40,9 +42,14 @@ class PackageSet(msgspec.Struct, frozen=True):
             absent=tuple(sorted({*self.absent, *(set(later.absent) - known)})),
             files=tuple(dict.fromkeys((*self.files, *later.files))),
             services=tuple(sorted({*self.services, *later.services})),
+            holds=later.holds | self.holds,
         )
 
 
 class Sides(msgspec.Struct, frozen=True):
     before: PackageSet
     after: PackageSet
+    kernel: str = ""
+    """The one that is to boot with `after`."""
+    can_restore_kernel: bool = False
+    """That is not the running one, and a rollback could boot the running one again."""
