@@ -48,7 +48,7 @@ def node(tmp_path, monkeypatch):
     node = BootFiles(tmp_path)
     for kernel in (RUNNING, NEW):
         node.kernel(kernel, DRIVER)
-    monkeypatch.setattr(boot_loader, "_EFI_PIN", tmp_path / "pin")
+    monkeypatch.setattr(boot_loader, "_PIN", tmp_path / "pin")
     return node
 
 
@@ -82,6 +82,7 @@ def test_a_rollback_before_the_reboot_calls_the_trial_off(node, loader):
     choice(node).try_kernel(NEW, RUNNING)
     choice(node).make_default(RUNNING)
     assert next_two_boots(node, loader) == (RUNNING, RUNNING)
+    assert boot_loader.pin() == {"kernel": RUNNING, "beside": [RUNNING, NEW]}
 
 
 def test_a_loader_that_would_never_forget_the_trial_gets_a_default(node, loader):

@@ -3,7 +3,7 @@ from plugins.module_utils import cdi, evidence, kernel, mig
 from plugins.module_utils.drains import processes, units
 from plugins.module_utils.drains.kubernetes import is_job
 from plugins.module_utils.driver_state import mig_layout
-from plugins.module_utils.packages import driver_set
+from plugins.module_utils.packages import driver_set, prebuilt
 from plugins.module_utils.packages.driver_set import SystemPackage, Wish
 from plugins.module_utils.programs import StepError
 
@@ -261,3 +261,28 @@ def test_the_kernels_complaints_are_quoted_once_each():
     failed = "NVRM: GPU 0000:3b:00.0: RmInitAdapter failed! (0x22:0x40:762)"
     lines = ["[ 4.1] NVRM: loading NVIDIA UNIX Open Kernel Module", f"[ 9.0] {failed}", f"[ 9.5] {failed}"]
     assert evidence.complaints(lines) == [failed]
+
+
+def test_the_metapackages_of_every_flavour_of_kernel_are_held_and_nothing_else():
+    held = {"linux-generic-hwe-22.04": "6.8.0-50.51~22.04.1", "linux-image-nvidia-6.8": "6.8.0-1020.22"}
+    held |= {"linux-oem-24.04b": "6.11.0-1013.13", "linux-image-virtual": "5.15.0.119.119"}
+    others = {"linux-firmware": "20240318.git3b128b60-0ubuntu2", "linux-base": "4.5ubuntu9"}
+    names = ("libc-dev", "tools-common", "headers-6.8.0-50", "modules-nvidia-580-generic")
+    others |= {f"linux-{name}": "6.8.0-50.51" for name in names}
+    installed = [SystemPackage(*each) for each in (held | others).items()]
+    module = SystemPackage("linux-modules-nvidia-580-6.8.0-50-generic", "6.8.0-50.51")
+    assert [each.name for each in prebuilt.kernel_metapackages(installed, [module])] == list(held)
+    assert prebuilt.kernel_metapackages(installed, []) == []
+
+
+@pytest.mark.parametrize(
+    ("arriving", "kernel"),
+    [
+        (["5.15.0-130-generic", "6.8.0-51-generic", "6.8.0-1021-nvidia", "6.11.0-9-generic"], "6.8.0-51-generic"),
+        (["6.11.0-9-generic"], "6.11.0-9-generic"),
+        (["5.15.0-130-generic"], "6.8.0-50-generic"),
+    ],
+)
+def test_of_several_kernels_that_arrive_the_present_ones_successor_boots(arriving, kernel):
+    images = [SystemPackage(f"linux-image-{each}", "1") for each in arriving]
+    assert prebuilt.successor("6.8.0-50-generic", images) == kernel

@@ -69,6 +69,14 @@ def test_the_driver_and_the_kernel_change_and_return_as_one(node, old, new, numb
     assert next_boot(node) == (kernel(number), old)
 
 
+def test_the_way_back_outlasts_the_removal_of_the_oldest_kernel(node):
+    as_ubuntu(node, R570, 49, 50)
+    way_back = upgrade(node, R580)
+    node(f"apt-get purge -y '*{kernel(49)}'")
+    assert install(node, way_back) == {}
+    assert next_boot(node) == (kernel(50), R570)
+
+
 @pytest.mark.parametrize("held_by", ["hold", "upgrade"])
 def test_the_holds_keep_out_a_kernel_that_would_have_no_module(node, held_by):
     as_ubuntu(node, R570, 50)

@@ -13,6 +13,7 @@ from cudafloor.rollout.state.survey import (
     DriverPackages,
     FailureEvidence,
     Hardware,
+    KernelPin,
     NodeSurvey,
     SmokeResult,
 )
@@ -63,9 +64,9 @@ def _files_of(packages):
 
 
 @functools.cache
-def _hardware(kernels, following, module, lacks_module, loader):
+def _hardware(kernels, following, module, lacks_module, loader, pin):
     modules = {kernel: None if kernel == lacks_module else module for kernel in kernels}
-    found = loader and BootLoader("grub", {kernel: kernel for kernel in kernels}, can_boot_once=loader == "boots once")
+    found = loader and BootLoader("grub", {kernel: kernel for kernel in kernels}, loader == "boots once", pin)
     return Hardware(2, next_kernel=following, modules=modules, kernels=kernels, boot_loader=found)
 
 
@@ -83,6 +84,7 @@ class SimulatedNode:
         self.job_ends_at, self.workloads, self.traps, self.features = 0, 1, {}, R570
         self.kernel = self.default = self.original_kernel = OLD_KERNEL
         self.kernels, self.once, self.loader, self.lacks_module = (OLD_KERNEL,), None, "boots once", None
+        self.pin = None
 
     def has(self, fault):
         return self.faults.get(self.loaded) is fault or self.faults.get(self.kernel) is fault
@@ -90,10 +92,14 @@ class SimulatedNode:
     def install_kernel(self, kernel):
         self.kernels, self.default = (*self.kernels, kernel), kernel
 
+    def choose(self, default, once=None):
+        self.default, self.once = default, once
+        self.pin = None if default == self.kernels[-1] else KernelPin(default, self.kernels)
+
     @property
     def hardware(self):
         module = self.packages["module"].version
-        return _hardware(self.kernels, self.once or self.default, module, self.lacks_module, self.loader)
+        return _hardware(self.kernels, self.once or self.default, module, self.lacks_module, self.loader, self.pin)
 
     @property
     def is_verified(self):
@@ -199,9 +205,9 @@ class SimulatedMachine:
             raise TimedOut("a step still runs")
         own.packages.update((each.name, each) for each in goal.packages)
         if work.kernel and own.loader == "boots once" and not work.is_reverting:
-            own.default, own.once = work.kernels.before, work.kernel
+            own.choose(work.kernels.before, once=work.kernel)
         elif work.kernel and own.loader:
-            own.default, own.once = work.kernel, None
+            own.choose(work.kernel)
         elif work.kernel not in (None, own.default):
             raise RolloutError("its boot loader is not one in which a kernel can be chosen")
 
@@ -222,7 +228,7 @@ class SimulatedMachine:
     def keep_kernel(self):
         own = self._reach()
         assert own.is_verified, f"{own.name} gets a default kernel that is not verified"
-        own.default, own.once = own.kernel, None
+        own.choose(own.kernel)
 
     def smoke(self, traits):
         own = self._reach()

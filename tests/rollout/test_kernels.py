@@ -75,10 +75,41 @@ def test_a_kernel_that_was_rolled_back_is_tried_again_only_by_name_and_a_later_o
     site[2].default = OLD_KERNEL  # as systemd-boot keeps it
     run = site.run("reboot")
     assert outcomes(run) == ["up to date", "upgraded", "up to date"]
-    assert run.rows["gpu1"].why.endswith(f"cudafloor_kernel_version={NEW_KERNEL} tries it again")
+    assert run.rows["gpu1"].why.endswith(f"cudafloor_kernel_version={NEW_KERNEL} tries that one")
     assert kernels(site[2]) == (LATER_KERNEL, LATER_KERNEL)
     assert outcomes(site.run("reboot", ["gpu1"], kernel_version=NEW_KERNEL)) == ["upgraded"]
     assert "is not installed" in site.run("reboot", ["gpu3"], kernel_version=NEW_KERNEL).rows["gpu3"].why
+
+
+def hang_and_abandon(site):
+    site[1].faults[NEW_KERNEL] = Fault.NO_RETURN
+    site.run("reboot")
+    site[1].reboot()
+    site[1].is_reachable = True
+    assert "is unfinished" in site.run("reboot", ["gpu1"], kernel_version=LATER_KERNEL).rows["gpu1"].why
+    site.run("abandon")
+
+
+def roll_back_and_upgrade(site):
+    for playbook in ("reboot", "rollback", "upgrade"):
+        site.run(playbook)
+
+
+@pytest.mark.parametrize("story", [hang_and_abandon, roll_back_and_upgrade])
+def test_our_default_keeps_out_only_the_kernels_that_it_passed_over_and_other_flavours(site, story):
+    story(site)
+    site[1].kernels += (f"{NEW_KERNEL}+debug",)
+    assert site.run("reboot", ["gpu1"]).rows["gpu1"].why.endswith(f"={NEW_KERNEL} tries that one")
+    site[1].kernels += (LATER_KERNEL,)
+    assert outcomes(site.run("reboot", ["gpu1"])) == ["upgraded"]
+    assert kernels(site[1]) == (LATER_KERNEL, LATER_KERNEL)
+
+
+def test_the_rollback_of_a_driver_does_not_try_a_kernel_that_has_come_since(site):
+    site.run("upgrade", ["gpu3"])
+    site[3].install_kernel(NEW_KERNEL)
+    assert outcomes(site.run("rollback", ["gpu3"])) == ["rolled back"]
+    assert (kernels(site[3]), site[3].loaded) == ((OLD_KERNEL, OLD_KERNEL), R570)
 
 
 def test_the_way_back_to_the_old_driver_outlasts_a_change_of_kernel(site):

@@ -232,7 +232,7 @@ class TestTheWarningOfAHalt:
     def test_none_is_sent_for_a_refusal_or_for_what_the_operator_asked(self):
         site = site_of()
         site[4].record.claim = Owner("elsewhere", 7, "1")
-        assert site.run("upgrade").failure == "Stopped: 1 node refused, so no driver was changed."
+        assert site.run("upgrade").failure == "Stopped: 1 node refused, so no node was changed."
 
         def stop():
             for node in site.nodes.values():

@@ -10,7 +10,7 @@ _PACKAGES = "systemd,systemd-sysv,udev,dbus,openssh-server,python3,kmod,procps,m
 # These kernels have the disk's driver built in, so they need no initrd.
 _KERNELS = r"""
 apt-get update
-for kernel in $(apt-cache pkgnames linux-image-6.1.0 | grep 'cloud-amd64$' | cut -d- -f3- | sort -V | tail -n 2); do
+for kernel in $(apt-cache pkgnames linux-headers-6.1.0 | grep 'cloud-amd64$' | cut -d- -f3- | sort -V | tail -n 2); do
     INITRD=No apt-get install --yes --no-install-recommends linux-image-$kernel linux-headers-$kernel
 done
 apt-get clean

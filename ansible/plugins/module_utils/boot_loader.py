@@ -8,18 +8,24 @@ from pathlib import Path
 from typing import Any
 
 from .programs import StepError, attempt, run
-from .state_files import NODE_STATE
+from .state_files import NODE_STATE, read, write
 
 _GRUB_PIN = Path("/etc/default/grub.d/zz-cudafloor.cfg")
-_EFI_PIN = NODE_STATE / "boot-default"
+_PIN = NODE_STATE / "default-kernel.json"
 _NEWEST = "ls /boot/vmlinuz-* | sort -V | tail -n 1"
-# As on Red Hat's systems, a later kernel becomes the default by itself.
-_PIN = """\
-# cudafloor.fleet keeps this kernel as the default, until it is removed or a later one is installed.
-if [ -e {image} ] && [ "$({newest})" = {latest} ]; then
+# A site whose default is the menu's first line expects a later kernel to become the default by itself.
+_GRUB_PIN_TEXT = """\
+# cudafloor.fleet keeps this kernel as the default. Delete this file and run update-grub to end that.
+if [ -e {image} ] && {{ [ "${{GRUB_DEFAULT:-0}}" != 0 ] || [ "$({newest})" = {latest} ]; }}; then
     GRUB_DEFAULT={entry}
 fi
 """
+
+
+def pin() -> dict[str, Any] | None:
+    """Return the kernel that a rollout has made the default, and those that were installed then."""
+    recorded: dict[str, Any] | None = read(_PIN)
+    return recorded
 
 
 def can_boot_once(loader: str) -> bool:
@@ -37,9 +43,9 @@ def can_boot_once(loader: str) -> bool:
 class BootChoice:
     """Each method is safe to repeat."""
 
-    def __init__(self, read: Callable[[], dict[str, Any]], found: dict[str, Any]) -> None:
-        """`read` returns the node's hardware as it is then, and `found` is what it has just returned."""
-        self._read, self._found = read, found
+    def __init__(self, hardware: Callable[[], dict[str, Any]], found: dict[str, Any]) -> None:
+        """`hardware` returns the node's hardware as it is then, and `found` is what it has just returned."""
+        self._read, self._found = hardware, found
         if not self._found["boot_loader"]:
             raise StepError("its boot loader is not one in which a kernel can be chosen")
         self._loader = self._found["boot_loader"]["name"]
@@ -63,7 +69,7 @@ class BootChoice:
             run(f"{self._loader}-editenv", "-", "unset", "next_entry")
         if kernel == self._found["kernels"][-1]:
             self._unpin()
-        if self._read()["next_kernel"] != kernel:
+        if pin() or self._read()["next_kernel"] != kernel:
             self._pin(kernel, entry)
             self._check(kernel)
 
@@ -79,23 +85,23 @@ class BootChoice:
             raise StepError(f"its boot loader was told to boot kernel {kernel}, and would boot {following}")
 
     def _pin(self, kernel: str, entry: str) -> None:
-        if self._loader == "grub":
-            values = {"image": f"/boot/vmlinuz-{kernel}", "latest": run("sh", "-c", _NEWEST).strip(), "entry": entry}
-            _GRUB_PIN.parent.mkdir(exist_ok=True)
-            _GRUB_PIN.write_text(
-                _PIN.format(newest=_NEWEST, **{key: shlex.quote(each) for key, each in values.items()})
-            )
-            run("update-grub")
-        elif self._loader == "grub2":
-            run("grub2-set-default", entry)
-        else:
-            _EFI_PIN.write_text(entry)
+        write(_PIN, {"kernel": kernel, "beside": self._found["kernels"]})
+        if self._loader == "systemd-boot":
             run("bootctl", "set-default", entry)
+            return
+        run(f"{self._loader}-set-default", entry)
+        # Debian's GRUB reads that only with GRUB_DEFAULT=saved.
+        if self._loader == "grub" and (_GRUB_PIN.exists() or self._read()["next_kernel"] != kernel):
+            values = {"image": f"/boot/vmlinuz-{kernel}", "latest": run("sh", "-c", _NEWEST).strip(), "entry": entry}
+            quoted = {key: shlex.quote(each) for key, each in values.items()}
+            _GRUB_PIN.parent.mkdir(exist_ok=True)
+            _GRUB_PIN.write_text(_GRUB_PIN_TEXT.format(newest=_NEWEST, **quoted))
+            run("update-grub")
 
     def _unpin(self) -> None:
-        if self._loader == "grub" and _GRUB_PIN.exists():
+        if _GRUB_PIN.exists():
             _GRUB_PIN.unlink()
             run("update-grub")
-        elif self._loader == "systemd-boot" and _EFI_PIN.exists():
+        elif self._loader == "systemd-boot" and pin():
             run("bootctl", "set-default", "")
-            _EFI_PIN.unlink()
+        _PIN.unlink(missing_ok=True)

@@ -61,6 +61,7 @@ def hardware(release: str, python: str, archive: str | None, booted: str | None 
         found = releases.ask(python, library, "cudafloor.host.hardware", *([booted] if booted else []))
     if found["boot_loader"]:
         found["boot_loader"]["can_boot_once"] = boot_loader.can_boot_once(found["boot_loader"]["name"])
+        found["boot_loader"]["pin"] = boot_loader.pin()
     return found
 
 

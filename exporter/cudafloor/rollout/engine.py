@@ -43,7 +43,7 @@ class FleetSteps:
         """Return what the playbook is to fail with, once the run is closed."""
         run = self._ports.ledger.read()
         if run.is_refused:  # the table has each reason
-            return f"Stopped: {counted(len(run.named(NodeOutcome.REFUSED)), 'node')} refused, so no driver was changed."
+            return f"Stopped: {counted(len(run.named(NodeOutcome.REFUSED)), 'node')} refused, so no node was changed."
         return run.stopped and f"Stopped: {run.stopped}"
 
 

@@ -58,17 +58,17 @@ def solve(manager: PackageManager, installed: Sequence[SystemPackage], driver: D
     offered = [package for package in offers if package.origin == origin]
     wanted, leaving = driver_set.counterparts(driver.packages, offered, wish)
     solution = manager.solve(wanted, leaving, wish.version, origin)
-    is_prebuilt = bool(prebuilt.kernels_with_module(driver.packages))
-    kernel = (is_prebuilt and prebuilt.arriving_kernel(solution.arriving)) or wish.kernel
+    with_module = prebuilt.kernels_with_module(driver.packages)
+    kernel = prebuilt.successor(wish.kernel, solution.arriving) if with_module else wish.kernel
     if kernel != wish.kernel:  # the module brings only the kernel's image
         names = [
-            *(each.name for each in driver.kernel_metapackages),
+            *(each.name for each in prebuilt.leading_to(with_module, driver.kernel_metapackages)),
             *prebuilt.parts_for(kernel, wish.kernel, installed),
         ]
         solution = manager.solve([*wanted, *(SystemPackage(name, "") for name in names)], leaving, wish.version, origin)
     driver_set.check_outcome(installed, driver.packages, [*wanted, *solution.arriving], solution.removed, wish.version)
     staying = [*solution.arriving, *(package for package in installed if package.name not in solution.removed)]
-    if is_prebuilt and kernel not in prebuilt.kernels_with_module(driver_set.members(staying, wish.version)):
+    if with_module and kernel not in prebuilt.kernels_with_module(driver_set.members(staying, wish.version)):
         raise StepError(f"driver {wish.version} has no prebuilt module for kernel {kernel}, which boots next")
     before, after = sides_of(installed, wanted, solution, driver.version, wish.version)
     holds = {package.name: package.held for package in driver.kernel_metapackages}
@@ -147,7 +147,9 @@ def rehearse(manager: PackageManager, goal: SavedSet) -> None:
     If it is one of the driver's own, such as a new kernel's module, it leaves with the rest. So does what a record
     without a format number added, and did not list.
     """
-    own = {package.name for package in manager.installed() if driver_set.is_drivers_own(package)}
+    installed = manager.installed()
+    goal = prebuilt.without_removed_kernels(goal, installed)
+    own = {package.name for package in installed if driver_set.is_drivers_own(package)}
     removed = manager.simulate(goal, [POOL / file for file in goal.files], None)
     _check_removals([name for name in removed if name not in own], goal)
 
@@ -155,6 +157,7 @@ def rehearse(manager: PackageManager, goal: SavedSet) -> None:
 def carry_out(manager: PackageManager, goal: SavedSet) -> None:
     """Does what was recorded, and checks the result."""
     manager.finish_interrupted()
+    goal = prebuilt.without_removed_kernels(goal, manager.installed())
     rehearse(manager, goal)
     manager.install(goal)
     have = manager.installed()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -12,6 +13,7 @@ from cudafloor.rollout.ports import Controller, Machine
 from cudafloor.rollout.settings import Settings
 from cudafloor.rollout.state.node import Node
 from cudafloor.rollout.state.run_record import NodeOutcome, RunRecord
+from cudafloor.rollout.state.survey import Hardware
 from cudafloor.rollout.stored.node_record import KernelChange, Work
 from cudafloor.rollout.stored.packages import PackageSet
 from cudafloor.rollout.triage import LEFT_DRAINED, NodeEnding
@@ -40,15 +42,17 @@ class KernelUpdate(ForwardChange):
 
 
 def _aim(node: Node) -> Aim | NodeEnding:
+    found, named = node.survey, node.settings.kernel_version.strip()
     if work := node.record.unfinished:
-        return _aim_unfinished(work)
-    found, rejected = node.survey, _rolled_back_kernel(node)
-    wanted = node.settings.kernel_version.strip() or _next_kernel(node, rejected)
+        return _aim_unfinished(work, named)
+    new, passed_over = _kept_out(found.hardware)
+    wanted = named or new or found.hardware.next_kernel
     if wanted == found.kernel:
-        why = (
-            f"kernel {rejected} was rolled back; cudafloor_kernel_version={rejected} tries it again" if rejected else ""
+        why = f"a rollout has kept it on this kernel; cudafloor_kernel_version={passed_over} tries that one"
+        is_kept = passed_over and not named
+        return (
+            LEFT_DRAINED if node.record.is_left_drained else NodeEnding(NodeOutcome.UP_TO_DATE, why if is_kept else "")
         )
-        return LEFT_DRAINED if node.record.is_left_drained else NodeEnding(NodeOutcome.UP_TO_DATE, why)
     # A node without a loaded driver is broken, and the plan says whether to repair it.
     driver = found.loaded or found.hardware.modules.get(wanted)
     if problem := why_not_bootable(node, wanted, driver):
@@ -56,28 +60,33 @@ def _aim(node: Node) -> Aim | NodeEnding:
     return Aim(wanted, driver=driver)
 
 
-def _aim_unfinished(work: Work) -> Aim | NodeEnding:
+def _aim_unfinished(work: Work, named: str) -> Aim | NodeEnding:
     if not work.is_of_kernel:
         why = f"its upgrade to {work.destination} is unfinished; run upgrade, rollback or abandon"
         return NodeEnding(NodeOutcome.REFUSED, why)
     if work.is_reverting and (work.stranded or not work.has_failed):
         return NodeEnding(NodeOutcome.REFUSED, f"its rollback to {work.origin} is unfinished; run rollback or abandon")
+    if named not in ("", work.destination):
+        why = f"its change of kernel to {work.destination} is unfinished; finish that, or run rollback or abandon"
+        return NodeEnding(NodeOutcome.REFUSED, why)
     return Aim(work.target, carries_on=True, driver=work.version)
 
 
-def _rolled_back_kernel(node: Node) -> str | None:
-    """Return the installed kernel that a rollback has taken the node off, if it still runs the old one."""
-    work, found = node.record.work, node.survey
-    if not (work and work.kernels and work.is_reverting and work.kernels.before == found.kernel):
-        return None
-    return work.kernels.after if work.kernels.after in found.hardware.kernels else None
+def _kept_out(hardware: Hardware) -> tuple[str | None, str | None]:
+    """Return the latest kernel that has come since a rollout set the default, and the latest that it passed over.
+
+    Only later kernels of the default's flavour count, so that a debug kernel is never chosen.
+    """
+    pin = hardware.boot_loader and hardware.boot_loader.pin
+    if not pin or pin.kernel != hardware.next_kernel:
+        return None, None
+    later = hardware.kernels[hardware.kernels.index(pin.kernel) + 1 :]
+    latest = {kernel in pin.beside: kernel for kernel in later if _flavour(kernel) == _flavour(pin.kernel)}
+    return latest.get(False), latest.get(True)
 
 
-def _next_kernel(node: Node, rejected: str | None) -> str:
-    """A rollback keeps the old kernel as the default, which must not keep later ones out for ever."""
-    hardware = node.survey.hardware
-    is_kept = rejected and hardware.next_kernel == node.survey.kernel
-    return hardware.kernels[-1] if is_kept and hardware.kernels[-1] != rejected else hardware.next_kernel
+def _flavour(kernel: str) -> list[str]:
+    return re.findall("[a-z]+", kernel)
 
 
 def why_not_bootable(node: Node, kernel: str, driver: str | None) -> str | None:

@@ -14,7 +14,7 @@ from cudafloor.rollout.ports import Controller, Machine
 from cudafloor.rollout.settings import Settings, version_in
 from cudafloor.rollout.state.node import Node
 from cudafloor.rollout.state.run_record import NodeOutcome, RunRecord
-from cudafloor.rollout.stored.node_record import AS_ASKED, NodeRecord, Phase, Work
+from cudafloor.rollout.stored.node_record import AS_ASKED, KernelChange, NodeRecord, Phase, Work
 from cudafloor.rollout.text import grouped, node_list
 from cudafloor.rollout.triage import LEFT_DRAINED, NodeEnding
 
@@ -76,6 +76,10 @@ class Rollback(Change):
                 f"its kernels have changed since the upgrade, so it does not return to {kernels.before}"
             )
             work.kernels = None
+        pending = found.hardware.next_kernel
+        if node.plan and not work.kernels and pending != found.kernel and found.hardware.can_choose(found.kernel):
+            node.remarks.append(f"it stays on kernel {found.kernel}, since a rollback does not try a new one")
+            work.kernels = KernelChange(found.kernel, pending)
         machine.check_saved(work.goal, work.kernel, is_settled=not undone.is_unfinished)
         return work
 

@@ -21,6 +21,14 @@ class NodePlatform(msgspec.Struct, frozen=True):
     """Those of cudafloor that it has already."""
 
 
+class KernelPin(msgspec.Struct, frozen=True):
+    """The default that a rollout has set."""
+
+    kernel: str
+    beside: tuple[str, ...]
+    """The kernels that were installed then."""
+
+
 class BootLoader(msgspec.Struct, frozen=True):
     """One in which a kernel can be chosen."""
 
@@ -28,6 +36,7 @@ class BootLoader(msgspec.Struct, frozen=True):
     entries: dict[str, str]
     """By kernel."""
     can_boot_once: bool = True
+    pin: KernelPin | None = None
 
 
 class Hardware(msgspec.Struct, frozen=True):
