@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.ansible.controller import Controller, install_collection
+from tests.support.alertmanager import alerting
 from tests.support.prometheus import scraping
 from tests.vm.exporter import GuestExporter
 from tests.vm.grub_disk import build_grub_disk
@@ -34,7 +35,8 @@ def controller(guest):
         patiently(lambda: prometheus.values("cudafloor_host_status{status='ok'}") == [1])
         host = {"ansible_host": "127.0.0.1", "ansible_port": guest.ssh_port, "ansible_user": "root"}
         host |= {"ansible_ssh_private_key_file": str(guest.key), "ansible_become": False, "ansible_timeout": 60}
-        variables = _PATIENT | {"cudafloor_prometheus": {"url": prometheus.url}}
+        servers = {"cudafloor_prometheus": prometheus, "cudafloor_alertmanager": stack.enter_context(alerting(folder))}
+        variables = _PATIENT | {name: {"url": server.url} for name, server in servers.items()}
         controller = Controller(folder, install_collection(folder / "collections"), {"gpu1": host}, variables)
         yield stack.enter_context(contextlib.closing(controller))
 
