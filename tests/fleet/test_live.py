@@ -122,7 +122,9 @@ def test_only_the_nodes_that_can_go_are_printed_for_limit(fleet):
     both = ("--instance", fleet.steady.address, "--instance", fleet.real.address)
     result = fleet.run("plan", "--driver", R580, *both, "--format", "nodes")
     assert (result.returncode, result.stdout) == (1, f"{fleet.real.address}\n")
-    assert result.stderr == "cudafloor: 1 of 2 nodes can go\n"
+    warning, count = result.stderr.splitlines()
+    assert warning.startswith(f"cudafloor: The target {R580} is itself vulnerable")
+    assert count == "cudafloor: 1 of 2 nodes can go"
 
 
 def test_the_limit_is_never_empty_since_ansible_would_then_take_every_host(fleet):

@@ -127,7 +127,7 @@ def test_a_gpus_error_is_confirmed_long_before_the_next_probe_is_due(host, serve
         exporter.wait_for("host_finding", 1, reason="gpu_missing")
         host.gpus[1].nvml_error = 0
         host.load(R580)
-        assert not exporter.wait_for("gpus", 2).find("host_finding")
+        assert not exporter.wait_for("gpus", 2).find("host_finding", reason="gpu_missing")
 
 
 def test_a_lost_gpu_stays_lost_until_it_is_seen_working(host):

@@ -1,6 +1,7 @@
 """A running guest under qemu's software emulation. It reaches no network, and we reach it on loopback."""
 
 import contextlib
+import re
 import shlex
 import subprocess
 import tempfile
@@ -52,6 +53,11 @@ class Guest:
         result = self.run(script, user)
         assert result.returncode == 0, f"{script}\n{result.stdout}{result.stderr}"
         return result.stdout.strip()
+
+    @property
+    def boots(self):
+        """How many it has finished."""
+        return len(re.findall(r"Reached target \S*multi-user", self.console.read_text(errors="replace")))
 
     def disconnect(self):
         """A connection that a reboot has cut would hang."""

@@ -41,12 +41,12 @@ def controller(guest):
         yield stack.enter_context(contextlib.closing(controller))
 
 
-def after_a_power_cycle(guest):
+def after_a_reset(guest):
     """Returns the kernel. Nothing is shut down, so nothing can choose it on the way."""
-    boot = guest("cat /proc/sys/kernel/random/boot_id")
-    guest.run("sync; systemd-run --on-active=1 --timer-property=AccuracySec=1 reboot --force --force")
+    boots = guest.boots
+    guest("sync; systemd-run --on-active=3 --timer-property=AccuracySec=1 reboot --force --force")
     guest.disconnect()
-    patiently(lambda: guest("cat /proc/sys/kernel/random/boot_id") != boot or guest.disconnect(), 600)
+    patiently(lambda: guest.boots > boots, 600)
     return guest("uname -r")
 
 
@@ -62,9 +62,9 @@ def test_a_kernel_is_booted_once_becomes_the_default_after_the_gate_and_is_rolle
     # GRUB has forgotten the entry, so a node that hung here would have come back on the old kernel.
     once, *_, default = guest("cat /root/before-the-gate").splitlines()
     assert (once, old in default) == ("next_entry=", True)
-    assert after_a_power_cycle(guest) == new
+    assert after_a_reset(guest) == new
 
     run = controller.run("rollback")
     assert (run.status, run.outcomes, guest("uname -r")) == (0, {"gpu1": "rolled back"}, old)
     guest("update-grub")
-    assert after_a_power_cycle(guest) == old
+    assert after_a_reset(guest) == old
