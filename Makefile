@@ -30,7 +30,7 @@ test-packages: $(INSTALLED) ## Those that upgrade and roll back Debian's real NV
 test-vm: $(INSTALLED) ## Those that boot a virtual machine; in one worker, so that it boots once
 	$(BIN)/pytest -m vm
 
-test-grub: $(INSTALLED) ## A kernel update through real GRUB; too slow without KVM to be part of `make test`
+test-grub: $(INSTALLED) ## A kernel update through real GRUB; too slow under emulation to be part of `make test`
 	$(BIN)/pytest -m grub
 
 test-quick: $(INSTALLED) ## Those that download nothing, start no container and wait for little
