@@ -188,7 +188,9 @@ def test_what_would_fail_after_the_reboot_is_refused_first_and_said_once(story, 
     assert (run.status, set(run.outcomes.values())) == (2, {"refused"})
     assert all(why in each for each in run.why.values())
     # The interval that is measured between scrapes may differ by node.
-    assert len([row for row in run.rows if why in row]) == len(set(run.why.values()))
+    rows, forms = [row for row in run.rows if why in row], set(run.why.values())
+    assert len(rows) == len(forms)
+    assert rows[0].startswith("gpu[2:4] ") or ("do not fit" in why and len(forms) > 1)
     assert len(run.rows) < 10
 
 
