@@ -53,11 +53,13 @@ def _modules(release, number):
     yield Package(f"{modules}-generic", version, f"{modules}-{name} (= {version}), {one_release}")
 
 
-def build_archives(folder):
+def build_archives(directory):
     """`ubuntu` has kernels 49 and 50, and R580 only for 50. `ubuntu-later` adds kernel 51 with R580's next release."""
     # A retired branch's name lives on, with the version of the branch that it leads to.
     retired = Package("libnvidia-compute-550-server", driver_version(R580), "libnvidia-compute-580-server")
     packages = [*_kernel(49), *_kernel(50), *_driver(R570), *_driver(R580), retired]
     packages += [*_modules(R570, 49), *_modules(R570, 50), *_modules(R580, 50)]
-    build_repository(folder / "ubuntu", "Ubuntu", packages)
-    build_repository(folder / "ubuntu-later", "Ubuntu", [*_kernel(51), *_driver(R580_LATER), *_modules(R580_LATER, 51)])
+    build_repository(directory / "ubuntu", "Ubuntu", packages)
+    build_repository(
+        directory / "ubuntu-later", "Ubuntu", [*_kernel(51), *_driver(R580_LATER), *_modules(R580_LATER, 51)]
+    )

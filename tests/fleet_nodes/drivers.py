@@ -65,8 +65,8 @@ class Package:
         fields |= {"Architecture": "amd64", "Maintainer": "Tests <tests@example.org>", "Description": "stand-in"}
         return "".join(f"{key}: {value}\n" for key, value in fields.items() if value)
 
-    def build(self, folder):
-        deb = folder / f"{self.name}_{self.version}_amd64.deb"
+    def build(self, directory):
+        deb = directory / f"{self.name}_{self.version}_amd64.deb"
         with tempfile.TemporaryDirectory() as root:
             Path(root).chmod(0o755)
             dataclasses.replace(self, files=self.files | {"DEBIAN/control": self.control}).write(Path(root))
@@ -140,29 +140,29 @@ def _pin(branch):
     }
 
 
-def build_repositories(folder):
+def build_repositories(directory):
     """A flat apt repository in `nvidia`."""
     nvidia = [each for version in (R550, R570, R580, R580_LATER, R595, R620) for each in _nvidia(version)]
     others = [Package("nvlsm", "2025.06.5-1"), Package("site-monitor", "1.0", "libnvidia-compute-570")]
     others += [Package(name, f"{R580}-1ubuntu1") for name in ("libxnvctrl0", "nvidia-settings")]
     others.append(Package("libxnvctrl0", f"{R595}-1ubuntu1"))
-    build_repository(folder / "nvidia", "NVIDIA", nvidia + others)
-    return folder
+    build_repository(directory / "nvidia", "NVIDIA", nvidia + others)
+    return directory
 
 
-def build_repository(folder, origin, packages):
-    folder.mkdir(parents=True)
+def build_repository(directory, origin, packages):
+    directory.mkdir(parents=True)
     index = {}
     for package in packages:
-        deb = package.build(folder)
+        deb = package.build(directory)
         digest = hashlib.sha256(deb.read_bytes()).hexdigest()
         index[deb] = f"{package.control}Filename: ./{deb.name}\nSize: {deb.stat().st_size}\nSHA256: {digest}\n"
-    write_index(folder, origin, "\n".join(index.values()))
+    write_index(directory, origin, "\n".join(index.values()))
 
 
-def write_index(folder, origin, stanzas):
-    folder.mkdir(exist_ok=True)
+def write_index(directory, origin, stanzas):
+    directory.mkdir(exist_ok=True)
     listing = stanzas.encode()
-    (folder / "Packages").write_bytes(listing)
+    (directory / "Packages").write_bytes(listing)
     checksum = f"SHA256:\n {hashlib.sha256(listing).hexdigest()} {len(listing)} Packages\n"
-    (folder / "Release").write_text(f"Origin: {origin}\nDate: Thu, 01 Jan 2026 00:00:00 UTC\n{checksum}")
+    (directory / "Release").write_text(f"Origin: {origin}\nDate: Thu, 01 Jan 2026 00:00:00 UTC\n{checksum}")

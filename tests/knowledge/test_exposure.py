@@ -90,11 +90,11 @@ MIXED = bulletin(
 )
 
 
-def generate(folder, content, *flags):
-    (folder / "2026").mkdir(exist_ok=True)
-    (folder / "2026/9001.json").write_bytes(content if isinstance(content, bytes) else content.encode())
-    (folder / "2026/CVE-2026-9000.json").write_text('{"dataType": "CVE_RECORD"}')
-    return CliRunner().invoke(main, ["generate", "advisories", "--from", str(folder), *flags])
+def generate(directory, content, *flags):
+    (directory / "2026").mkdir(exist_ok=True)
+    (directory / "2026/9001.json").write_bytes(content if isinstance(content, bytes) else content.encode())
+    (directory / "2026/CVE-2026-9000.json").write_text('{"dataType": "CVE_RECORD"}')
+    return CliRunner().invoke(main, ["generate", "advisories", "--from", str(directory), *flags])
 
 
 @pytest.mark.parametrize("content", [MIXED, codecs.BOM_UTF8 + MIXED.encode()], ids=["plain", "with a BOM"])

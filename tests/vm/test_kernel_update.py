@@ -28,16 +28,19 @@ def guest():
 @pytest.fixture(scope="module")
 def controller(guest):
     with contextlib.ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="cf-")))
+        directory = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="cf-")))
         target = {"targets": [f"127.0.0.1:{guest.exporter_port}"], "labels": {"instance": "gpu1"}}
         job = {"job_name": "cudafloor", "scrape_interval": "5s", "static_configs": [target]}
-        prometheus = stack.enter_context(scraping(folder, scrape_configs=[job]))
+        prometheus = stack.enter_context(scraping(directory, scrape_configs=[job]))
         patiently(lambda: prometheus.values("cudafloor_host_status{status='ok'}") == [1])
         host = {"ansible_host": "127.0.0.1", "ansible_port": guest.ssh_port, "ansible_user": "root"}
         host |= {"ansible_ssh_private_key_file": str(guest.key), "ansible_become": False, "ansible_timeout": 60}
-        servers = {"cudafloor_prometheus": prometheus, "cudafloor_alertmanager": stack.enter_context(alerting(folder))}
+        servers = {
+            "cudafloor_prometheus": prometheus,
+            "cudafloor_alertmanager": stack.enter_context(alerting(directory)),
+        }
         variables = _PATIENT | {name: {"url": server.url} for name, server in servers.items()}
-        controller = Controller(folder, install_collection(folder / "collections"), {"gpu1": host}, variables)
+        controller = Controller(directory, install_collection(directory / "collections"), {"gpu1": host}, variables)
         yield stack.enter_context(contextlib.closing(controller))
 
 

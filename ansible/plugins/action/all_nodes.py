@@ -9,7 +9,7 @@ from typing import Any
 from ansible import context
 from ansible.utils.display import Display
 
-from ..plugin_utils.node_action import NodeAction, ledger_folder, ports_of_this_run
+from ..plugin_utils.node_action import NodeAction, ledger_directory, ports_of_this_run
 
 from cudafloor.rollout.adapters.controller import this_origin, this_run
 from cudafloor.rollout.adapters.file_ledger import FileLedger
@@ -25,7 +25,7 @@ from cudafloor.rollout.state.run_record import Place, RunRecord
 # callback plugin could, but only where the site has enabled it. Workers end without calling exit handlers.
 @atexit.register
 def _report_if_interrupted() -> None:
-    if not FileLedger(ledger_folder()).is_running:
+    if not FileLedger(ledger_directory()).is_running:
         return
     ports = ports_of_this_run()
     report = report_interruption(ports, context.CLIARGS.get("inventory") or ())
@@ -64,4 +64,4 @@ class ActionModule(NodeAction):
         places = {host: Place() for host in self.variable("ansible_play_hosts_all")}
         steps.open(RunRecord(playbook, is_dry, this_run(), this_origin(), str(file), places=places))
         if not is_dry:
-            start_heartbeat(ledger_folder())
+            start_heartbeat(ledger_directory())

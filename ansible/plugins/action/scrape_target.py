@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..module_utils import state_files
-from ..plugin_utils.node_action import NodeAction, run_folder
+from ..plugin_utils.node_action import NodeAction, run_directory
 
 from cudafloor.rollout.errors import RolloutError
 
@@ -21,7 +21,7 @@ class ActionModule(NodeAction):
         path, host = Path(arguments["path"]).expanduser(), self.variable("inventory_hostname")
         others = set(self.variables["groups"]["all"]) - {host}
         try:
-            with state_files.locked(run_folder() / "targets"):
+            with state_files.locked(run_directory() / "targets"):
                 before = state_files.read(path) or []
                 after = [entry for entry in before if entry["labels"][_HOST] in others]
                 if arguments.get("state") != "absent":

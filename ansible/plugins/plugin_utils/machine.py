@@ -112,7 +112,7 @@ class AnsibleMachine:
             traits=work.traits,
             version=work.version,
             chosen=work.kernel,
-            fallback=work.kernels.before if work.kernels and not work.is_reverting else None,
+            fallback=work.fallback_kernel,
             **self._source(),
         )
 

@@ -31,15 +31,15 @@ def role_defaults() -> dict[str, Any]:
     return {name: value for file in files for name, value in yaml.safe_load(file.read_text()).items()}
 
 
-def ledger_folder() -> Path:
-    return run_folder() / "rollout"
+def ledger_directory() -> Path:
+    return run_directory() / "rollout"
 
 
 def ports_of_this_run() -> Ports:
-    return real_ports(ledger_folder(), Display().display)
+    return real_ports(ledger_directory(), Display().display)
 
 
-def run_folder() -> Path:
+def run_directory() -> Path:
     """Ansible makes it for this `ansible-playbook` alone, and removes it at the end."""
     return Path(constants.DEFAULT_LOCAL_TMP)
 

@@ -23,7 +23,7 @@ from cudafloor.rollout.errors import RolloutError
 from ..module_utils import state_files
 from ..module_utils.programs import attempt, last_words
 from . import VERSION
-from .node_action import NodeAction, run_folder
+from .node_action import NodeAction, run_directory
 
 _UV_KNOWS_GLIBC = (17, 28, *range(31, 41))
 _SOURCES_OF_PIP = ("index-url", "extra-index-url", "find-links")
@@ -39,7 +39,7 @@ class Release(NamedTuple):
 def release_for(platform: dict[str, Any], folder: Path | None = None) -> Release:
     """Built once in each run, for all the nodes of one platform."""
     kind = repr([platform[key] for key in _PLATFORM_KEYS])
-    home = (folder or run_folder()) / f"release-{hashlib.sha256(kind.encode()).hexdigest()[:12]}"
+    home = (folder or run_directory()) / f"release-{hashlib.sha256(kind.encode()).hexdigest()[:12]}"
     with state_files.locked(home / "build"):
         if not (built := list(home.glob("*.zip"))):
             with tempfile.TemporaryDirectory(dir=home) as scratch:

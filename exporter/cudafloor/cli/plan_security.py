@@ -6,7 +6,8 @@ import datetime
 
 import click
 
-from cudafloor.decisions.security import SecurityReport, dump_security, security_report
+from cudafloor.decisions.report import dump_report
+from cudafloor.decisions.security import SecurityReport, security_report
 from cudafloor.fleet.prometheus.client import Client, NoAnswer
 from cudafloor.fleet.prometheus.nodes import DOWN_FOR_SECONDS, NO_METRICS, read_fleet
 from cudafloor.fleet.prometheus.scope import Scope
@@ -31,7 +32,7 @@ def plan_security(
     if failure:
         click.echo(f"cudafloor: {failure}", err=True)
     if form == "json":
-        click.echo(dump_security(report))
+        click.echo(dump_report(report))
     elif form == "nodes":
         click.echo(as_limit(report.exposed))
     elif not failure:

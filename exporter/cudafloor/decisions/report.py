@@ -142,7 +142,7 @@ class _Saved(msgspec.Struct):
     time: float | None = None
 
 
-def dump_report(report: Plan | Gate) -> bytes:
+def dump_report(report: msgspec.Struct) -> bytes:
     return msgspec.json.format(msgspec.json.encode(report, enc_hook=str), indent=1)
 
 

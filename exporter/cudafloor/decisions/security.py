@@ -76,7 +76,3 @@ def security_report(fleet: Fleet, node_label: str, tables: Tables, today: dateti
         releases=ranked,
         not_known=not_known,
     )
-
-
-def dump_security(report: SecurityReport) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(report), indent=1)

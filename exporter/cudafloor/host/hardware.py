@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import sys
+from collections.abc import Iterable
 from contextlib import closing, suppress
 
 from msgspec.structs import replace
@@ -12,7 +13,7 @@ from cudafloor.facts.host import Host
 from cudafloor.host.boot.entries import release_of, version_key
 from cudafloor.host.boot.files import WatchedFiles
 from cudafloor.host.boot.modinfo import module_version
-from cudafloor.host.boot.modules import module_files, renamed_modules
+from cudafloor.host.boot.modules import ModuleFiles, module_files, renamed_modules
 from cudafloor.host.boot.mounts import boot_mounts
 from cudafloor.host.boot.next_kernel import menu_in_use
 from cudafloor.host.driver import loaded_module
@@ -56,22 +57,21 @@ def kernels(paths: Paths, booted: str | None = None) -> dict[str, object]:
         found = {*filter(None, map(release_of, files.names("/boot"))), *(menu.entries if menu else ())}
         installed = sorted(found, key=lambda kernel: version_key(kernel, ""))
         following = (menu and menu.default) or (installed[-1] if installed else running)
-        return {
-            "next_kernel": following,
-            "kernels": installed,
-            "modules": {kernel: _module_of(files, kernel, running) for kernel in (running, following, *installed)},
-            "boot_loader": {"name": menu.loader, "entries": dict(menu.entries)}
-            if menu and menu.default and menu.loader
-            else None,
-        }
+        loader = {"name": menu.loader, "entries": dict(menu.entries)} if menu and menu.default and menu.loader else None
+        modules = _module_versions(files, running, (following, *installed))
+        return {"next_kernel": following, "kernels": installed, "modules": modules, "boot_loader": loader}
 
 
-def _module_of(files: WatchedFiles, kernel: str, running: str) -> str | None:
+def _module_versions(files: WatchedFiles, running: str, others: Iterable[str]) -> dict[str, str | None]:
+    renamed = renamed_modules(files)
+    found = {kernel: module_files(files, kernel, renamed) for kernel in dict.fromkeys((running, *others))}
+    present = found[running]
+    return {kernel: _version_of(files, modules, bool(present and present.uvm)) for kernel, modules in found.items()}
+
+
+def _version_of(files: WatchedFiles, modules: ModuleFiles | None, needs_uvm: bool) -> str | None:
     """Return None also where it lacks the nvidia-uvm that the running kernel has."""
-    modules, present = (module_files(files, each, renamed_modules(files)) for each in (kernel, running))
-    if not (modules and modules.driver) or (
-        present and present.uvm and not (modules.uvm and files.exists(modules.uvm))
-    ):
+    if not (modules and modules.driver) or (needs_uvm and not (modules.uvm and files.exists(modules.uvm))):
         return None
     version = files.facts(modules.driver, module_version)
     return str(version) if version else None

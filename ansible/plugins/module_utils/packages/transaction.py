@@ -141,24 +141,25 @@ def _check_removals(removed: Sequence[str], goal: SavedSet) -> None:
         raise StepError(f"installing {goal.version} would remove {', '.join(lost)}")
 
 
-def rehearse(manager: PackageManager, goal: SavedSet) -> None:
-    """A package that needs the present driver may have come since the transaction was recorded.
+def rehearse(manager: PackageManager, goal: SavedSet) -> SavedSet:
+    """Return the goal as it can be installed now.
 
-    If it is one of the driver's own, such as a new kernel's module, it leaves with the rest. So does what a record
-    without a format number added, and did not list.
+    A package that needs the present driver may have come since the transaction was recorded. If it is one of the
+    driver's own, such as a new kernel's module, it leaves with the rest. So does what a record without a format number
+    added, and did not list.
     """
     installed = manager.installed()
     goal = prebuilt.without_removed_kernels(goal, installed)
     own = {package.name for package in installed if driver_set.is_drivers_own(package)}
     removed = manager.simulate(goal, [POOL / file for file in goal.files], None)
     _check_removals([name for name in removed if name not in own], goal)
+    return goal
 
 
 def carry_out(manager: PackageManager, goal: SavedSet) -> None:
     """Does what was recorded, and checks the result."""
     manager.finish_interrupted()
-    goal = prebuilt.without_removed_kernels(goal, manager.installed())
-    rehearse(manager, goal)
+    goal = rehearse(manager, goal)
     manager.install(goal)
     have = manager.installed()
     if goal.holds:

@@ -35,8 +35,9 @@ def systemd_boot_menus(files: WatchedFiles, sysfs: WatchedFiles, mounts: BootMou
         keys_of(settings).get("default", ""),
     ]
     patterns = [loader_variable(sysfs, "LoaderEntryLastBooted") if each == "@saved" else each for each in patterns]
-    default = _chosen(_in_order(entries), [pattern.lower() for pattern in patterns if pattern])
-    names = {entry.kernel: _id(entry) for entry in reversed(_in_order(entries)) if entry.kernel}
+    in_order = _in_order(entries)
+    default = _chosen(in_order, [pattern.lower() for pattern in patterns if pattern])
+    names = {entry.kernel: _id(entry) for entry in reversed(in_order) if entry.kernel}
     loader = "systemd-boot" if loader_variable(sysfs, "LoaderInfo") else None  # bootctl sets EFI variables
     return [BootMenu(frozenset(entry.kernel for entry in entries), default.kernel if default else None, loader, names)]
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
+from cudafloor.config.file import ServerSection
 from cudafloor.rollout.adapters.alertmanager_api import call, resolve
 from cudafloor.rollout.adapters.node_alerts import HALTED, NodeAlerts, identity_of
 from cudafloor.rollout.state.node import Node
@@ -12,8 +13,8 @@ from cudafloor.rollout.text import iso_time
 
 class Alertmanager:
     def check(self, fleet: Sequence[Node]) -> None:
-        for group in _by_server(fleet):
-            call(group[0].settings.alertmanager, "GET", "status")
+        for server in _servers(fleet):
+            call(server, "GET", "status")
 
     def of(self, node: Node) -> NodeAlerts:
         return NodeAlerts(node)
@@ -24,12 +25,9 @@ class Alertmanager:
         def is_meant(labels: dict[str, str]) -> bool:
             return labels.get("rollout", "") in begun or any(each <= labels.items() for each in identities)
 
-        for group in _by_server(fleet):
-            resolve(group[0].settings.alertmanager, HALTED, is_meant)
+        for server in _servers(fleet):
+            resolve(server, HALTED, is_meant)
 
 
-def _by_server(fleet: Sequence[Node]) -> list[list[Node]]:
-    groups: dict[str, list[Node]] = {}
-    for node in fleet:
-        groups.setdefault(repr(node.settings.alertmanager), []).append(node)
-    return list(groups.values())
+def _servers(fleet: Sequence[Node]) -> list[ServerSection]:
+    return list({repr(node.settings.alertmanager): node.settings.alertmanager for node in fleet}.values())

@@ -18,13 +18,13 @@ from cudafloor.rollout.state.run_record import RunRecord
 
 
 class FileLedger:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._run = folder / "run.json"
+    def __init__(self, directory: Path) -> None:
+        self._directory = directory
+        self._run = directory / "run.json"
 
     def open(self, run: RunRecord) -> None:
-        shutil.rmtree(self._folder, ignore_errors=True)
-        self._folder.mkdir(mode=0o700)
+        shutil.rmtree(self._directory, ignore_errors=True)
+        self._directory.mkdir(mode=0o700)
         _write(self._run, msgspec.json.encode(run))
 
     @property
@@ -45,7 +45,7 @@ class FileLedger:
                 _write(self._run, after)
 
     def _file_of(self, host: str) -> Path:
-        return self._folder / f"{hashlib.sha256(host.encode()).hexdigest()}.json"
+        return self._directory / f"{hashlib.sha256(host.encode()).hexdigest()}.json"
 
     def node(self, host: str) -> Node | None:
         file = self._file_of(host)

@@ -15,13 +15,13 @@ from cudafloor.rollout.screen import progress
 from cudafloor.rollout.steps.renewal import renew_silences
 
 
-def start_heartbeat(folder: Path) -> None:
+def start_heartbeat(directory: Path) -> None:
     """Renew the silences from a process of its own, since no step of ours runs during the site's own tasks.
 
     It has a session of its own, because Ansible ends a worker's whole process group.
     """
     nothing = subprocess.DEVNULL
-    command = [sys.executable, "-P", "-m", __name__, str(folder)]
+    command = [sys.executable, "-P", "-m", __name__, str(directory)]
     subprocess.Popen(command, stdin=nothing, stdout=nothing, stderr=nothing, start_new_session=True)
 
 

@@ -12,6 +12,6 @@ from cudafloor.rollout.adapters.prometheus import Prometheus
 from cudafloor.rollout.ports import Ports
 
 
-def real_ports(folder: Path, say: Callable[[str], None]) -> Ports:
-    """`folder` holds the run's ledger."""
-    return Ports(FileLedger(folder), SystemClock(), ThisController(say), Prometheus(), Alertmanager())
+def real_ports(directory: Path, say: Callable[[str], None]) -> Ports:
+    """`directory` holds the run's ledger."""
+    return Ports(FileLedger(directory), SystemClock(), ThisController(say), Prometheus(), Alertmanager())

@@ -31,7 +31,7 @@ class _Earlier(msgspec.Struct):
 def report_path(text: str) -> Path:
     """Return the file that `cudafloor_report_file` names, once it is known that it can be written."""
     file = Path(text).expanduser().absolute()
-    existing = next(folder for folder in file.parents if folder.exists())
+    existing = next(directory for directory in file.parents if directory.exists())
     if file.is_dir() or not (existing.is_dir() and os.access(existing, os.W_OK)):
         raise RolloutError(f"cudafloor_report_file: {file} cannot be written")
     return file

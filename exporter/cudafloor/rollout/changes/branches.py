@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from cudafloor.facts.versions import DriverVersion
 from cudafloor.rollout.errors import RolloutError
+from cudafloor.rollout.settings import Settings
 from cudafloor.rollout.state.node import Node
-from cudafloor.rollout.text import node_list
+from cudafloor.rollout.text import grouped, node_list
 
 PATCH = "patch"
 
@@ -19,8 +20,8 @@ class Choice(NamedTuple):
     why: str
 
 
-def is_patch(node: Node) -> bool:
-    return node.settings.driver_version.strip().lower() == PATCH
+def is_patch(settings: Settings) -> bool:
+    return settings.driver_version.strip().lower() == PATCH
 
 
 def own_branch(node: Node) -> str | None:
@@ -43,7 +44,7 @@ def newest_patch(node: Node) -> str:
 def asked_for(node: Node) -> str | None:
     """Return the branch, if that is all that the node's `driver_version` names."""
     text = node.settings.driver_version
-    return None if "." in text or is_patch(node) else str(DriverVersion(text))
+    return None if "." in text or is_patch(node.settings) else str(DriverVersion(text))
 
 
 def begun_on(node: Node) -> str | None:
@@ -53,15 +54,17 @@ def begun_on(node: Node) -> str | None:
     return next((each for each in targets if each and each.partition(".")[0] == asked_for(node)), None)
 
 
+def _releases(node: Node, branch: str) -> tuple[str, ...]:
+    packages = node.survey.packages
+    present = [version for version in packages.installed if version.partition(".")[0] == branch]
+    return tuple(sorted({*packages.installable, *present}, key=DriverVersion))
+
+
 def choose_release(branch: str, fleet: Sequence[Node]) -> Choice:
     """Raises RolloutError."""
     if begun := list(filter(None, map(begun_on, fleet))):
         return Choice(max(begun, key=DriverVersion), "which an unfinished rollout has chosen")
-    offers: dict[tuple[str, ...], list[str]] = {}
-    for node in (node for node in fleet if node.survey.packages.installed):
-        present = [version for version in node.survey.packages.installed if version.partition(".")[0] == branch]
-        releases = sorted({*node.survey.packages.installable, *present}, key=DriverVersion)
-        offers.setdefault(tuple(releases), []).append(node.host)
+    offers = grouped((node.host, _releases(node, branch)) for node in fleet if node.survey.packages.installed)
     if not offers:
         raise RolloutError(f"no selected node has a driver package, so R{branch} names no release")
     if common := set.intersection(*map(set, offers)):

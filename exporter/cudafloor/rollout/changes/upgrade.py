@@ -27,11 +27,11 @@ class DriverUpgrade(ForwardChange):
     ignores = ("kernel_version", "rollback_to")
 
     def check(self, settings: Settings) -> None:
-        if settings.driver_version.strip().lower() != branches.PATCH:
+        if not branches.is_patch(settings):
             version_in(settings.driver_version, "driver_version", f"`{branches.PATCH}`, ")
 
     def open_branch(self, node: Node) -> str | None:
-        if branches.is_patch(node):
+        if branches.is_patch(node.settings):
             return branches.own_branch(node)
         return None if branches.begun_on(node) else branches.asked_for(node)
 
@@ -45,7 +45,7 @@ class DriverUpgrade(ForwardChange):
         aims = []
         for node in nodes:
             named = releases.get(asked[node.host], node.settings.driver_version)
-            aims.append(aim_at(node, branches.newest_patch(node) if branches.is_patch(node) else named))
+            aims.append(aim_at(node, branches.newest_patch(node) if branches.is_patch(node.settings) else named))
         return aims
 
     def wants_holds(self, node: Node) -> bool:
@@ -74,7 +74,7 @@ def aim_at(node: Node, wanted: str) -> Aim | NodeEnding:
         return NodeEnding(NodeOutcome.REFUSED, f"its upgrade to {work.version} is unfinished; {advice}")
     if not (wanted and packages.installed):
         return NodeEnding(NodeOutcome.SKIPPED, _NO_DRIVER)
-    return Aim(wanted, driver=wanted if packages.has_newer_kernel and branches.is_patch(node) else None)
+    return Aim(wanted, driver=wanted if packages.has_newer_kernel and branches.is_patch(node.settings) else None)
 
 
 def _starts_over(work: Work, wanted: str) -> bool:

@@ -78,9 +78,8 @@ def _wrapped(words: Sequence[str]) -> list[str]:
 
 def _exposures(run: RunRecord, fleet: Sequence[Node]) -> Iterator[str]:
     today = datetime.date.fromtimestamp(run.started.at)
-    for target, node in {
-        node.driver: node for node in fleet if node.driver == node.target and not node.only_returns
-    }.items():
+    by_target = {node.driver: node for node in fleet if node.driver == node.target and not node.only_returns}
+    for target, node in by_target.items():
         exposure = driver_exposure(DriverVersion(target), node.settings.all_tables(), today)
         if exposure.cves:
             yield exposure.warning

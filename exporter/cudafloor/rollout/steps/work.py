@@ -87,14 +87,12 @@ class WorkSteps:
             Draining(self._claimed, is_touched=True).await_jobs()
 
     def reboot(self) -> None:
-        work, loader = self._work, self._node.survey.hardware.boot_loader
+        fallback, loader = self._work.fallback_kernel, self._node.survey.hardware.boot_loader
         try:
             self._machine.reboot()
         except RolloutError as error:
-            if work.kernels and not work.is_reverting and loader and loader.can_boot_once:
-                raise RolloutError(
-                    f"{str(error).rstrip('.')}. A power cycle boots kernel {work.kernels.before}"
-                ) from error
+            if fallback and loader and loader.can_boot_once:
+                raise RolloutError(f"{str(error).rstrip('.')}. A power cycle boots kernel {fallback}") from error
             raise
 
     def after_boot(self) -> None:

@@ -119,6 +119,11 @@ class Work(msgspec.Struct):
         return self.kernels.before if self.is_reverting else self.kernels.after
 
     @property
+    def fallback_kernel(self) -> str | None:
+        """The kernel that stays the default while a new one is tried."""
+        return self.kernels.before if self.kernels and not self.is_reverting else None
+
+    @property
     def origin(self) -> str:
         """The driver or the kernel that the node had."""
         return self.kernels.before if self.kernels and self.is_of_kernel else self.before.version
